@@ -1,0 +1,125 @@
+// Package backend is the contract between automap and a driver.
+//
+// automap turns objects into plans: plain lists of operations on keys. A driver executes plans and never sees a Go
+// model. To support another Redis client, implement the smaller interface of package rediscmd instead. Package
+// conformance checks a driver against everything promised here.
+package backend
+
+import (
+	"context"
+	"iter"
+	"strconv"
+)
+
+// Backend executes plans. It is safe for concurrent use, and does not change the plans that it is given.
+// Keys and values are arbitrary bytes. A hash, list, set or sorted set with nothing in it does not exist.
+type Backend interface {
+	// Info describes the backend. It does no I/O and always gives the same answer.
+	Info() Info
+
+	// Read executes each plan atomically, all in one round trip, and returns one result for each plan, in order.
+	// A plan that is invalid or meets a key of the wrong type fails alone, in its result. The error is for a
+	// failure of the whole call.
+	Read(ctx context.Context, plans ...ReadPlan) ([]ReadResult, error)
+
+	// Write checks the guards in order and, if all hold, applies every op, as one atomic step. A failed guard is
+	// reported in the result and is not an error.
+	//
+	// The plan is sent at most once. An error that matches ErrNotApplied says that nothing was written, and
+	// ErrNotReplicated that everything was. After any other error the outcome is unknown.
+	Write(ctx context.Context, plan WritePlan) (WriteResult, error)
+
+	// Scan yields, in any order and at least once, each matching key that exists for the whole scan.
+	// It stops after yielding an error.
+	Scan(ctx context.Context, req ScanRequest) iter.Seq2[string, error]
+}
+
+// Info describes a backend.
+type Info struct {
+	// Sharded says that the keys of one plan must share a Redis Cluster hash tag. Other plans are ErrUnsupported.
+	Sharded bool
+	// Replicated says that Write waits for replicas, and so can return ErrNotReplicated.
+	Replicated bool
+	// Kinds lists what the backend can execute. automap sends nothing else.
+	Kinds []Kind
+	// Err, if set, says why the backend cannot keep the contract. automap.NewRepository returns it.
+	Err error
+}
+
+// Op is one read, guard or write. Its Kind gives the meaning of Args and of the reply.
+type Op struct {
+	Kind Kind
+	Key  string
+	Args []string
+}
+
+// ReadPlan is a list of reads that see one state. It may hold guards too: each replies "1" if it holds, else "0".
+type ReadPlan struct {
+	Ops []Op
+	// AllowStale permits an answer from a client-side cache that the server invalidates. A driver may ignore it.
+	AllowStale bool
+}
+
+// ReadResult holds a reply for each op of a ReadPlan, or else an error.
+type ReadResult struct {
+	Replies []Reply
+	Err     error
+}
+
+// WritePlan is a list of writes, and the guards that must hold before them. Either list may be empty.
+type WritePlan struct {
+	Guards []Op
+	Ops    []Op
+}
+
+// WriteResult holds a reply for each op of a WritePlan, or else the first guard that failed.
+type WriteResult struct {
+	Failed  *FailedGuard
+	Replies []Reply
+}
+
+// FailedGuard says why a WritePlan was not applied.
+type FailedGuard struct {
+	// Index is the guard's position in WritePlan.Guards.
+	Index int
+	// Saw is what the guard found. It is empty unless the guard's Kind says otherwise.
+	Saw Reply
+}
+
+// ScanRequest selects keys.
+type ScanRequest struct {
+	// Prefix is matched byte for byte. It is not a pattern.
+	Prefix string
+}
+
+// Reply is the answer to one op, as a flat list. Integers are in decimal. A score is any text that
+// strconv.ParseFloat reads as the exact number.
+type Reply []Value
+
+// Value is a string, or the absence of one.
+type Value struct {
+	Text    string
+	Present bool
+}
+
+// Text returns the Value that holds s.
+func Text(s string) Value { return Value{Text: s, Present: true} }
+
+// Int returns the Value that holds n.
+func Int(n int64) Value { return Text(strconv.FormatInt(n, 10)) }
+
+// Dump is the content of a store, by key. Tests compare dumps.
+type Dump map[string]Entry
+
+// Entry is the content of one key. Of the fields that hold data, only the one for its type is set.
+type Entry struct {
+	Type   KeyType
+	String string
+	Hash   map[string]string
+	List   []string
+	// Set is sorted.
+	Set  []string
+	ZSet map[string]float64
+	// Deadline is in Unix milliseconds, or 0 for none.
+	Deadline int64
+}

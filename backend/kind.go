@@ -1,0 +1,113 @@
+package backend
+
+// Kind names an operation. Its meaning never changes: new meaning is a new Kind.
+type Kind string
+
+// Reads. The comments give "Args → reply". A missing key reads as empty. Ranges by position include both ends, and
+// count from the end when negative. Bounds by score or by bytes are written as in Redis: "1.5", "(1.5", "-inf",
+// "+inf"; "[a", "(a", "-", "+". A negative count means no limit. Equal scores sort by member.
+const (
+	Type     Kind = "type"     // → the key's KeyType
+	Deadline Kind = "deadline" // → the Unix milliseconds at which the key expires, or an absent value
+	Get      Kind = "get"      // → the string, or an absent value
+
+	HMGet   Kind = "hmget"   // field... → a value, maybe absent, for each
+	HGetAll Kind = "hgetall" // → field, value, ... in any order
+	HLen    Kind = "hlen"    // → the number of fields
+	HScan   Kind = "hscan"   // cursor, size hint → next cursor, field, value, ...; "0" starts and ends; fields may repeat
+
+	LRange Kind = "lrange" // start, stop → the entries
+	LLen   Kind = "llen"   // → the number of entries
+
+	SMembers  Kind = "smembers"  // → the members, in any order
+	SIsMember Kind = "sismember" // member → 1 or 0
+	SCard     Kind = "scard"     // → the number of members
+	SScan     Kind = "sscan"     // cursor, size hint → next cursor, member, ...; as HScan
+
+	ZScore           Kind = "zscore"           // member → its score, or an absent value
+	ZRank            Kind = "zrank"            // member → its position from the lowest score, or an absent value
+	ZRevRank         Kind = "zrevrank"         // member → its position from the highest score, or an absent value
+	ZCard            Kind = "zcard"            // → the number of members
+	ZRange           Kind = "zrange"           // start, stop → member, score, ... from the lowest
+	ZRevRange        Kind = "zrevrange"        // start, stop → member, score, ... from the highest
+	ZRangeByScore    Kind = "zrangebyscore"    // min, max, offset, count → member, score, ... from the lowest
+	ZRevRangeByScore Kind = "zrevrangebyscore" // max, min, offset, count → member, score, ... from the highest
+	ZRangeByLex      Kind = "zrangebylex"      // min, max, offset, count → members in byte order; all scores are equal
+	ZRevRangeByLex   Kind = "zrevrangebylex"   // max, min, offset, count → the same, in reverse
+)
+
+// Guards. The comments give "Args: when it holds".
+const (
+	// HasType takes a KeyType: the key has that type. It saw the key's type.
+	HasType Kind = "hastype"
+	// Equals takes a text: the key exists and holds exactly that.
+	Equals Kind = "equals"
+	// Contains takes text...: the key exists, and at least one text is part of its string.
+	Contains Kind = "contains"
+	// Between takes min, max: the key's int64, or 0 if it is missing, is within both. It saw that number.
+	// Other content is ErrBadNumber.
+	Between Kind = "between"
+	// HEquals takes field, value, ...: each field exists with that value. It saw the first value that differs.
+	HEquals Kind = "hequals"
+	// HAbsent takes field...: none exists.
+	HAbsent Kind = "habsent"
+	// HLenIs takes a number: the hash has that many fields.
+	HLenIs Kind = "hlenis"
+	// HContains takes field, text...: the field exists, and at least one text is part of its value.
+	HContains Kind = "hcontains"
+	// HLacks takes text, field...: the text is part of none of those fields' values.
+	HLacks Kind = "hlacks"
+	// HAllLack takes text, limit: the hash has at most limit fields, and the text is part of none of their values.
+	HAllLack Kind = "halllack"
+	// ZOnly takes min, max, member...: the range by bytes holds no member but those. It saw the first other one.
+	ZOnly Kind = "zonly"
+)
+
+// Writes, applied in order. The comments give "Args → reply"; where they give no reply it is empty.
+// A key keeps its deadline for as long as it exists, unless an op says otherwise.
+const (
+	Set    Kind = "set"    // value
+	IncrBy Kind = "incrby" // int64 → the sum. It can be ErrBadNumber, so only Inherit may share its plan
+	Unlink Kind = "unlink" // removes a key of any type
+
+	HSet     Kind = "hset"     // field, value, ... → the number of new fields
+	HDel     Kind = "hdel"     // field... → the number removed
+	HPrepend Kind = "hprepend" // field, text, limit; puts text before the field's value and keeps the first limit bytes
+	HMax     Kind = "hmax"     // field, n; sets the field to n unless it holds a greater int64
+
+	RPush Kind = "rpush" // entry... → the new length
+
+	SAdd Kind = "sadd" // member... → the number of new members
+	SRem Kind = "srem" // member... → the number removed
+
+	ZAdd    Kind = "zadd"    // score, member, ... → the number of new members
+	ZRem    Kind = "zrem"    // member... → the number removed
+	ZIncrBy Kind = "zincrby" // amount, member → the new score. It goes alone, as IncrBy does
+
+	// Inherit takes the deadline that its key had before the plan. If there is one, each later op that can create
+	// a key gives its own key that deadline, until the next Inherit.
+	Inherit Kind = "inherit"
+	// ExpireAt takes Unix milliseconds. A time in the past removes the key. A missing key stays missing.
+	ExpireAt Kind = "expireat"
+	// ExpireIn takes milliseconds. It is ExpireAt, counted from one instant of the backend's clock for the whole plan.
+	ExpireIn Kind = "expirein"
+	// Persist removes the key's deadline.
+	Persist Kind = "persist"
+)
+
+// KeyType is the type of a key, as Redis's TYPE names it.
+type KeyType string
+
+// The types of key.
+const (
+	TypeNone   KeyType = "none"
+	TypeString KeyType = "string"
+	TypeHash   KeyType = "hash"
+	TypeList   KeyType = "list"
+	TypeSet    KeyType = "set"
+	TypeZSet   KeyType = "zset"
+)
+
+// KeyType returns the type that the op's key must have if it exists, or "" if any will do.
+// A key of another type fails the whole plan with a *TypeError.
+func (k Kind) KeyType() KeyType { return signatures[k].key }

@@ -1,0 +1,59 @@
+package memory
+
+import (
+	"container/heap"
+	"time"
+)
+
+func (b *Backend) now() int64 { return time.Now().Add(b.skew).UnixMilli() }
+
+func (b *Backend) expire() {
+	for now := b.now(); len(b.expiries) > 0 && b.expiries[0].deadline <= now; {
+		b.remove(b.expiries[0].key)
+	}
+}
+
+func (b *Backend) remove(key string) {
+	b.setDeadline(key, 0)
+	delete(b.keys, key)
+}
+
+// setDeadline gives an existing key a deadline, or none for 0.
+func (b *Backend) setDeadline(key string, deadline int64) {
+	v, ok := b.keys[key]
+	if !ok {
+		return
+	}
+	if v.deadline != 0 {
+		heap.Remove(&b.expiries, v.queued)
+	}
+	if v.deadline = deadline; deadline != 0 {
+		heap.Push(&b.expiries, v)
+	}
+}
+
+// expiryQueue is a heap of the values that have a deadline, earliest first.
+type expiryQueue []*value
+
+func (q *expiryQueue) Len() int           { return len(*q) }
+func (q *expiryQueue) Less(i, j int) bool { return (*q)[i].deadline < (*q)[j].deadline }
+
+func (q *expiryQueue) Swap(i, j int) {
+	s := *q
+	s[i], s[j] = s[j], s[i]
+	s[i].queued, s[j].queued = i, j
+}
+
+func (q *expiryQueue) Push(x any) {
+	v := x.(*value)
+	v.queued = len(*q)
+	*q = append(*q, v)
+}
+
+func (q *expiryQueue) Pop() any {
+	last := len(*q) - 1
+	v := (*q)[last]
+	(*q)[last] = nil
+	*q = (*q)[:last]
+	return v
+}

@@ -1,0 +1,148 @@
+// Package memory is an automap backend that keeps its data in Go maps. It stores the same keys and bytes as the
+// Redis drivers, so an application can test itself without a server, and can move the clock and inject failures.
+package memory
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/automap/automap/backend"
+)
+
+// ErrReplyLost, given to FailNext, lets a write be applied and then fails it, as a dropped connection would.
+var ErrReplyLost = errors.New("memory: the reply was lost")
+
+// Backend is an in-memory store. It is safe for concurrent use. The zero value is empty and ready.
+type Backend struct {
+	mu       sync.Mutex
+	keys     map[string]*value
+	expiries expiryQueue
+	skew     time.Duration
+	faults   []error
+}
+
+// New returns an empty store.
+func New() *Backend { return &Backend{} }
+
+// Advance moves the store's clock forward, so that keys expire without a wait. The clock also runs by itself.
+func (b *Backend) Advance(d time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.skew += d
+	b.expire()
+}
+
+// FailNext queues one outcome for each coming read, write or scan. An error fails that call and leaves the data as
+// it was, and nil lets the call through. ErrReplyLost waits for a write.
+func (b *Backend) FailNext(errs ...error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.faults = append(b.faults, errs...)
+}
+
+// Dump returns a copy of all that is stored.
+func (b *Backend) Dump() backend.Dump {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.expire()
+	dump := make(backend.Dump, len(b.keys))
+	for key, v := range b.keys {
+		dump[key] = backend.Entry{
+			Type: v.typ, String: v.text, Hash: maps.Clone(v.hash), List: slices.Clone(v.list),
+			Set: slices.Sorted(maps.Keys(v.set)), ZSet: maps.Clone(v.zset.scores), Deadline: v.deadline,
+		}
+	}
+	return dump
+}
+
+// Info implements backend.Backend.
+func (b *Backend) Info() backend.Info {
+	return backend.Info{Kinds: slices.Concat(
+		slices.Sorted(maps.Keys(reads)), slices.Sorted(maps.Keys(guards)), slices.Sorted(maps.Keys(writes)),
+		[]backend.Kind{backend.Unlink, backend.Inherit, backend.ExpireAt, backend.ExpireIn, backend.Persist},
+	)}
+}
+
+// Read implements backend.Backend.
+func (b *Backend) Read(ctx context.Context, plans ...backend.ReadPlan) ([]backend.ReadResult, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err := b.begin(ctx, false); err != nil {
+		return nil, err
+	}
+	results := make([]backend.ReadResult, len(plans))
+	for i, plan := range plans {
+		results[i].Replies, results[i].Err = b.read(plan)
+	}
+	return results, nil
+}
+
+// Write implements backend.Backend.
+func (b *Backend) Write(ctx context.Context, plan backend.WritePlan) (backend.WriteResult, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	fault := b.begin(ctx, true)
+	if fault != nil && !errors.Is(fault, ErrReplyLost) {
+		return backend.WriteResult{}, backend.NotApplied(fault)
+	}
+	result, err := b.write(plan)
+	if fault != nil {
+		return backend.WriteResult{}, fault
+	}
+	if err != nil {
+		return backend.WriteResult{}, backend.NotApplied(err)
+	}
+	return result, nil
+}
+
+// Scan implements backend.Backend. It yields the keys in order.
+func (b *Backend) Scan(ctx context.Context, req backend.ScanRequest) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		keys, err := b.matching(ctx, req.Prefix)
+		if err != nil {
+			yield("", err)
+			return
+		}
+		for _, key := range keys {
+			if !yield(key, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (b *Backend) matching(ctx context.Context, prefix string) ([]string, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err := b.begin(ctx, false); err != nil {
+		return nil, err
+	}
+	var keys []string
+	for key := range b.keys {
+		if strings.HasPrefix(key, prefix) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys, nil
+}
+
+// begin starts a call: it drops expired keys and returns the failure that is due, if any.
+func (b *Backend) begin(ctx context.Context, write bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	b.expire()
+	if len(b.faults) == 0 || !write && errors.Is(b.faults[0], ErrReplyLost) {
+		return nil
+	}
+	fault := b.faults[0]
+	b.faults = b.faults[1:]
+	return fault
+}

@@ -1,0 +1,176 @@
+package memory
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/automap/automap/backend"
+)
+
+// write checks everything before it changes anything.
+func (b *Backend) write(plan backend.WritePlan) (backend.WriteResult, error) {
+	if err := plan.Validate(); err != nil {
+		return backend.WriteResult{}, err
+	}
+	for i, op := range plan.Guards {
+		holds, saw, err := b.check(op)
+		if err != nil {
+			return backend.WriteResult{}, err
+		}
+		if !holds {
+			return backend.WriteResult{Failed: &backend.FailedGuard{Index: i, Saw: saw}}, nil
+		}
+	}
+	unlinked, deadlines := map[string]bool{}, map[string]int64{}
+	for _, op := range plan.Ops {
+		v, err := b.lookup(op)
+		if err == nil {
+			err = canIncrement(v, op)
+		}
+		if err != nil && !unlinked[op.Key] {
+			return backend.WriteResult{}, err
+		}
+		if op.Kind == backend.Unlink {
+			unlinked[op.Key] = true
+		} else if op.Kind == backend.Inherit {
+			deadlines[op.Key] = v.deadline
+		}
+	}
+	return backend.WriteResult{Replies: b.apply(plan.Ops, deadlines)}, nil
+}
+
+func canIncrement(v *value, op backend.Op) error {
+	if op.Kind == backend.ZIncrBy && math.IsNaN(v.zset.scores[op.Args[1]]+floatArg(op.Args[0])) {
+		return backend.ErrBadNumber
+	}
+	if op.Kind != backend.IncrBy {
+		return nil
+	}
+	n, err := v.integer()
+	if d := intArg(op.Args[0]); err != nil || (n+d > n) != (d > 0) {
+		return backend.ErrBadNumber
+	}
+	return nil
+}
+
+func (b *Backend) apply(ops []backend.Op, deadlines map[string]int64) []backend.Reply {
+	now, inherited := b.now(), int64(0)
+	replies := make([]backend.Reply, len(ops))
+	for i, op := range ops {
+		switch op.Kind {
+		case backend.Unlink:
+			b.remove(op.Key)
+		case backend.Inherit:
+			inherited = deadlines[op.Key]
+		case backend.Persist:
+			b.setDeadline(op.Key, 0)
+		case backend.ExpireIn:
+			b.setDeadline(op.Key, now+intArg(op.Args[0]))
+		case backend.ExpireAt:
+			if at := intArg(op.Args[0]); at > now {
+				b.setDeadline(op.Key, at)
+			} else {
+				b.remove(op.Key)
+			}
+		default:
+			replies[i] = b.change(op, inherited)
+		}
+	}
+	return replies
+}
+
+func (b *Backend) change(op backend.Op, inherited int64) backend.Reply {
+	v, _ := b.lookup(op)
+	reply := writes[op.Kind](v, op.Args)
+	v.typ = op.Kind.KeyType()
+	if v.empty() {
+		b.remove(op.Key)
+		return reply
+	}
+	if b.keys == nil {
+		b.keys = map[string]*value{}
+	}
+	b.keys[op.Key] = v
+	if removes := op.Kind == backend.HDel || op.Kind == backend.SRem || op.Kind == backend.ZRem; inherited != 0 && !removes {
+		b.setDeadline(op.Key, inherited)
+	}
+	return reply
+}
+
+var writes = map[backend.Kind]func(v *value, args []string) backend.Reply{
+	backend.Set: func(v *value, args []string) backend.Reply {
+		v.text = args[0]
+		return nil
+	},
+	backend.IncrBy: func(v *value, args []string) backend.Reply {
+		n, _ := v.integer()
+		v.text = strconv.FormatInt(n+intArg(args[0]), 10)
+		return backend.Reply{backend.Text(v.text)}
+	},
+	backend.HSet: func(v *value, args []string) backend.Reply {
+		before := len(v.hash)
+		for pair := range slices.Chunk(args, 2) {
+			put(&v.hash, pair[0], pair[1])
+		}
+		return count(len(v.hash) - before)
+	},
+	backend.HDel: func(v *value, fields []string) backend.Reply { return deleteAll(v.hash, fields) },
+	backend.HPrepend: func(v *value, args []string) backend.Reply {
+		text := args[1] + v.hash[args[0]]
+		put(&v.hash, args[0], text[:min(int64(len(text)), intArg(args[2]))])
+		return nil
+	},
+	backend.HMax: func(v *value, args []string) backend.Reply {
+		if n, ok := parseInt(v.hash[args[0]]); !ok || n < intArg(args[1]) {
+			put(&v.hash, args[0], args[1])
+		}
+		return nil
+	},
+	backend.RPush: func(v *value, entries []string) backend.Reply {
+		v.list = append(v.list, entries...)
+		return count(len(v.list))
+	},
+	backend.SAdd: func(v *value, members []string) backend.Reply {
+		before := len(v.set)
+		for _, member := range members {
+			put(&v.set, member, true)
+		}
+		return count(len(v.set) - before)
+	},
+	backend.SRem: func(v *value, members []string) backend.Reply { return deleteAll(v.set, members) },
+	backend.ZAdd: func(v *value, args []string) backend.Reply {
+		before := len(v.zset.order)
+		for pair := range slices.Chunk(args, 2) {
+			v.zset.put(pair[1], floatArg(pair[0]))
+		}
+		return count(len(v.zset.order) - before)
+	},
+	backend.ZRem: func(v *value, members []string) backend.Reply {
+		before := len(v.zset.order)
+		for _, member := range members {
+			v.zset.remove(member)
+		}
+		return count(before - len(v.zset.order))
+	},
+	backend.ZIncrBy: func(v *value, args []string) backend.Reply {
+		score := v.zset.scores[args[1]] + floatArg(args[0])
+		v.zset.put(args[1], score)
+		return backend.Reply{scoreValue(score)}
+	},
+}
+
+func put[V string | bool](m *map[string]V, key string, v V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = v
+}
+
+func deleteAll[V string | bool](m map[string]V, keys []string) backend.Reply {
+	before := len(m)
+	for _, key := range keys {
+		delete(m, key)
+	}
+	return count(before - len(m))
+}

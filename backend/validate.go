@@ -1,0 +1,169 @@
+package backend
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+type role int
+
+const (
+	read role = iota + 1
+	guard
+	write
+)
+
+// signature is the form of a Kind. Each letter of fixed is one argument, and those of repeated follow any number of
+// times: t text, i int64, n natural number below 2^53, p positive n, f score, s score bound, l byte bound.
+type signature struct {
+	role            role
+	key             KeyType
+	fixed, repeated string
+}
+
+var signatures = map[Kind]signature{
+	Type:             {read, "", "", ""},
+	Deadline:         {read, "", "", ""},
+	Get:              {read, TypeString, "", ""},
+	HMGet:            {read, TypeHash, "t", "t"},
+	HGetAll:          {read, TypeHash, "", ""},
+	HLen:             {read, TypeHash, "", ""},
+	HScan:            {read, TypeHash, "tp", ""},
+	LRange:           {read, TypeList, "ii", ""},
+	LLen:             {read, TypeList, "", ""},
+	SMembers:         {read, TypeSet, "", ""},
+	SIsMember:        {read, TypeSet, "t", ""},
+	SCard:            {read, TypeSet, "", ""},
+	SScan:            {read, TypeSet, "tp", ""},
+	ZScore:           {read, TypeZSet, "t", ""},
+	ZRank:            {read, TypeZSet, "t", ""},
+	ZRevRank:         {read, TypeZSet, "t", ""},
+	ZCard:            {read, TypeZSet, "", ""},
+	ZRange:           {read, TypeZSet, "ii", ""},
+	ZRevRange:        {read, TypeZSet, "ii", ""},
+	ZRangeByScore:    {read, TypeZSet, "ssni", ""},
+	ZRevRangeByScore: {read, TypeZSet, "ssni", ""},
+	ZRangeByLex:      {read, TypeZSet, "llni", ""},
+	ZRevRangeByLex:   {read, TypeZSet, "llni", ""},
+
+	HasType:   {guard, "", "t", ""},
+	Equals:    {guard, TypeString, "t", ""},
+	Contains:  {guard, TypeString, "t", "t"},
+	Between:   {guard, TypeString, "ii", ""},
+	HEquals:   {guard, TypeHash, "tt", "tt"},
+	HAbsent:   {guard, TypeHash, "t", "t"},
+	HLenIs:    {guard, TypeHash, "n", ""},
+	HContains: {guard, TypeHash, "tt", "t"},
+	HLacks:    {guard, TypeHash, "tt", "t"},
+	HAllLack:  {guard, TypeHash, "tn", ""},
+	ZOnly:     {guard, TypeZSet, "ll", "t"},
+
+	Set:      {write, TypeString, "t", ""},
+	IncrBy:   {write, TypeString, "i", ""},
+	Unlink:   {write, "", "", ""},
+	HSet:     {write, TypeHash, "tt", "tt"},
+	HDel:     {write, TypeHash, "t", "t"},
+	HPrepend: {write, TypeHash, "ttp", ""},
+	HMax:     {write, TypeHash, "ti", ""},
+	RPush:    {write, TypeList, "t", "t"},
+	SAdd:     {write, TypeSet, "t", "t"},
+	SRem:     {write, TypeSet, "t", "t"},
+	ZAdd:     {write, TypeZSet, "ft", "ft"},
+	ZRem:     {write, TypeZSet, "t", "t"},
+	ZIncrBy:  {write, TypeZSet, "ft", ""},
+	Inherit:  {write, "", "", ""},
+	ExpireAt: {write, "", "p", ""},
+	ExpireIn: {write, "", "p", ""},
+	Persist:  {write, "", "", ""},
+}
+
+// Validate checks that every op is a read or a guard with well-formed arguments. It returns ErrUnsupported for an
+// unknown Kind, and otherwise ErrInvalidPlan. A driver calls it before it executes the plan.
+func (p ReadPlan) Validate() error {
+	for _, op := range p.Ops {
+		if err := op.validate(read, guard); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Validate is as ReadPlan.Validate. It also refuses a plan that could fail halfway: one in which IncrBy or ZIncrBy
+// is not alone, or one that writes a key as two types with no Unlink between.
+func (p WritePlan) Validate() error {
+	for _, op := range p.Guards {
+		if err := op.validate(guard, guard); err != nil {
+			return err
+		}
+	}
+	writes, fallible := 0, false
+	types := map[string]KeyType{}
+	for _, op := range p.Ops {
+		if err := op.validate(write, write); err != nil {
+			return err
+		}
+		if op.Kind != Inherit {
+			writes++
+		}
+		fallible = fallible || op.Kind == IncrBy || op.Kind == ZIncrBy
+		if op.Kind == Unlink {
+			delete(types, op.Key)
+		} else if want := op.Kind.KeyType(); want != "" {
+			if had, ok := types[op.Key]; ok && had != want {
+				return fmt.Errorf("%w: key %q is written as a %s and as a %s", ErrInvalidPlan, op.Key, had, want)
+			}
+			types[op.Key] = want
+		}
+	}
+	if fallible && writes > 1 {
+		return fmt.Errorf("%w: an increment can fail, so it must be the only write", ErrInvalidPlan)
+	}
+	return nil
+}
+
+func (op Op) validate(one, other role) error {
+	sig, ok := signatures[op.Kind]
+	if !ok {
+		return fmt.Errorf("%w: kind %q", ErrUnsupported, op.Kind)
+	}
+	if sig.role != one && sig.role != other {
+		return fmt.Errorf("%w: %s does not belong in this part of a plan", ErrInvalidPlan, op.Kind)
+	}
+	extra := len(op.Args) - len(sig.fixed)
+	if extra < 0 || extra > 0 && (sig.repeated == "" || extra%len(sig.repeated) != 0) {
+		return fmt.Errorf("%w: %s on key %q has %d arguments", ErrInvalidPlan, op.Kind, op.Key, len(op.Args))
+	}
+	for i, arg := range op.Args {
+		var form byte
+		if i < len(sig.fixed) {
+			form = sig.fixed[i]
+		} else {
+			form = sig.repeated[(i-len(sig.fixed))%len(sig.repeated)]
+		}
+		if form != 't' && !wellFormed(form, arg) {
+			return fmt.Errorf("%w: argument %d of %s on key %q is malformed", ErrInvalidPlan, i, op.Kind, op.Key)
+		}
+	}
+	return nil
+}
+
+func wellFormed(form byte, arg string) bool {
+	switch form {
+	case 'l':
+		return arg == "-" || arg == "+" || strings.HasPrefix(arg, "[") || strings.HasPrefix(arg, "(")
+	case 's':
+		return wellFormed('f', strings.TrimPrefix(arg, "("))
+	case 'f':
+		// Go reads underscores in numbers and Redis does not.
+		f, err := strconv.ParseFloat(arg, 64)
+		return err == nil && !math.IsNaN(f) && !strings.Contains(arg, "_")
+	}
+	// Redis reads no sign "+" and no leading zero.
+	n, err := strconv.ParseInt(arg, 10, 64)
+	if err != nil || strconv.FormatInt(n, 10) != arg {
+		return false
+	}
+	return form == 'i' || n < 1<<53 && (n > 0 || n == 0 && form == 'n')
+}
