@@ -1,0 +1,167 @@
+// Package codec turns Go values into JSON and back, with the meaning that encoding/json gives to a type, except
+// that nothing is replaced or rounded in silence. It is the only importer of the JSON module.
+package codec
+
+import (
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	v1 "github.com/go-json-experiment/json/v1"
+)
+
+// Codec encodes and decodes one type.
+type Codec struct {
+	// The lenient options accept every struct that encoding/json accepts. The strict ones decode faster and say
+	// where an error is.
+	strict, lenient, canonical json.Options
+	needsLenient               atomic.Bool
+}
+
+var codecs sync.Map // reflect.Type → *Codec
+
+// For returns the codec of t.
+func For(t reflect.Type) *Codec {
+	if c, ok := codecs.Load(t); ok {
+		return c.(*Codec)
+	}
+	base := json.JoinOptions(v1.DefaultOptionsV1(),
+		jsontext.AllowInvalidUTF8(false), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
+	// Hooks slow every value down, so only a type that can hold a number of unknown size gets them.
+	if Reaches(t, func(t reflect.Type) bool { return t.Kind() == reflect.Interface || t == reflect.TypeFor[stdjson.Number]() }) {
+		base = json.JoinOptions(base,
+			json.WithMarshalers(json.MarshalToFunc(marshalNumber)),
+			json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(unmarshalNumber), json.UnmarshalFromFunc(unmarshalAny))))
+	}
+	c, _ := codecs.LoadOrStore(t, &Codec{
+		strict:    json.JoinOptions(base, v1.ReportErrorsWithLegacySemantics(false)),
+		lenient:   base,
+		canonical: json.JoinOptions(base, json.WithMarshalers(json.JoinMarshalers(json.MarshalToFunc(marshalNumber), json.MarshalToFunc(marshalUTC)))),
+	})
+	return c.(*Codec)
+}
+
+// Marshal encodes the value that ptr points to.
+func (c *Codec) Marshal(ptr any) ([]byte, error) {
+	out, err := json.Marshal(ptr, c.lenient)
+	if err != nil {
+		if _, located := json.Marshal(ptr, c.strict); pointer(located) != "" {
+			return nil, fmt.Errorf("at %q: %w", pointer(located), err)
+		}
+		return nil, err
+	}
+	return out, nil
+}
+
+// Canonical is Marshal with one spelling for equal values: members sorted, times in UTC, no negative zero.
+func (c *Codec) Canonical(ptr any) ([]byte, error) {
+	out, err := json.Marshal(ptr, c.canonical)
+	if err != nil {
+		return nil, err
+	}
+	return jsontext.AppendFormat(nil, out, jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawFloats(true))
+}
+
+// Unmarshal decodes data into v, which is addressable and zero. Its error does not quote the data.
+func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
+	ptr := v.Addr().Interface()
+	if c.needsLenient.Load() {
+		return discreet(json.Unmarshal(data, ptr, c.lenient))
+	}
+	err := json.Unmarshal(data, ptr, c.strict)
+	if err == nil {
+		return nil
+	}
+	v.SetZero()
+	if json.Unmarshal(data, ptr, c.lenient) != nil {
+		return discreet(err)
+	}
+	c.needsLenient.Store(true)
+	return nil
+}
+
+// decodeError describes its cause without the stored text that the cause may quote.
+type decodeError struct {
+	text  string
+	cause error
+}
+
+func (e decodeError) Error() string { return e.text }
+func (e decodeError) Unwrap() error { return e.cause }
+
+func discreet(err error) error {
+	if err == nil {
+		return nil
+	}
+	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return decodeError{fmt.Sprintf("invalid JSON at byte %d", e.ByteOffset), err}
+	}
+	if e, ok := errors.AsType[*json.SemanticError](err); ok && e.GoType != nil {
+		return decodeError{fmt.Sprintf("the JSON at %q does not fit the Go type %s", e.JSONPointer, e.GoType), err}
+	}
+	if e, ok := errors.AsType[*v1.UnmarshalTypeError](err); ok {
+		return decodeError{fmt.Sprintf("the JSON at %q does not fit the Go type %s", e.Field, e.Type), err}
+	}
+	return decodeError{"the JSON is invalid or does not fit the Go type", err}
+}
+
+func pointer(err error) jsontext.Pointer {
+	if e, ok := errors.AsType[*json.SemanticError](err); ok {
+		return e.JSONPointer
+	}
+	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return e.JSONPointer
+	}
+	return ""
+}
+
+func marshalUTC(enc *jsontext.Encoder, t time.Time) error {
+	text, err := t.UTC().MarshalText()
+	if err != nil {
+		return err
+	}
+	return enc.WriteToken(jsontext.String(string(text)))
+}
+
+func marshalNumber(enc *jsontext.Encoder, n stdjson.Number) error {
+	return json.MarshalEncode(enc, v1.Number(n))
+}
+
+func unmarshalNumber(dec *jsontext.Decoder, n *stdjson.Number) error {
+	return json.UnmarshalDecode(dec, (*v1.Number)(n))
+}
+
+// unmarshalAny reads a number as a float64, as encoding/json does, unless that would change an integer.
+func unmarshalAny(dec *jsontext.Decoder, v *any) error {
+	if dec.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	raw, err := dec.ReadValue()
+	if err != nil {
+		return err
+	}
+	text := string(raw)
+	f, err := strconv.ParseFloat(text, 64)
+	if err != nil || isInteger(text) && strconv.FormatFloat(f, 'f', -1, 64) != text {
+		*v = stdjson.Number(text)
+	} else {
+		*v = f
+	}
+	return nil
+}
+
+func isInteger(number string) bool {
+	for _, c := range number {
+		if c == '.' || c == 'e' || c == 'E' {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,70 @@
+// Package fault holds the classes of error that automap reports, and the limits behind one of them.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The classes. Package automap exports and documents them.
+var (
+	ErrNotFound       = errors.New("not found")
+	ErrExists         = errors.New("already exists")
+	ErrConflict       = errors.New("conflict")
+	ErrInvalid        = errors.New("invalid")
+	ErrCorrupt        = errors.New("corrupt data")
+	ErrTooLarge       = errors.New("too large")
+	ErrDuplicate      = errors.New("duplicate")
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+)
+
+// Limits. Input past one is ErrTooLarge.
+const (
+	MaxID     = 1 << 10
+	MaxDepth  = 100
+	MaxBytes  = 256 << 20
+	MaxValues = 1_000_000
+)
+
+// New returns an error of the given class. The format may wrap a cause with %w.
+func New(class error, format string, args ...any) error {
+	return fmt.Errorf("%w: %w", class, fmt.Errorf(format, args...))
+}
+
+// Located is an error with the key and the field that it is about. Either may be empty.
+type Located struct {
+	Key, Field string
+	Err        error
+}
+
+func (e *Located) Error() string {
+	if e.Key == "" {
+		return e.Err.Error()
+	}
+	return fmt.Sprintf("%q: %v", e.Key, e.Err)
+}
+
+func (e *Located) Unwrap() error { return e.Err }
+
+// At locates err. What err already says about its location is nearer to the cause, and wins.
+func At(key, field string, err error) error {
+	if err == nil {
+		return nil
+	}
+	inner, ok := err.(*Located) //nolint:errorlint // Text wrapped around a location would be lost.
+	if !ok {
+		return &Located{key, field, err}
+	}
+	if inner.Key != "" {
+		key = inner.Key
+	}
+	if inner.Field != "" {
+		field = inner.Field
+	}
+	return &Located{key, field, inner.Err}
+}
+
+// Callback carries the error of a user's function back to the user, unchanged.
+type Callback struct{ Err error }
+
+func (e Callback) Error() string { return e.Err.Error() }

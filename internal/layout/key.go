@@ -1,0 +1,115 @@
+// Package layout spells stored format 1: keys, markers, item envelopes and the fields of an object's meta hash.
+// docs/layout.md describes the format.
+package layout
+
+import (
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/automap/automap/internal/fault"
+)
+
+// Collection names the keys of one repository's objects.
+type Collection struct {
+	base     string
+	hashTags bool
+}
+
+// NewCollection checks the parts that go before each id.
+func NewCollection(prefix, name string, hashTags bool) (Collection, error) {
+	switch {
+	case name == "":
+		return Collection{}, fault.New(fault.ErrInvalid, "the collection's name is empty")
+	case strings.ContainsAny(prefix, "{}"):
+		return Collection{}, fault.New(fault.ErrInvalid, "the prefix %q has a brace, which Redis Cluster reads as a hash tag", prefix)
+	case !utf8.ValidString(prefix) || !utf8.ValidString(name):
+		return Collection{}, fault.New(fault.ErrInvalid, "the prefix or the name is not valid UTF-8")
+	}
+	return Collection{prefix + Escape(name) + ":", hashTags}, nil
+}
+
+// Base is what every key of the collection starts with.
+func (c Collection) Base() string { return c.base }
+
+// Root returns the key of an object's root document.
+func (c Collection) Root(id string) string {
+	if c.hashTags {
+		return c.base + "{" + Escape(id) + "}"
+	}
+	return c.base + Escape(id)
+}
+
+// Owner returns the id of the object that a key belongs to, and what follows that object's root key.
+func (c Collection) Owner(key string) (id, rest string, ok bool) {
+	tail, ok := strings.CutPrefix(key, c.base)
+	if !ok {
+		return "", "", false
+	}
+	segment, _, _ := strings.Cut(tail, ":")
+	rest = tail[len(segment):]
+	if c.hashTags {
+		segment = strings.TrimSuffix(strings.TrimPrefix(segment, "{"), "}")
+	}
+	id, ok = Unescape(segment)
+	if !ok || CheckID(id) != nil || c.Root(id)+rest != key {
+		return "", "", false
+	}
+	return id, rest, true
+}
+
+// Index returns the key of the sorted set that indexes a field.
+func (c Collection) Index(field string) string { return c.base + ":index:" + Escape(field) }
+
+// Registry returns the key of the hash that says which indexes are complete.
+func (c Collection) Registry() string { return c.base + ":indexes" }
+
+// Child returns the key one segment below key.
+func Child(key, name string) string { return key + ":" + Escape(name) }
+
+// Lease returns the key that a writer holds while its index entries are pending.
+func Lease(root, token string) string { return root + "::w:" + Escape(token) }
+
+// CheckID refuses what cannot be the id of an object or an item.
+func CheckID(id string) error {
+	switch {
+	case id == "":
+		return fault.New(fault.ErrInvalid, "the id is empty")
+	case len(id) > fault.MaxID:
+		return fault.New(fault.ErrTooLarge, "an id has %d bytes, and the limit is %d", len(id), fault.MaxID)
+	case !utf8.ValidString(id):
+		return fault.New(fault.ErrInvalid, "the id is not valid UTF-8")
+	}
+	return nil
+}
+
+func reserved(c byte) bool {
+	return c <= ' ' || c == 0x7f || c == '%' || c == ':' || c == '{' || c == '}'
+}
+
+// Escape turns text into one segment of a key.
+func Escape(text string) string {
+	first := 0
+	for first < len(text) && !reserved(text[first]) {
+		first++
+	}
+	if first == len(text) {
+		return text
+	}
+	const hex = "0123456789ABCDEF"
+	out := append(make([]byte, 0, len(text)+8), text[:first]...)
+	for _, c := range []byte(text[first:]) {
+		if reserved(c) {
+			out = append(out, '%', hex[c>>4], hex[c&15])
+		} else {
+			out = append(out, c)
+		}
+	}
+	return string(out)
+}
+
+// Unescape reverses Escape. It fails for a segment that Escape does not write.
+func Unescape(segment string) (string, bool) {
+	text, err := url.PathUnescape(segment)
+	return text, err == nil && Escape(text) == segment
+}

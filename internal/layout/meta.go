@@ -1,0 +1,139 @@
+package layout
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/automap/automap/backend"
+)
+
+// MetaKey returns the key of an object's bookkeeping hash.
+func MetaKey(root string) string { return root + "::meta" }
+
+// The fields of the meta hash.
+const (
+	// Rev is the token of the last change.
+	Rev = "rev"
+	// Revs holds the last History tokens, newest first, with nothing between them.
+	Revs = "revs"
+	// Next is greater than the i of every item in the object.
+	Next = "next"
+	// Fence changes to rule out writes in flight that are guarded by content and not by Rev.
+	Fence = "fence"
+	// Deleted holds a token and the root document while a Delete is removing the keys beneath it.
+	Deleted = "deleted"
+	// entryPrefix starts the fields that record index entries.
+	entryPrefix = "ix:"
+)
+
+const (
+	// TokenSize is the length of a rev.
+	TokenSize = 16
+	// History is the number of revs remembered.
+	History = 16
+	// UnknownNext stands in for Next in an object that another program wrote, whose lists may be of any length.
+	UnknownNext = 1 << 32
+)
+
+// Meta is the content of a meta hash.
+type Meta struct {
+	Rev, Revs, Fence, Deleted string
+	Next                      int64
+	Entries                   []Entry
+}
+
+// ParseMeta reads the reply to HGetAll. It ignores fields that it does not know.
+func ParseMeta(reply backend.Reply) Meta {
+	var m Meta
+	for i := 0; i+1 < len(reply); i += 2 {
+		value := reply[i+1].Text
+		switch field := reply[i].Text; field {
+		case Rev:
+			m.Rev = value
+		case Revs:
+			m.Revs = value
+		case Fence:
+			m.Fence = value
+		case Deleted:
+			m.Deleted = value
+		case Next:
+			var ok bool
+			if m.Next, ok = ParseInt(value); !ok || m.Next < 0 || m.Next > maxOrder {
+				m.Next = UnknownNext
+			}
+		default:
+			if entry, ok := parseEntryField(field, value); ok {
+				m.Entries = append(m.Entries, entry)
+			}
+		}
+	}
+	return m
+}
+
+// Remembers reports whether token is among the last revs.
+func (m Meta) Remembers(token string) bool {
+	for i := 0; i+TokenSize <= len(m.Revs); i += TokenSize {
+		if m.Revs[i:i+TokenSize] == token {
+			return true
+		}
+	}
+	return false
+}
+
+// Stamp returns the ops that make token the rev of the object.
+func Stamp(root, token string) []backend.Op {
+	key := MetaKey(root)
+	return []backend.Op{
+		{Kind: backend.HSet, Key: key, Args: []string{Rev, token}},
+		{Kind: backend.HPrepend, Key: key, Args: []string{Revs, token, strconv.Itoa(History * TokenSize)}},
+	}
+}
+
+// Exists returns the guard that an object's root is there.
+func Exists(root string) backend.Op { return HasType(root, backend.TypeString) }
+
+// HasType returns the guard that key has the given type.
+func HasType(key string, t backend.KeyType) backend.Op {
+	return backend.Op{Kind: backend.HasType, Key: key, Args: []string{string(t)}}
+}
+
+// MetaIs returns the guard that a field of the meta hash has the given value, or is absent if that is empty.
+func MetaIs(root, field, value string) backend.Op {
+	if value == "" {
+		return backend.Op{Kind: backend.HAbsent, Key: MetaKey(root), Args: []string{field}}
+	}
+	return backend.Op{Kind: backend.HEquals, Key: MetaKey(root), Args: []string{field, value}}
+}
+
+// Entry says that an object is in an index under a value.
+type Entry struct {
+	// Index is the indexed field's JSON name.
+	Index string
+	// Value is encoded so that byte order is value order. It holds no zero byte.
+	Value string
+	// Token is that of the write that made the entry.
+	Token string
+}
+
+// Field returns the field of the meta hash that records the entry. Its value is the token.
+func (e Entry) Field() string { return entryPrefix + Escape(e.Index) + ":" + e.Value }
+
+func parseEntryField(field, token string) (Entry, bool) {
+	rest, isEntry := strings.CutPrefix(field, entryPrefix)
+	name, value, hasValue := strings.Cut(rest, ":")
+	index, ok := Unescape(name)
+	return Entry{index, value, token}, isEntry && hasValue && ok
+}
+
+// Member returns the entry as a member of its index.
+func (e Entry) Member(id string) string { return e.Value + "\x00" + Escape(id) + "\x00" + e.Token }
+
+// ParseMember reverses Member.
+func ParseMember(index, member string) (e Entry, id string, ok bool) {
+	parts := strings.SplitN(member, "\x00", 4)
+	if len(parts) != 3 {
+		return Entry{}, "", false
+	}
+	id, ok = Unescape(parts[1])
+	return Entry{index, parts[0], parts[2]}, id, ok && CheckID(id) == nil && parts[2] != ""
+}

@@ -1,0 +1,67 @@
+package shape
+
+import "reflect"
+
+// Copy makes dst a deep copy of the document in src. Detached fields become zero.
+func (s *Shape) Copy(dst, src reflect.Value) {
+	dst.Set(src)
+	if !s.root.flat {
+		s.root.unshare(dst)
+	}
+}
+
+// unshare replaces what v points to with copies.
+func (n *node) unshare(v reflect.Value) {
+	switch n.typ.Kind() {
+	case reflect.Struct:
+		for _, i := range n.detached {
+			v.Field(i).SetZero()
+		}
+		for _, f := range n.fields {
+			if !f.flat {
+				f.unshare(v.Field(f.index))
+			}
+		}
+	case reflect.Pointer:
+		if !v.IsNil() {
+			v.Set(n.elem.clone(v.Elem()).Addr())
+		}
+	case reflect.Slice:
+		if v.IsNil() {
+			return
+		}
+		clone := reflect.MakeSlice(n.typ, v.Len(), v.Len())
+		reflect.Copy(clone, v)
+		v.Set(clone)
+		fallthrough
+	case reflect.Array:
+		for i := 0; !n.elem.flat && i < v.Len(); i++ {
+			n.elem.unshare(v.Index(i))
+		}
+	case reflect.Map:
+		if v.IsNil() {
+			return
+		}
+		clone := reflect.MakeMapWithSize(n.typ, v.Len())
+		key, elem := reflect.New(n.typ.Key()).Elem(), reflect.New(n.typ.Elem()).Elem()
+		for it := v.MapRange(); it.Next(); {
+			key.SetIterKey(it)
+			elem.SetIterValue(it)
+			if !n.elem.flat {
+				n.elem.unshare(elem)
+			}
+			clone.SetMapIndex(key, elem)
+		}
+		v.Set(clone)
+	default:
+	}
+}
+
+func (n *node) clone(v reflect.Value) reflect.Value {
+	clone := reflect.New(n.typ).Elem()
+	clone.Set(v)
+	if !n.flat {
+		n.unshare(clone)
+	}
+	return clone
+}

@@ -1,0 +1,153 @@
+// Package shape copies, compares and walks the values of one document type, faster than the codec could.
+//
+// The spine of a document is its top struct and the structs reached from there through struct fields and pointers.
+// Fields on the spine may be stored elsewhere, and are then no part of the document.
+package shape
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/automap/automap/internal/codec"
+)
+
+// Rules tell which types need special care.
+type Rules struct {
+	// Detached reports whether a field of this type, on the spine, is no part of the document.
+	Detached func(reflect.Type) bool
+	// Plain reports whether a type encodes as its kind would, in spite of its methods.
+	Plain func(reflect.Type) bool
+	// Atom returns the comparison for a type that is copied by assignment and not looked into, or nil.
+	Atom func(reflect.Type) func(a, b reflect.Value) bool
+}
+
+// Shape holds the compiled functions of a type.
+type Shape struct {
+	// Opaque says that Copy leaves memory shared and Equal is always false: the type has an interface, or a
+	// marshaler with hidden pointers.
+	Opaque bool
+	// Custom says that the type has marshalers of the user's, so what it encodes may not decode.
+	Custom bool
+
+	root      *node
+	unbounded bool
+}
+
+// node is a type as it occurs in the document. Nodes form a cycle where the type is recursive.
+type node struct {
+	typ    reflect.Type
+	atom   func(a, b reflect.Value) bool
+	elem   *node
+	fields []member
+	// detached lists the struct's fields that are no part of the document.
+	detached []int
+	// flat says that assignment is a complete copy.
+	flat     bool
+	complete bool
+}
+
+type member struct {
+	index int
+	*node
+}
+
+// context is what, beside the type, decides how a value is treated.
+type context struct {
+	typ   reflect.Type
+	spine bool
+	// custom is set beneath a marshaler, which can see every field.
+	custom bool
+}
+
+type compiler struct {
+	Rules
+	shape *Shape
+	nodes map[context]*node
+}
+
+// Of compiles the shape of t. Without spine, the whole value is the document.
+func Of(t reflect.Type, spine bool, rules Rules) *Shape {
+	c := compiler{rules, &Shape{}, map[context]*node{}}
+	c.shape.root = c.compile(context{typ: t, spine: spine})
+	return c.shape
+}
+
+var (
+	timeType = reflect.TypeFor[time.Time]()
+	zeroer   = reflect.TypeFor[interface{ IsZero() bool }]()
+)
+
+func (c *compiler) compile(at context) *node {
+	if n, ok := c.nodes[at]; ok {
+		c.shape.unbounded = c.shape.unbounded || !n.complete
+		return n
+	}
+	t := at.typ
+	n := &node{typ: t, atom: c.Atom(t), flat: true}
+	c.nodes[at] = n
+	defer func() { n.complete = true }()
+	if t == timeType {
+		n.atom = sameTime
+	}
+	if n.atom != nil {
+		return n
+	}
+	if codec.Custom(t) && !c.Plain(t) {
+		at.custom, at.spine, c.shape.Custom = true, false, true
+	}
+	switch t.Kind() {
+	case reflect.Struct:
+		c.compileStruct(n, at)
+	case reflect.Pointer:
+		n.flat = false
+		n.elem = c.compile(context{t.Elem(), at.spine && t.Elem().Kind() == reflect.Struct, at.custom})
+	case reflect.Array:
+		n.elem = c.compile(context{t.Elem(), false, at.custom})
+		n.flat = n.elem.isFlat()
+	case reflect.Slice, reflect.Map:
+		n.flat = false
+		n.elem = c.compile(context{t.Elem(), false, at.custom})
+		if t.Kind() == reflect.Map && !c.compile(context{t.Key(), false, at.custom}).isFlat() {
+			c.shape.Opaque = true
+		}
+	case reflect.Interface:
+		c.shape.Opaque, c.shape.Custom, c.shape.unbounded = true, true, true
+	case reflect.Chan, reflect.Func, reflect.UnsafePointer:
+		c.shape.Opaque = true
+	default:
+	}
+	return n
+}
+
+func (n *node) isFlat() bool { return n.complete && n.flat }
+
+func (c *compiler) compileStruct(n *node, at context) {
+	// The omitzero option asks IsZero, which can see every field too.
+	seesAll := at.custom || reflect.PointerTo(at.typ).Implements(zeroer)
+	for f := range at.typ.Fields() {
+		switch {
+		case at.spine && f.IsExported() && c.Detached(f.Type):
+			n.detached, n.flat = append(n.detached, f.Index[0]), false
+		case codec.Visible(f) && (f.IsExported() || f.Type.Kind() == reflect.Struct), seesAll && f.IsExported():
+			inner := c.compile(context{f.Type, at.spine && codec.Visible(f), at.custom})
+			n.fields, n.flat = append(n.fields, member{f.Index[0], inner}), n.flat && inner.isFlat()
+		case !seesAll:
+		case pointerFree(f.Type):
+			n.fields = append(n.fields, member{f.Index[0], c.compile(context{f.Type, false, true})})
+		default:
+			c.shape.Opaque = true
+		}
+	}
+}
+
+func pointerFree(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Struct:
+		return !slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return !pointerFree(f.Type) })
+	case reflect.Array:
+		return pointerFree(t.Elem())
+	default:
+		return t.Kind() <= reflect.Complex128 || t.Kind() == reflect.String
+	}
+}
