@@ -1,0 +1,56 @@
+-- The start of both scripts.
+--
+-- ARGV[1] is a JSON array with five entries for each op:
+--   its name: a Redis command in upper case, or a routine of these scripts in lower case
+--   the position of its key in KEYS
+--   how many arguments it has; those of all ops follow in ARGV, in order, and are never parsed as JSON
+--   its role: 1 for a guard, 2 if it can create its key
+--   the type that its key must be checked for before the first write, or false
+--
+-- Lua's numbers are doubles, so a 64-bit integer stays a string. unpack fails on a few thousand values, so commands
+-- take their arguments 1000 at a time.
+local call, KEYS, ARGV = redis.call, KEYS, ARGV
+local plan = cjson.decode(ARGV[1])
+local at = 1 -- where the current op starts in plan
+local written = false
+
+local function clock()
+  local time = call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+-- deadline returns the Unix milliseconds at which a key expires, or false.
+local function deadline(key)
+  if redis.acl_check_cmd then -- it came in Redis 7.0, as did PEXPIRETIME
+    local time = call('PEXPIRETIME', key)
+    return time >= 0 and string.format('%.0f', time)
+  end
+  local left, now = call('PTTL', key), nil
+  if left < 0 then return false end
+  -- The sum is exact if the clock does not tick between the readings.
+  for _ = 1, 10 do
+    now = clock()
+    left = call('PTTL', key)
+    if clock() == now then break end
+  end
+  return string.format('%.0f', now + left)
+end
+
+-- execute returns the reply of run, or else says which op failed and whether anything was written.
+local function execute(run)
+  local ok, result = pcall(run)
+  if ok then return result end
+  local problem = type(result) == 'table' and result.err or tostring(result)
+  problem = string.gsub(problem, '%c', ' ')
+  if written then return {err = 'PARTIAL the plan was applied in part: ' .. problem} end
+  if string.find(problem, 'WRONGTYPE', 1, true) then return {'wrongtype', (at - 1) / 5} end
+  for _, sign in ipairs({'not an integer', 'overflow', 'not a number'}) do
+    local counts = plan[at] == 'INCRBY' or plan[at] == 'ZINCRBY' or plan[at] == 'between'
+    if counts and string.find(problem, sign, 1, true) then return {'badnumber', (at - 1) / 5} end
+  end
+  -- Clients look for a new primary when they see this code.
+  if string.find(problem, 'READONLY', 1, true) then
+    return {err = "READONLY You can't write against a read only replica."}
+  end
+  return {err = 'REFUSED ' .. problem}
+end

@@ -1,0 +1,220 @@
+package rediscmd
+
+import (
+	"context"
+	"slices"
+
+	"github.com/automap/automap/backend"
+)
+
+// method is a way to execute a ReadPlan.
+type method int
+
+const (
+	byCommand method = iota
+	byTransaction
+	byCache
+	byDigest
+	bySource
+)
+
+// maxSources bounds the copies of the script in one round trip. The first to reach a server serves the plans after it.
+const maxSources = 32
+
+// reading is a plan that has no result yet.
+type reading struct {
+	plan   backend.ReadPlan
+	result *backend.ReadResult
+	method method
+	sent   int // how many commands stand for it in the current round trip
+}
+
+func (b *redisBackend) Read(ctx context.Context, plans ...backend.ReadPlan) ([]backend.ReadResult, error) {
+	if err := b.ready(ctx); err != nil {
+		return nil, err
+	}
+	results := make([]backend.ReadResult, len(plans))
+	pending := make([]reading, 0, len(plans))
+	for i, plan := range plans {
+		if results[i].Err = plan.Validate(); results[i].Err == nil && len(plan.Ops) > 0 {
+			pending = append(pending, reading{plan: plan, result: &results[i], method: b.choose(plan)})
+		}
+	}
+	var retry retrier
+	for len(pending) > 0 {
+		var obstacle error
+		if pending, obstacle = b.readRound(ctx, pending); obstacle != nil {
+			if err := retry.wait(ctx, obstacle); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return results, nil
+}
+
+func (b *redisBackend) choose(plan backend.ReadPlan) method {
+	for _, op := range plan.Ops {
+		// The script's encoder refuses a plan that spans slots.
+		if !kinds[op.Kind].isCommand() || b.info.Sharded && hashTag(op.Key) != hashTag(plan.Ops[0].Key) {
+			return byDigest
+		}
+	}
+	switch {
+	case plan.AllowStale && b.info.Caches:
+		return byCache
+	case b.info.Sharded:
+		// A cluster client may send a read command to a replica, but not EVALSHA.
+		return byDigest
+	case len(plan.Ops) == 1:
+		return byCommand
+	case b.scriptReads:
+		return byDigest
+	}
+	return byTransaction
+}
+
+// readRound makes one round trip. It returns the plans to send again, and the error to wait out first, if any.
+func (b *redisBackend) readRound(ctx context.Context, pending []reading) (again []reading, obstacle error) {
+	cmds := b.readCommands(pending)
+	if len(cmds) == 0 {
+		return nil, nil
+	}
+	answers, sources := exchange(ctx, b.conn.Pipeline, cmds), 0
+	for _, r := range pending {
+		if r.sent == 0 {
+			continue
+		}
+		replies, err := r.decode(answers[:r.sent])
+		failure := unanswered(answers[:r.sent])
+		answers = answers[r.sent:]
+		switch {
+		case failure != nil:
+			obstacle = failure
+		case err == nil:
+			r.result.Replies = replies
+			continue
+		case r.method == byCache:
+			// The cache may have kept the error for longer than its cause lasted.
+			r.plan.AllowStale = false
+			r.method = b.choose(r.plan)
+		case r.method == byTransaction && code(err) != "":
+			r.method = byDigest
+		case r.method == byDigest && code(err) == "NOSCRIPT":
+			if sources++; sources <= maxSources {
+				r.method = bySource
+			}
+		case b.passing(err):
+			if obstacle == nil {
+				obstacle = err
+			}
+		default:
+			r.result.Err = err
+			continue
+		}
+		again = append(again, r)
+	}
+	return again, obstacle
+}
+
+// unanswered returns the first error that is not the server's.
+func unanswered(answers []Result) error {
+	for _, answer := range answers {
+		if answer.Err != nil && code(answer.Err) == "" {
+			return answer.Err
+		}
+	}
+	return nil
+}
+
+// readCommands encodes the plans. One that cannot be sent gets its error, and no command.
+func (b *redisBackend) readCommands(pending []reading) []Command {
+	cmds := make([]Command, 0, len(pending)+len(pending[0].plan.Ops)+1)
+	for i := range pending {
+		r, before := &pending[i], len(cmds)
+		switch r.method {
+		case byCommand, byCache:
+			cmds = appendCommands(cmds, r.plan.Ops, r.method == byCache)
+		case byTransaction:
+			cmds = append(appendCommands(append(cmds, multi), r.plan.Ops, false), exec)
+		case byDigest, bySource:
+			var call Command
+			if call, r.result.Err = b.reader.call(r.plan.Ops, nil, b.info.Sharded); r.result.Err != nil {
+				break
+			}
+			if r.method == bySource {
+				call = b.reader.withSource(call)
+			}
+			cmds = append(cmds, call)
+		}
+		r.sent = len(cmds) - before
+	}
+	return cmds
+}
+
+var multi, exec = Command{Args: []string{"MULTI"}}, Command{Args: []string{"EXEC"}}
+
+func appendCommands(cmds []Command, ops []backend.Op, allowStale bool) []Command {
+	size := 0
+	for _, op := range ops {
+		size += 2 + len(op.Args) + maxKeywords
+	}
+	words := make([]string, 0, size)
+	for _, op := range ops {
+		start := len(words)
+		words = appendArgs(append(words, kinds[op.Kind].name, op.Key), op)
+		cmds = append(cmds, Command{Args: slices.Clip(words[start:]), KeyIndex: 1, AllowStale: allowStale})
+	}
+	return cmds
+}
+
+// errTornTransaction is for a client that reconnected in the middle of a transaction and sent only the rest.
+const errTornTransaction = ServerError("EXECABORT the transaction did not run every command")
+
+func (r reading) decode(answers []Result) ([]backend.Reply, error) {
+	ops, last := r.plan.Ops, answers[len(answers)-1]
+	switch {
+	case r.method == byCommand || r.method == byCache:
+		return commandReplies(answers, ops)
+	case last.Err != nil:
+		return nil, last.Err
+	case r.method != byTransaction:
+		return scriptReplies(last.Reply, ops)
+	case len(last.Exec) != len(ops):
+		return nil, errTornTransaction
+	}
+	return commandReplies(last.Exec, ops)
+}
+
+func commandReplies(answers []Result, ops []backend.Op) ([]backend.Reply, error) {
+	replies := make([]backend.Reply, len(ops))
+	for i, answer := range answers {
+		if code(answer.Err) == "WRONGTYPE" {
+			return nil, typeError(ops[i])
+		}
+		if answer.Err != nil {
+			return nil, answer.Err
+		}
+		replies[i] = answer.Reply
+	}
+	return replies, nil
+}
+
+// scriptReplies cuts up the reply of lua/read.lua, in which each op's values follow their count.
+func scriptReplies(reply backend.Reply, ops []backend.Op) ([]backend.Reply, error) {
+	status, rest, err := outcome(reply, ops, nil)
+	if err != nil {
+		return nil, err
+	}
+	replies := make([]backend.Reply, len(ops))
+	for i := range replies {
+		n, ok := leadingNumber(rest, len(rest))
+		if !ok {
+			return nil, errMalformed
+		}
+		replies[i], rest = rest[1:1+n:1+n], rest[1+n:]
+	}
+	if status != statusDone || len(rest) > 0 {
+		return nil, errMalformed
+	}
+	return replies, nil
+}

@@ -1,0 +1,98 @@
+// Package rediscmd is automap's Redis backend, apart from the client. It turns plans into commands and Lua scripts,
+// and sends them through a Conn. Applications use package goredis or rueidis. To support another client, implement
+// Conn, pass it to New, and check the result with package conformance.
+//
+// It works with Redis 6.2 and later, Valkey and miniredis.
+//
+// # Reads
+//
+// A plan of one op is a plain command, and a longer one is MULTI/EXEC. A script takes their place on a cluster, for
+// a plan with a guard or a Deadline, and where the server refuses the transaction, as when it is out of memory.
+//
+// # Writes
+//
+// A plan is one script. Redis cannot roll back, so the script checks guards, key types, permissions and memory
+// before its first write. A server over its maxmemory refuses each plan that can add data, and accepts the others.
+//
+// # Clusters
+//
+// A call that meets a slot in migration, a cluster that is down or a server that is loading waits for that to pass,
+// or for its context to end. Scan can miss a key whose slot moves meanwhile.
+//
+// # Permissions
+//
+// An ACL user needs these commands, besides those that its client sends to connect:
+//
+//	+eval +evalsha +multi +exec +scan +time +type +unlink +pexpireat +pexpiretime +persist
+//	+get +set +incrby +hget +hmget +hgetall +hvals +hlen +hscan +hset +hdel +lrange +llen +rpush
+//	+smembers +sismember +scard +sscan +sadd +srem +zscore +zrank +zrevrank +zcard +zrange +zrevrange
+//	+zrangebyscore +zrevrangebyscore +zrangebylex +zrevrangebylex +zadd +zrem +zincrby
+//
+// On Redis 6.2, +pttl takes the place of +pexpiretime. Config.Replicas needs +wait.
+package rediscmd
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/automap/automap/backend"
+)
+
+// Config holds the settings that all Redis drivers share. The zero value works.
+type Config struct {
+	// ScriptReads reads by script in place of MULTI/EXEC, for a proxy that has no transactions.
+	ScriptReads bool
+	// Replicas is how many replicas must confirm each write. If fewer do within ReplicaTimeout, which must then be
+	// positive, Write returns backend.ErrNotReplicated.
+	Replicas       int
+	ReplicaTimeout time.Duration
+}
+
+type redisBackend struct {
+	conn        Conn
+	info        ConnInfo
+	scriptReads bool
+	wait        []string // the WAIT command that follows each write, if any
+	reader      script
+	writer      script
+}
+
+// New returns a backend that executes plans through conn. It does no I/O. If conn or config is unusable, the
+// backend's Info says why, and each call fails with that error.
+func New(conn Conn, config Config) backend.Backend {
+	b := &redisBackend{
+		conn:        conn,
+		scriptReads: config.ScriptReads,
+		reader:      newScript(planLua, guardLua, readLua),
+		writer:      newScript(planLua, guardLua, admitLua, writeLua),
+	}
+	if conn == nil {
+		b.info.Err = errors.New("rediscmd: the Conn is nil")
+		return b
+	}
+	b.info = conn.Info()
+	switch {
+	case b.info.Err != nil || config.Replicas == 0:
+	case config.Replicas < 0 || config.ReplicaTimeout <= 0:
+		b.info.Err = fmt.Errorf("cannot wait for %d replicas for %v: both must be positive",
+			config.Replicas, config.ReplicaTimeout)
+	default:
+		// To WAIT, 0 milliseconds means for ever.
+		millis := max(config.ReplicaTimeout.Milliseconds(), 1)
+		b.wait = []string{"WAIT", strconv.Itoa(config.Replicas), strconv.FormatInt(millis, 10)}
+	}
+	return b
+}
+
+func (b *redisBackend) Info() backend.Info {
+	return backend.Info{
+		Sharded:    b.info.Sharded,
+		Replicated: b.wait != nil,
+		Kinds:      slices.Sorted(maps.Keys(kinds)),
+		Err:        b.info.Err,
+	}
+}

@@ -1,0 +1,121 @@
+package rediscmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/automap/automap/backend"
+)
+
+// code returns the first word of a server's error, or "" if err is not from a server.
+func code(err error) string {
+	if err == nil {
+		return ""
+	}
+	text, ok := errors.AsType[ServerError](err)
+	if !ok {
+		return ""
+	}
+	word, _, _ := strings.Cut(string(text), " ")
+	if word == "" {
+		return "ERR"
+	}
+	return word
+}
+
+// passing reports whether the server turned a command away for a reason that goes away by itself.
+func (b *redisBackend) passing(err error) bool {
+	switch code(err) {
+	case "LOADING":
+		return true
+	case "MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN":
+		// A client for one server that is pointed at a cluster would be redirected for ever.
+		return b.info.Sharded
+	}
+	return false
+}
+
+// unexecuted reports whether err proves that the write script changed nothing. The script catches the errors of its
+// own commands and reports them as REFUSED, READONLY or PARTIAL, so the other codes come from before it started.
+func unexecuted(err error) bool {
+	switch code(err) {
+	case "":
+		dial, ok := errors.AsType[*net.OpError](err)
+		return ok && dial.Op == "dial" || errors.Is(err, backend.ErrNotApplied)
+	case "REFUSED", "READONLY", "NOSCRIPT", "NOAUTH", "WRONGPASS", "NOPERM", "OOM", "BUSY", "LOADING", "MISCONF",
+		"NOREPLICAS", "MASTERDOWN", "MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "CROSSSLOT", "REDIRECT", "DENIED":
+		return true
+	}
+	text, _ := errors.AsType[ServerError](err)
+	for _, start := range []string{"unknown command", "max number of clients", "Protocol error"} {
+		if strings.HasPrefix(strings.TrimPrefix(string(text), "ERR "), start) {
+			return true
+		}
+	}
+	return false
+}
+
+const (
+	firstPause = 2 * time.Millisecond
+	lastPause  = 250 * time.Millisecond
+	// maxUnanswered is how many times a read is sent without an answer before it fails.
+	maxUnanswered = 3
+)
+
+// retrier paces the attempts of one call.
+type retrier struct {
+	pause      time.Duration
+	unanswered int
+}
+
+// wait returns nil when it is time to try again after cause, or else the error that ends the call.
+func (r *retrier) wait(ctx context.Context, cause error) error {
+	if code(cause) == "" {
+		r.unanswered++
+		if r.unanswered >= maxUnanswered || errors.Is(cause, backend.ErrUnsupported) {
+			return interrupted(ctx, cause)
+		}
+	}
+	r.pause = min(max(2*r.pause, firstPause), lastPause)
+	select {
+	case <-ctx.Done():
+		return interrupted(ctx, cause)
+	case <-time.After(r.pause/2 + rand.N(r.pause/2)): //nolint:gosec // Jitter needs no secrecy.
+		return nil
+	}
+}
+
+// interrupted makes err match the context's error too, if the context has ended.
+func interrupted(ctx context.Context, err error) error {
+	if ended := ctx.Err(); ended != nil && !errors.Is(err, ended) {
+		return fmt.Errorf("%w: %w", ended, err)
+	}
+	return err
+}
+
+// ready returns the error that forbids sending anything, if there is one.
+func (b *redisBackend) ready(ctx context.Context) error {
+	if b.info.Err != nil {
+		return b.info.Err
+	}
+	return ctx.Err()
+}
+
+// exchange calls a method of a Conn and makes sure that there is a result for each command.
+func exchange(ctx context.Context, send func(context.Context, []Command) []Result, cmds []Command) []Result {
+	results := send(ctx, cmds)
+	if len(results) == len(cmds) {
+		return results
+	}
+	err := fmt.Errorf("rediscmd: the Conn gave %d results for %d commands", len(results), len(cmds))
+	results = make([]Result, len(cmds))
+	for i := range results {
+		results[i].Err = err
+	}
+	return results
+}

@@ -1,0 +1,108 @@
+package rueidis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/automap/automap/backend/rediscmd"
+)
+
+// replyTimeout bounds a write whose context cannot end, since rueidis sets no limit on a blocking command.
+const replyTimeout = 30 * time.Second
+
+// conn implements rediscmd.Conn.
+type conn struct {
+	client       rueidis.Client
+	cache        *cache // nil unless asked for
+	writeTimeout time.Duration
+	err          error
+}
+
+func (c *conn) Info() rediscmd.ConnInfo {
+	if c.err != nil {
+		return rediscmd.ConnInfo{Err: c.err}
+	}
+	return rediscmd.ConnInfo{Sharded: c.client.Mode() == rueidis.ClientModeCluster, Caches: c.cache != nil}
+}
+
+func (c *conn) Pipeline(ctx context.Context, cmds []rediscmd.Command) (results []rediscmd.Result) {
+	results = make([]rediscmd.Result, len(cmds))
+	defer survive(results)
+	if c.cache != nil {
+		c.cache.serve(ctx, c.client, cmds, results)
+	}
+	fresh := make([]rueidis.Completed, 0, len(cmds))
+	for _, cmd := range cmds {
+		if !cmd.AllowStale {
+			fresh = append(fresh, build(c.client, cmd, false))
+		}
+	}
+	var answers []rueidis.RedisResult
+	if len(fresh) == 1 {
+		answers = []rueidis.RedisResult{c.client.Do(ctx, fresh[0])}
+	} else if len(fresh) > 1 {
+		answers = c.client.DoMulti(ctx, fresh...)
+	}
+	for i, cmd := range cmds {
+		if !cmd.AllowStale {
+			results[i], answers = result(answers[0], cmd.Args[0] == "EXEC"), answers[1:]
+		}
+	}
+	return results
+}
+
+// Once marks its commands as blocking. A shared connection that reaches ConnLifetime resends what it has in flight,
+// but a connection taken from the blocking pool does not expire while in use.
+func (c *conn) Once(ctx context.Context, cmds []rediscmd.Command) (results []rediscmd.Result) {
+	results = make([]rediscmd.Result, len(cmds))
+	defer survive(results)
+	endless := ctx.Done() == nil
+	if endless {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.writeTimeout)
+		defer cancel()
+	}
+	if len(cmds) == 1 {
+		results[0] = result(c.client.Do(ctx, build(c.client, cmds[0], true)), false)
+	} else {
+		dedicated, release := c.client.Dedicate()
+		defer release()
+		built := make([]rueidis.Completed, len(cmds))
+		for i, cmd := range cmds {
+			built[i] = build(c.client, cmd, true)
+		}
+		for i, answer := range dedicated.DoMulti(ctx, built...) {
+			results[i] = result(answer, false)
+		}
+	}
+	if endless && errors.Is(results[0].Err, context.DeadlineExceeded) {
+		results[0].Err = fmt.Errorf("rueidis: no reply within %v: %w", c.writeTimeout, os.ErrDeadlineExceeded)
+	}
+	return results
+}
+
+func build(client rueidis.Client, cmd rediscmd.Command, blocking bool) rueidis.Completed {
+	built := client.B().Arbitrary(cmd.Args[:cmd.KeyIndex]...)
+	rest := cmd.Args[cmd.KeyIndex:]
+	if cmd.KeyIndex > 0 {
+		built, rest = built.Keys(rest[0]), rest[1:]
+	}
+	if blocking {
+		return built.Args(rest...).Blocking()
+	}
+	return built.Args(rest...).Build()
+}
+
+// survive, when deferred, turns a panic into an error for each command: rueidis panics on requests that it dislikes.
+func survive(results []rediscmd.Result) {
+	if cause := recover(); cause != nil {
+		for i := range results {
+			results[i] = rediscmd.Result{Err: fmt.Errorf("rueidis: the client panicked: %v", cause)}
+		}
+	}
+}

@@ -1,0 +1,66 @@
+// Package rueidis is the automap driver for the client github.com/redis/rueidis.
+//
+// A write is sent once, whatever the client's retry and ConnLifetime settings. For that it takes a connection from
+// the client's blocking pool, so BlockingPoolSize bounds the writes in flight. No command is marked read-only, so a
+// SendToReplicas function that goes by that mark leaves them all to the primary.
+//
+// Package rediscmd describes what is sent, and lists the permissions that it needs. On a cluster, Scan also needs
+// CLUSTER SLOTS and CLUSTER MYID. For miniredis, create the client with DisableCache and ForceSingleClient.
+package rueidis
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/backend/rediscmd"
+)
+
+// Option is a setting for New.
+type Option struct{ apply func(*settings) }
+
+type settings struct {
+	rediscmd.Config
+	cache *cache
+}
+
+// WithScriptReads reads by Lua script in place of MULTI/EXEC, for a proxy that has no transactions.
+// On a cluster, reads always use the script.
+func WithScriptReads() Option {
+	return Option{func(s *settings) { s.ScriptReads = true }}
+}
+
+// WithWait makes each write wait until that many replicas have it. If fewer confirm it within the timeout, the write
+// stays on the primary and its error matches backend.ErrNotReplicated.
+func WithWait(replicas int, timeout time.Duration) Option {
+	return Option{func(s *settings) { s.Replicas, s.ReplicaTimeout = replicas, timeout }}
+}
+
+// WithClientSideCache answers the reads that allow stale data from the client's cache, with no round trip. The
+// server invalidates an entry shortly after its key changes, and none is kept for longer than ttl.
+//
+// It needs CLIENT TRACKING, CLIENT TRACKINGINFO, CLIENT CACHING and PTTL. If the server lacks them, or the client has
+// DisableCache, those reads fail with backend.ErrUnsupported.
+func WithClientSideCache(ttl time.Duration) Option {
+	return Option{func(s *settings) { s.cache = &cache{ttl: ttl} }}
+}
+
+// New returns a backend over a client that the caller creates and closes. It does no I/O.
+func New(client rueidis.Client, opts ...Option) backend.Backend {
+	var s settings
+	for _, opt := range opts {
+		if opt.apply != nil {
+			opt.apply(&s)
+		}
+	}
+	c := &conn{client: client, cache: s.cache, writeTimeout: max(replyTimeout, replyTimeout+s.ReplicaTimeout)}
+	if client == nil {
+		c.err = errors.New("rueidis: the client is nil")
+	} else if s.cache != nil && s.cache.ttl <= 0 {
+		c.err = fmt.Errorf("rueidis: WithClientSideCache needs a positive ttl, not %v", s.cache.ttl)
+	}
+	return rediscmd.New(c, s.Config)
+}
