@@ -1,0 +1,130 @@
+package rediscmd_test
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/redistest"
+)
+
+func TestScriptFlush(t *testing.T) {
+	eachDriver(t, func(t *testing.T, open opener) {
+		server := redistest.Start(t)
+		b := open(t, at(server.Addr))
+		plans := slices.Repeat([]backend.ReadPlan{reads(op(backend.LLen, "l"), op(backend.Deadline, "l"))}, 200)
+		for n := range int64(3) {
+			server.Must(t, "SCRIPT", "FLUSH")
+			require.NoError(t, server.ResetCounts())
+			write(t, b, op(backend.RPush, "l", "x"))
+			results, err := b.Read(t.Context(), plans...)
+			require.NoError(t, err)
+			for _, result := range results {
+				require.Equal(t, backend.ReadResult{Replies: []backend.Reply{{backend.Int(n + 1)}, {{}}}}, result)
+			}
+			counts, err := server.CommandCounts()
+			require.NoError(t, err)
+			require.Less(t, counts["eval"], len(plans)/2, "most plans go without the script's source")
+		}
+	})
+}
+
+func TestFullServer(t *testing.T) {
+	eachDriver(t, func(t *testing.T, open opener) {
+		server := redistest.Start(t)
+		b := open(t, at(server.Addr))
+		write(t, b, op(backend.Set, "s", "v"), op(backend.HSet, "h", "f", "v"))
+		server.Must(t, "CONFIG", "SET", "maxmemory", "1")
+
+		for _, plan := range []backend.WritePlan{
+			writes(op(backend.RPush, "l", "x")),
+			writes(op(backend.Set, "s", "new"), op(backend.RPush, "l", "x")),
+			writes(op(backend.Unlink, "h"), op(backend.HSet, "h", "f", "new")),
+			writes(op(backend.Unlink, "none"), op(backend.Set, "s", "new")),
+		} {
+			_, err := b.Write(t.Context(), plan)
+			require.ErrorIs(t, err, backend.ErrNotApplied, plan)
+			require.ErrorContains(t, err, "maxmemory")
+		}
+		require.Equal(t, []string{"v", "f", "v"}, read(t, b, op(backend.Get, "s"), op(backend.HGetAll, "h")))
+		write(t, b, op(backend.HDel, "h", "f"), op(backend.Unlink, "s"))
+		require.Empty(t, scan(t, b, ""))
+	})
+}
+
+func TestReadOnlyReplica(t *testing.T) {
+	primary := redistest.Start(t)
+	primary.Must(t, "SET", "s", "v")
+	replica := redistest.StartReplica(t, primary)
+	eachDriver(t, func(t *testing.T, open opener) {
+		b := open(t, at(replica.Addr))
+		_, err := b.Write(t.Context(), writes(op(backend.Unlink, "s"), op(backend.RPush, "l", "x")))
+		require.ErrorIs(t, err, backend.ErrNotApplied)
+		require.Regexp(t, "^READONLY ", err.Error())
+		require.Equal(t, []string{"v", ""}, read(t, b, op(backend.Get, "s"), op(backend.Deadline, "s")))
+	})
+}
+
+func TestDeniedCommandWritesNothing(t *testing.T) {
+	plan := writes(
+		op(backend.Set, "app:s", "new"), op(backend.HSet, "app:h", "f", "v", "g", "v"), op(backend.HDel, "app:h", "f"),
+		op(backend.HMax, "app:h", "n", "1"), op(backend.RPush, "app:l", "x"), op(backend.SAdd, "app:e", "a", "b"),
+		op(backend.SRem, "app:e", "a"), op(backend.ZAdd, "app:z", "1", "a", "2", "b"), op(backend.ZRem, "app:z", "a"),
+		op(backend.ExpireIn, "app:z", "900000"), op(backend.Persist, "app:z"), op(backend.Unlink, "app:old"),
+	)
+	eachDriver(t, func(t *testing.T, open opener) {
+		server := redistest.Start(t)
+		server.Must(t, "SET", "app:old", "v", "EX", "900")
+		server.Must(t, "ACL", "SETUSER", "app", "on", ">secret", "~app:*", "+@all")
+		b := open(t, access{addrs: []string{server.Addr}, user: "app"})
+		refused := func(command string, plan backend.WritePlan) {
+			server.Must(t, "ACL", "SETUSER", "app", "+@all", "-"+command)
+			_, err := b.Write(t.Context(), plan)
+			require.ErrorIs(t, err, backend.ErrNotApplied, command)
+			require.Equal(t, []any{"app:old"}, server.Must(t, "KEYS", "*"), command)
+		}
+		for command := range strings.FieldsSeq("evalsha type time set hset hget hdel rpush sadd srem zadd zrem pexpireat persist unlink") {
+			refused(command, plan)
+		}
+		refused("pexpireat", writes(op(backend.Inherit, "app:old"), op(backend.RPush, "app:l", "x")))
+
+		server.Must(t, "ACL", "SETUSER", "app", "+@all")
+		write(t, b, plan.Ops...)
+		require.ElementsMatch(t, []string{"app:s", "app:h", "app:l", "app:e", "app:z"}, scan(t, b, ""))
+	})
+}
+
+func TestDocumentedPermissionsSuffice(t *testing.T) {
+	source, err := os.ReadFile("rediscmd.go")
+	require.NoError(t, err)
+	var rules []string
+	for _, line := range regexp.MustCompile(`(?m)^//\t(\+.*)$`).FindAllStringSubmatch(string(source), -1) {
+		rules = append(rules, strings.Fields(line[1])...)
+	}
+	eachDriver(t, func(t *testing.T, open opener) {
+		server := redistest.Start(t)
+		server.Must(t, "ACL", "SETUSER", "app", "on", ">secret", "~*", "+ping")
+		for _, rule := range rules {
+			if _, err := server.Do(t.Context(), "ACL", "SETUSER", "app", rule); err != nil {
+				require.Equal(t, "+pexpiretime", rule)
+				server.Must(t, "ACL", "SETUSER", "app", "+pttl")
+			}
+		}
+		tour(t, open(t, access{addrs: []string{server.Addr}, user: "app"}))
+	})
+}
+
+func TestDeniedTransactionFallsBackToScript(t *testing.T) {
+	eachDriver(t, func(t *testing.T, open opener) {
+		server := redistest.Start(t)
+		server.Must(t, "SET", "s", "v")
+		server.Must(t, "ACL", "SETUSER", "app", "on", ">secret", "~*", "+@all", "-multi")
+		b := open(t, access{addrs: []string{server.Addr}, user: "app"})
+		require.Equal(t, []string{"v", "0"}, read(t, b, op(backend.Get, "s"), op(backend.HLen, "h")))
+	})
+}
