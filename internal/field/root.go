@@ -1,0 +1,34 @@
+package field
+
+import (
+	"reflect"
+
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// Baseline is the state of an automap.Root.
+type Baseline struct {
+	// Snapshot is the object as it was last fetched or saved. It is nil for a new object.
+	Snapshot *snapshot.Object
+	// Pending is a Save whose outcome is not known, or nil.
+	Pending Pending
+}
+
+// Pending is a write that may have been applied.
+type Pending interface {
+	// Token is the rev that the write gives.
+	Token() string
+}
+
+// RootCell is Cell for a Root.
+type RootCell struct{ b Baseline }
+
+func (c *RootCell) baseline() *Baseline { return &c.b }
+
+// BaselineIn returns the state of a Root.
+func BaselineIn(c *RootCell) *Baseline { return &c.b }
+
+// BaselineOf returns the state of an addressable Root.
+func BaselineOf(v reflect.Value) *Baseline {
+	return v.Addr().Interface().(interface{ baseline() *Baseline }).baseline()
+}

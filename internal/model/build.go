@@ -1,0 +1,166 @@
+package model
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/automap/automap/internal/codec"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+)
+
+type builder struct {
+	root     reflect.Type
+	docs     map[reflect.Type]*Doc
+	structs  map[reflect.Type]*Struct
+	checked  map[inlineUse]bool
+	lists    []*Field
+	problems []string
+}
+
+// New builds the model of a root type. Its error names every field that is wrong, and the remedy.
+func New(t reflect.Type) (*Model, error) {
+	if t.Kind() != reflect.Struct {
+		return nil, fault.New(fault.ErrInvalid, "%s is not a struct: give NewRepository the struct type, with no pointer", t)
+	}
+	b := &builder{root: t, docs: map[reflect.Type]*Doc{}, structs: map[reflect.Type]*Struct{}, checked: map[inlineUse]bool{}}
+	m := &Model{Doc: b.doc(t, TypeName(t)), State: rootIndex(t)}
+	if m.State == nil {
+		b.refuse(TypeName(t), "embed automap.Root, by value and with no json tag")
+	}
+	if codec.IDField(t) == nil {
+		b.refuse(TypeName(t), `there is no id: name a field "id" in JSON, or tag one automap:"id"`)
+	}
+	b.rootTags(m)
+	for _, d := range b.docs {
+		d.Static = d.Struct.static("", nil)
+		d.Direct = !slices.ContainsFunc(d.Static, func(p Place) bool { return p.Rel != p.Segment || behindPointer(d.Elem, p.Index) })
+	}
+	for _, f := range b.lists {
+		b.checkItem(f)
+	}
+	if len(b.problems) > 0 {
+		return nil, fault.New(fault.ErrInvalid, "%s", strings.Join(b.problems, "; "))
+	}
+	return m, nil
+}
+
+// TypeName returns the name of t without its package and type arguments.
+func TypeName(t reflect.Type) string {
+	name, _, _ := strings.Cut(codec.Deref(t).Name(), "[")
+	return name
+}
+
+func (b *builder) refuse(label, format string, args ...any) {
+	if problem := label + ": " + fmt.Sprintf(format, args...); !slices.Contains(b.problems, problem) {
+		b.problems = append(b.problems, problem)
+	}
+}
+
+func rootIndex(t reflect.Type) []int {
+	for _, f := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); isRoot(f.Type) && f.Anonymous && (name == "" || name == "-") && !behindPointer(t, f.Index) {
+			return f.Index
+		}
+	}
+	return nil
+}
+
+func behindPointer(t reflect.Type, index []int) bool {
+	for _, i := range index {
+		if t.Kind() == reflect.Pointer {
+			return true
+		}
+		t = t.Field(i).Type
+	}
+	return false
+}
+
+// doc models a root or an item of a hash, whose fields can be detached in turn.
+func (b *builder) doc(t reflect.Type, label string) *Doc {
+	if d, ok := b.docs[t]; ok {
+		return d
+	}
+	d := newDoc(t, codec.Deref(t).Kind() == reflect.Struct)
+	d.ID = IDOf(t)
+	b.docs[t] = d
+	if d.Elem.Kind() == reflect.Struct {
+		if f := codec.IDField(d.Elem); f != nil && d.ID == nil {
+			b.refuse(ownerLabel(d.Elem, label)+"."+f.Name, "an id cannot be a %s: use a string, an integer or a TextMarshaler, with no pointer", f.Type)
+		}
+	}
+	if detaches(d.Elem, nil) {
+		d.Struct = b.structOf(d.Elem, label)
+	} else {
+		b.checkInline(d.Elem, label, "directly inside a list")
+	}
+	return d
+}
+
+// detaches reports whether t is a struct with a detached field on its spine.
+func detaches(t reflect.Type, within []reflect.Type) bool {
+	if t.Kind() != reflect.Struct || publicName(t) != "" || slices.Contains(within, t) {
+		return false
+	}
+	return slices.ContainsFunc(codec.StructOf(t).Fields, func(f codec.Field) bool {
+		return kindOf(f.Type) != 0 || detaches(codec.Deref(f.Type), append(within, t))
+	})
+}
+
+func (b *builder) structOf(t reflect.Type, label string) *Struct {
+	if s, ok := b.structs[t]; ok {
+		return s
+	}
+	s := &Struct{JSON: codec.StructOf(t)}
+	b.structs[t] = s
+	owner := ownerLabel(t, label)
+	if b.checkDeclaration(t, owner) && codec.Custom(t) {
+		b.refuse(owner, "a custom marshaler would hide its lists and lazy fields: remove it, or move them to another struct")
+	}
+	for _, jf := range s.JSON.Fields {
+		f := &Field{
+			Name: jf.JSONName, Label: owner + "." + jf.Name, Segment: layout.Child("", jf.JSONName),
+			Type: jf.Type, Index: jf.Index, Kind: kindOf(jf.Type), Eager: hasTag(jf.StructField, "eager"),
+		}
+		switch {
+		case f.Kind.HasItems():
+			f.Item = b.doc(Parameter(f.Type), f.Label)
+			b.lists = append(b.lists, f)
+		case f.Kind != 0:
+			f.Item = Inline(Parameter(f.Type))
+			b.checkInline(f.Item.Elem, f.Label, "inside a value of "+f.Kind.String())
+		case detaches(codec.Deref(f.Type), nil):
+			f.Nested = b.structOf(codec.Deref(f.Type), f.Label)
+		default:
+			b.checkInline(f.Type, f.Label, "inside a plain slice, array or map")
+			continue
+		}
+		s.Fields = append(s.Fields, f)
+	}
+	return s
+}
+
+// ownerLabel names a struct in messages: by its type if that has a name, else by the field that leads to it.
+func ownerLabel(t reflect.Type, label string) string {
+	if name := TypeName(t); name != "" {
+		return name
+	}
+	return label
+}
+
+func (s *Struct) static(rel string, within []*Struct) []Place {
+	if s == nil || slices.Contains(within, s) {
+		return nil
+	}
+	var places []Place
+	for _, f := range s.Fields {
+		if f.Nested != nil {
+			places = append(places, f.Nested.static(rel+f.Segment, append(within, s))...)
+		} else {
+			places = append(places, Place{f, rel + f.Segment})
+		}
+	}
+	return places
+}

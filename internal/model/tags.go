@@ -1,0 +1,105 @@
+package model
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/automap/automap/internal/codec"
+)
+
+// Stamp is a time field that automap sets, or takes a deadline from.
+type Stamp struct {
+	index []int
+	// After is the duration in an expires tag.
+	After time.Duration
+}
+
+// Get returns the time in the root doc, or the zero time.
+func (s *Stamp) Get(doc reflect.Value) time.Time {
+	v := reflect.Indirect(reach(doc, s.index, false))
+	if !v.IsValid() {
+		return time.Time{}
+	}
+	t, _ := reflect.TypeAssert[time.Time](v)
+	return t
+}
+
+// Set stores t in the root doc, and returns a function that undoes that.
+func (s *Stamp) Set(doc reflect.Value, t time.Time) (undo func()) {
+	v := reach(doc, s.index, true)
+	old := reflect.ValueOf(v.Interface())
+	if v.Kind() == reflect.Pointer {
+		v.Set(reflect.ValueOf(&t))
+	} else {
+		v.Set(reflect.ValueOf(t))
+	}
+	return func() { v.Set(old) }
+}
+
+func tags(f reflect.StructField) []string {
+	if tag := f.Tag.Get("automap"); tag != "" {
+		return strings.Split(tag, ",")
+	}
+	return nil
+}
+
+func hasTag(f reflect.StructField, name string) bool { return slices.Contains(tags(f), name) }
+
+func hasEagerField(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return hasTag(f, "eager") })
+}
+
+// checkTags checks the automap tag of a field of struct t.
+func (b *builder) checkTags(t reflect.Type, f reflect.StructField, label string) {
+	stored := slices.ContainsFunc(codec.StructOf(t).Fields, func(jf codec.Field) bool { return slices.Equal(jf.Index, f.Index) })
+	for _, tag := range tags(f) {
+		switch {
+		case !slices.Contains([]string{"id", "eager", "index", "unique", "fold", "created", "updated"}, tag) && !strings.HasPrefix(tag, "expires="):
+			b.refuse(label, "unknown automap tag %q: use id, eager, index, unique, fold, created, updated or expires=DURATION", tag)
+		case !stored:
+			b.refuse(label, "the field is not in the JSON, so the tag %q has nothing to work on: export it and give it a JSON name", tag)
+		case tag == "id":
+			if !slices.Equal(codec.IDField(t).Index, f.Index) {
+				b.refuse(label, "another field is tagged as the id too: keep one")
+			}
+		case tag == "eager":
+			if !kindOf(f.Type).Live() && (isLazy(f.Type) || !isRef(contained(f.Type))) {
+				b.refuse(label, "eager is for live fields and Refs: use a List for items that are always loaded")
+			}
+		case t != b.root && rootIndex(t) == nil:
+			b.refuse(label, "the tag %q works only on the root's own fields: move the field there", tag)
+		}
+	}
+}
+
+// rootTags reads the tags that only a root's fields have.
+func (b *builder) rootTags(m *Model) {
+	for _, f := range codec.StructOf(m.Elem).Fields {
+		label := TypeName(m.Elem) + "." + f.Name
+		if hasTag(f.StructField, "index") || hasTag(f.StructField, "unique") {
+			m.Indexes = append(m.Indexes, b.index(f, label))
+		} else if hasTag(f.StructField, "fold") {
+			b.refuse(label, `fold changes an index: write automap:"unique,fold" or automap:"index,fold"`)
+		}
+		for _, tag := range tags(f.StructField) {
+			name, duration, _ := strings.Cut(tag, "=")
+			slot := map[string]**Stamp{"created": &m.Created, "updated": &m.Updated, "expires": &m.Expires}[name]
+			if slot == nil {
+				continue
+			}
+			if *slot != nil {
+				b.refuse(label, "another field is tagged %s too: keep one", name)
+			}
+			if codec.Deref(f.Type) != timeType {
+				b.refuse(label, "the tag %s needs a time.Time", name)
+			}
+			after, err := time.ParseDuration(duration)
+			if name == "expires" && (err != nil || after < 0) {
+				b.refuse(label, "expires needs a duration that is not negative, as in expires=1h30m or expires=0s")
+			}
+			*slot = &Stamp{f.Index, after}
+		}
+	}
+}

@@ -1,0 +1,89 @@
+// Package snapshot holds what was read of an object. A snapshot is Save's baseline and the cache's entry. It never
+// changes once it is complete, so snapshots share the parts in which they agree.
+package snapshot
+
+import (
+	"reflect"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/layout"
+)
+
+// Object is a root and its eager lists at one rev.
+type Object struct {
+	ID, Key string
+	// Rev is empty for an object that another program wrote.
+	Rev     string
+	Next    int64
+	Entries []layout.Entry
+	Root    *Doc
+}
+
+// Doc is one stored document: a root or an item.
+type Doc struct {
+	// Field and I are an item's hash field and order number.
+	Field string
+	I     int64
+	// Stored is the exact value in Redis.
+	Stored string
+	// JSON is the document, with a marker for each detached field even where Stored has none.
+	JSON string
+	// Value is the decoded document, with its detached fields zero. It is not valid if the type cannot be copied.
+	Value reflect.Value
+	// Lists holds the eager lists that were read.
+	Lists []*List
+	// Adoption is nil unless JSON has markers that Stored lacks.
+	Adoption *Adoption
+}
+
+// List returns the eager list at a place, or nil.
+func (d *Doc) List(rel string) *List {
+	if d != nil {
+		for _, l := range d.Lists {
+			if l.Rel == rel {
+				return l
+			}
+		}
+	}
+	return nil
+}
+
+// Size estimates the bytes that the document and its lists keep alive: their text, and as much again once decoded.
+func (d *Doc) Size() int {
+	size := int(reflect.TypeFor[Doc]().Size()) + len(d.Field) + 2*len(d.Stored)
+	if d.Value.IsValid() {
+		size += int(d.Value.Type().Size())
+	}
+	for _, l := range d.Lists {
+		size += l.Size
+	}
+	return size
+}
+
+// List is the items of a hash, in order.
+type List struct {
+	Rel  string
+	Docs []*Doc
+	// Size is the sum over Docs. It is set by Measure.
+	Size int
+}
+
+// Measure sets Size in the lists beneath d that lack it, and returns d's. It comes before d is shared.
+func Measure(d *Doc) int {
+	for _, l := range d.Lists {
+		if l.Size == 0 && len(l.Docs) > 0 {
+			for _, item := range l.Docs {
+				l.Size += Measure(item)
+			}
+		}
+	}
+	return d.Size()
+}
+
+// Adoption is what makes a document's new markers true.
+type Adoption struct {
+	// Ops clear each newly marked key, and fill it with the data that the document held inline.
+	Ops []backend.Op
+	// Inline says that there was such data.
+	Inline bool
+}
