@@ -1,0 +1,168 @@
+package conformance
+
+import (
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/automap/automap/backend"
+)
+
+type guardExample struct {
+	call
+	outcome
+}
+
+// outcome is whether a guard holds and, if not, what it saw.
+type outcome struct {
+	holds bool
+	saw   words
+}
+
+func holds() outcome { return outcome{holds: true} }
+
+func fails(saw ...string) outcome { return outcome{saw: append(words{}, saw...)} }
+
+func guardCases() []testCase {
+	return append(kindCases(guardRules(), checkGuards),
+		testCase{"guard/order", "The first guard that fails is reported, and then nothing is written.", checkGuardOrder},
+		testCase{"guard/before", "Guards see the state before the plan, and may be all that it has.", checkGuardsComeFirst},
+		testCase{"guard/among-reads", "A guard that fails in a read plan does not stop the plan.", checkGuardsAmongReads},
+	)
+}
+
+func checkGuards(s *store, r kindRule[guardExample]) {
+	stored := s.seed(r.ops()...)
+	for _, e := range r.examples {
+		s.expectGuard(e.as(r.kind), e.outcome)
+	}
+	s.expect(stored, "a guard changes nothing")
+}
+
+// expectGuard tries a guard in a read plan and in a write plan.
+func (s *store) expectGuard(guard backend.Op, want outcome) {
+	s.t.Helper()
+	assert.Equal(s.t, flag(want.holds), s.read(guard)[0], "in a read plan: %.200s", guard)
+	got := holds()
+	if failed := s.try(guarded(guard)).Failed; failed != nil {
+		got = outcome{saw: wordsOf(failed.Saw)}
+		assert.Zero(s.t, failed.Index)
+	}
+	assert.Equal(s.t, want, got, "in a write plan: %.200s", guard)
+	_, written := s.dump()[markKey]
+	assert.Equal(s.t, want.holds, written, "the plan is applied if and only if the guard holds: %.200s", guard)
+	if written {
+		s.write(op(backend.Unlink, markKey))
+	}
+}
+
+func checkGuardOrder(s *store) {
+	good := op(backend.Equals, textKey, "hello world")
+	guards := []backend.Op{good, good, op(backend.Between, numberKey, "0", "9"), op(backend.Equals, textKey, "no")}
+	stored := s.seed(guards...)
+	result := s.try(guarded(guards...))
+	assert.Equal(s.t, &backend.FailedGuard{Index: 2, Saw: backend.Reply{backend.Int(10)}}, result.Failed)
+	assert.Empty(s.t, result.Replies)
+	s.expect(stored)
+}
+
+func checkGuardsComeFirst(s *store) {
+	guards := []backend.Op{op(backend.HasType, markKey, "none")}
+	require.Nil(s.t, s.try(backend.WritePlan{Guards: guards}).Failed)
+	result := s.try(guarded(guards...))
+	require.Nil(s.t, result.Failed)
+	assert.Len(s.t, result.Replies, 1, "guards have no replies")
+	assert.NotNil(s.t, s.try(backend.WritePlan{Guards: guards}).Failed)
+	s.expect(marked(backend.Dump{}))
+}
+
+func checkGuardsAmongReads(s *store) {
+	ops := []backend.Op{
+		op(backend.Equals, textKey, "no"), op(backend.Get, textKey),
+		op(backend.HEquals, hashKey, "a", "apple"), op(backend.HMGet, hashKey, "b"),
+	}
+	s.seed(ops...)
+	assert.Equal(s.t, []words{{"0"}, {"hello world"}, {"1"}, {"banana"}}, s.read(ops...))
+}
+
+func guardRules() []kindRule[guardExample] {
+	type examples = []guardExample
+	return []kindRule[guardExample]{
+		{backend.HasType, "HasType holds for the key's type, and saw that type.", examples{
+			{on(hashKey, "hash"), holds()},
+			{on(missingKey, "none"), holds()},
+			{on(hashKey, "string"), fails("hash")},
+			{on(blankKey, "none"), fails("string")},
+			{on(missingKey, "hash"), fails("none")},
+		}},
+		{backend.Equals, "Equals holds if the key exists with exactly that text.", examples{
+			{on(textKey, "hello world"), holds()},
+			{on(blankKey, ""), holds()},
+			{on(textKey, "hello"), fails()},
+			{on(numberKey, "10.0"), fails()},
+			{on(missingKey, ""), fails()},
+		}},
+		{backend.Contains, "Contains holds if the key exists and has any of the texts, which are not patterns.", examples{
+			{on(textKey, "lo wo"), holds()},
+			{on(textKey, "no", "world"), holds()},
+			{on(blankKey, ""), holds()},
+			{on(textKey, "Hello", "h.llo", "%a", "*", "["), fails()},
+			{on(missingKey, ""), fails()},
+		}},
+		{backend.Between, "Between includes both bounds, reads a missing key as 0, and saw the number.", examples{
+			{on(numberKey, "10", "10"), holds()},
+			{on(numberKey, "9", "100"), holds()},
+			{on(numberKey, minInt, maxInt), holds()},
+			{on(missingKey, "-1", "0"), holds()},
+			{on(numberKey, "-20", "9"), fails("10")},
+			{on(numberKey, "11", "9"), fails("10")},
+			{on(missingKey, "1", "5"), fails("0")},
+		}},
+		{backend.HEquals, "HEquals holds if each field has its value, and saw the first value that differs.", examples{
+			{on(hashKey, "a", "apple", "blank", ""), holds()},
+			{on(hashKey, "a", "apple", "b", "no", "n", "no"), fails("banana")},
+			{on(hashKey, "blank", "no"), fails("")},
+			{on(hashKey, "nope", ""), fails(absent)},
+			{on(missingKey, "a", "apple"), fails(absent)},
+		}},
+		{backend.HAbsent, "HAbsent holds if none of the fields exists.", examples{
+			{on(hashKey, "nope", "A"), holds()},
+			{on(missingKey, "a"), holds()},
+			{on(hashKey, "nope", "blank"), fails()},
+		}},
+		{backend.HLenIs, "HLenIs holds for the exact number of fields.", examples{
+			{on(hashKey, "4"), holds()},
+			{on(missingKey, "0"), holds()},
+			{on(hashKey, "3"), fails()},
+			{on(hashKey, "5"), fails()},
+		}},
+		{backend.HContains, "HContains holds if the field exists and has any of the texts.", examples{
+			{on(hashKey, "b", "no", "nan"), holds()},
+			{on(hashKey, "blank", ""), holds()},
+			{on(hashKey, "b", "apple", "b.n", "b%a"), fails()},
+			{on(hashKey, "nope", ""), fails()},
+			{on(missingKey, "b", ""), fails()},
+		}},
+		{backend.HLacks, "HLacks holds if the text is in none of the named fields.", examples{
+			{on(hashKey, "nan", "a", "blank", "nope"), holds()},
+			{on(hashKey, ".", "a", "b"), holds()},
+			{on(missingKey, "", "a"), holds()},
+			{on(hashKey, "nan", "nope", "a", "b"), fails()},
+			{on(hashKey, "", "blank"), fails()},
+		}},
+		{backend.HAllLack, "HAllLack holds if the hash is within the limit and the text is in no value.", examples{
+			{on(hashKey, ".", "4"), holds()},
+			{on(hashKey, "blank", "100"), holds()},
+			{on(missingKey, "", "0"), holds()},
+			{on(hashKey, "no", "3"), fails()},
+			{on(hashKey, "nan", "100"), fails()},
+		}},
+		{backend.ZOnly, "ZOnly holds if the range has no other member, and saw the first other one.", examples{
+			{on(wordsKey, "[a", "(b", "ab", "nope", "a"), holds()},
+			{on(wordsKey, "(a", "(ab"), holds()},
+			{on(missingKey, "-", "+"), holds()},
+			{on(wordsKey, "-", "+"), fails("B")},
+			{on(wordsKey, "[a", "[b", "a", "ab"), fails("b")},
+			{on(wordsKey, "[a", "+", "a", "a", "b"), fails("ab")},
+		}},
+	}
+}
