@@ -56,9 +56,9 @@ func (s *store) pass(d time.Duration) {
 
 // lend returns a copy of ops for the driver, and a check that the driver left it alone. Each slice has room to spare,
 // since an append into that room would harm a caller that had cut the slice from a longer one.
-func (s *store) lend(ops []backend.Op) (lent []backend.Op, check func()) {
+func (s *store) lend(ops []backend.Op) ([]backend.Op, func()) {
 	const spare = "spare"
-	lent = append(slices.Clone(ops), backend.Op{Key: spare})
+	lent := append(slices.Clone(ops), backend.Op{Key: spare})
 	for i, o := range ops {
 		lent[i].Args = append(slices.Clone(o.Args), spare)[:len(o.Args)]
 	}
