@@ -68,7 +68,7 @@ func New(conn Conn, config Config) backend.Backend {
 		conn:        conn,
 		scriptReads: config.ScriptReads,
 		reader:      newScript(planLua, guardLua, readLua),
-		writer:      newScript(planLua, guardLua, admitLua, writeLua),
+		writer:      newScript(shortcutLua, planLua, guardLua, admitLua, writeLua),
 	}
 	if conn == nil {
 		b.info.Err = errors.New("rediscmd: the Conn is nil")

@@ -91,7 +91,10 @@ func TestDeniedCommandWritesNothing(t *testing.T) {
 		for command := range strings.FieldsSeq("evalsha type time set hset hget hdel rpush sadd srem zadd zrem pexpireat persist unlink") {
 			refused(command, plan)
 		}
-		refused("pexpireat", writes(op(backend.Inherit, "app:old"), op(backend.RPush, "app:l", "x")))
+		refused("pexpireat", backend.WritePlan{
+			Guards: []backend.Op{op(backend.Contains, "app:old", "v")},
+			Ops:    []backend.Op{op(backend.Inherit, "app:old"), op(backend.RPush, "app:l", "x")},
+		})
 
 		server.Must(t, "ACL", "SETUSER", "app", "+@all")
 		write(t, b, plan.Ops...)

@@ -20,6 +20,8 @@ var (
 	guardLua string
 	//go:embed lua/read.lua
 	readLua string
+	//go:embed lua/shortcut.lua
+	shortcutLua string
 	//go:embed lua/admit.lua
 	admitLua string
 	//go:embed lua/write.lua
@@ -83,7 +85,7 @@ func (s script) call(checks, writes []backend.Op, sharded bool) (Command, error)
 			return Command{}, err
 		}
 	}
-	args := append(make([]string, 0, 4+len(keys)+len(values)), "EVALSHA", s.digest, strconv.Itoa(len(keys)))
+	args := append(make([]string, 0, 4+len(keys)+len(values)+shortcutArgs), "EVALSHA", s.digest, strconv.Itoa(len(keys)))
 	args = append(append(append(args, keys...), string(header)), values...)
 	return Command{Args: args, KeyIndex: 3}, nil
 }

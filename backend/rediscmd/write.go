@@ -22,6 +22,7 @@ func (b *redisBackend) Write(ctx context.Context, plan backend.WritePlan) (backe
 	if err != nil {
 		return backend.WriteResult{}, backend.NotApplied(err)
 	}
+	call.Args = appendShortcut(call.Args, plan)
 	cmds := []Command{call}
 	if b.wait != nil && len(plan.Ops) > 0 {
 		cmds = append(cmds, Command{Args: b.wait})
@@ -35,6 +36,23 @@ func (b *redisBackend) Write(ctx context.Context, plan backend.WritePlan) (backe
 		return result, err
 	}
 	return result, b.confirmed(results[1])
+}
+
+// shortcutArgs is the most arguments that appendShortcut adds.
+const shortcutArgs = 2
+
+// appendShortcut tells lua/shortcut.lua whether it can execute the plan.
+func appendShortcut(args []string, plan backend.WritePlan) []string {
+	if len(plan.Guards) != 1 || len(plan.Ops) != 2 {
+		return append(args, "")
+	}
+	guard, inherit, op := plan.Guards[0], plan.Ops[0], plan.Ops[1]
+	t := kinds[op.Kind]
+	if guard.Kind != backend.Contains || inherit.Kind != backend.Inherit || inherit.Key != guard.Key ||
+		op.Key == guard.Key || t.role != adds || !t.isCommand() || op.Kind == backend.Set || len(op.Args) > chunk {
+		return append(args, "")
+	}
+	return append(args, strconv.Itoa(2+len(guard.Args)), t.name)
 }
 
 // deliver sends the script call in cmds[0] until the server runs it. It resends only what the server turned away.
