@@ -65,8 +65,9 @@ var guards = map[backend.Kind]func(v *value, args []string) (bool, backend.Reply
 		return true, nil
 	},
 	backend.ZOnly: func(v *value, args []string) (bool, backend.Reply) {
+		allowed := slices.Sorted(slices.Values(args[2:]))
 		for _, e := range v.zset.within(args[0], args[1], byBytes) {
-			if !slices.Contains(args[2:], e.member) {
+			if _, ok := slices.BinarySearch(allowed, e.member); !ok {
 				return false, backend.Reply{backend.Text(e.member)}
 			}
 		}

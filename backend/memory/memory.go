@@ -110,6 +110,10 @@ func (b *Backend) Scan(ctx context.Context, req backend.ScanRequest) iter.Seq2[s
 			return
 		}
 		for _, key := range keys {
+			if err := ctx.Err(); err != nil {
+				yield("", err)
+				return
+			}
 			if !yield(key, nil) {
 				return
 			}

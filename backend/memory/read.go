@@ -65,7 +65,7 @@ var reads = map[backend.Kind]reader{
 	},
 	backend.ZRank:            rank(false),
 	backend.ZRevRank:         rank(true),
-	backend.ZCard:            func(v *value, _ []string) backend.Reply { return count(len(v.zset.order)) },
+	backend.ZCard:            func(v *value, _ []string) backend.Reply { return count(len(v.zset.scores)) },
 	backend.ZRange:           rangeByRank(false),
 	backend.ZRevRange:        rangeByRank(true),
 	backend.ZRangeByScore:    rangeByBounds(byScore, false, true),
@@ -116,7 +116,7 @@ func rank(reverse bool) reader {
 	return func(v *value, args []string) backend.Reply {
 		i, ok := v.zset.rank(args[0])
 		if reverse {
-			i = len(v.zset.order) - 1 - i
+			i = len(v.zset.scores) - 1 - i
 		}
 		return optional(backend.Int(int64(i)), ok)
 	}
@@ -124,8 +124,8 @@ func rank(reverse bool) reader {
 
 func rangeByRank(reverse bool) reader {
 	return func(v *value, args []string) backend.Reply {
-		from, to := span(args, len(v.zset.order))
-		return listing(v.zset.order, from, to-from, reverse, true)
+		from, to := span(args, len(v.zset.scores))
+		return listing(v.zset.sorted(), from, to-from, reverse, true)
 	}
 }
 

@@ -19,9 +19,37 @@ func compareScored(a, b scored) int {
 	return cmp.Or(cmp.Compare(a.score, b.score), strings.Compare(a.member, b.member))
 }
 
+// maxShifts is about the number of insertions into a sorted slice that cost as much as sorting it.
+const maxShifts = 256
+
 type sortedSet struct {
 	scores map[string]float64
-	order  []scored
+	// order follows scores for up to maxShifts edits. After more it is out of date, until sorted rebuilds it.
+	order []scored
+	edits int
+}
+
+// sorted returns the members from the lowest score.
+func (z *sortedSet) sorted() []scored {
+	if z.edits > maxShifts {
+		z.order = make([]scored, 0, len(z.scores))
+		for member, score := range z.scores {
+			z.order = append(z.order, scored{score, member})
+		}
+		slices.SortFunc(z.order, compareScored)
+	}
+	z.edits = 0
+	return z.order
+}
+
+// edit returns the position of e in the order, or false if the order is no longer kept.
+func (z *sortedSet) edit(e scored) (int, bool) {
+	if z.edits++; z.edits > maxShifts {
+		z.order = nil
+		return 0, false
+	}
+	i, _ := slices.BinarySearchFunc(z.order, e, compareScored)
+	return i, true
 }
 
 func (z *sortedSet) rank(member string) (int, bool) {
@@ -29,26 +57,26 @@ func (z *sortedSet) rank(member string) (int, bool) {
 	if !ok {
 		return 0, false
 	}
-	return slices.BinarySearchFunc(z.order, scored{score, member}, compareScored)
+	return slices.BinarySearchFunc(z.sorted(), scored{score, member}, compareScored)
 }
 
-func (z *sortedSet) remove(member string) bool {
-	i, ok := z.rank(member)
-	if ok {
-		z.order = slices.Delete(z.order, i, i+1)
-		delete(z.scores, member)
+func (z *sortedSet) remove(member string) {
+	score, ok := z.scores[member]
+	if !ok {
+		return
 	}
-	return ok
+	delete(z.scores, member)
+	if i, kept := z.edit(scored{score, member}); kept {
+		z.order = slices.Delete(z.order, i, i+1)
+	}
 }
 
 func (z *sortedSet) put(member string, score float64) {
 	z.remove(member)
-	if z.scores == nil {
-		z.scores = map[string]float64{}
+	put(&z.scores, member, score)
+	if i, kept := z.edit(scored{score, member}); kept {
+		z.order = slices.Insert(z.order, i, scored{score, member})
 	}
-	z.scores[member] = score
-	i, _ := slices.BinarySearchFunc(z.order, scored{score, member}, compareScored)
-	z.order = slices.Insert(z.order, i, scored{score, member})
 }
 
 // byScore and byBytes compare a member with a bound.
@@ -68,14 +96,15 @@ func byBytes(e scored, bound string) int {
 
 // within returns the members between two bounds. A bound that starts with "(" is left out.
 func (z *sortedSet) within(low, high string, compare func(scored, string) int) []scored {
+	order := z.sorted()
 	first := func(bound string, past bool) int {
-		return sort.Search(len(z.order), func(i int) bool {
-			c := compare(z.order[i], bound)
+		return sort.Search(len(order), func(i int) bool {
+			c := compare(order[i], bound)
 			return c > 0 || c == 0 && !past
 		})
 	}
 	from, to := first(low, low[0] == '('), first(high, high[0] != '(')
-	return z.order[from:max(from, to)]
+	return order[from:max(from, to)]
 }
 
 // listing replies with up to limit of the members, after skipping offset of them.

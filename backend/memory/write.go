@@ -140,18 +140,18 @@ var writes = map[backend.Kind]func(v *value, args []string) backend.Reply{
 	},
 	backend.SRem: func(v *value, members []string) backend.Reply { return deleteAll(v.set, members) },
 	backend.ZAdd: func(v *value, args []string) backend.Reply {
-		before := len(v.zset.order)
+		before := len(v.zset.scores)
 		for pair := range slices.Chunk(args, 2) {
 			v.zset.put(pair[1], floatArg(pair[0]))
 		}
-		return count(len(v.zset.order) - before)
+		return count(len(v.zset.scores) - before)
 	},
 	backend.ZRem: func(v *value, members []string) backend.Reply {
-		before := len(v.zset.order)
+		before := len(v.zset.scores)
 		for _, member := range members {
 			v.zset.remove(member)
 		}
-		return count(before - len(v.zset.order))
+		return count(before - len(v.zset.scores))
 	},
 	backend.ZIncrBy: func(v *value, args []string) backend.Reply {
 		score := v.zset.scores[args[1]] + floatArg(args[0])
@@ -160,7 +160,7 @@ var writes = map[backend.Kind]func(v *value, args []string) backend.Reply{
 	},
 }
 
-func put[V string | bool](m *map[string]V, key string, v V) {
+func put[V string | bool | float64](m *map[string]V, key string, v V) {
 	if *m == nil {
 		*m = map[string]V{}
 	}
