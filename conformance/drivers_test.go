@@ -2,6 +2,7 @@ package conformance_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -130,6 +131,12 @@ func TestMiniredis(t *testing.T) {
 	}
 }
 
+// miniredisGaps lists the cases that miniredis itself gets wrong.
+var miniredisGaps = map[string]string{
+	"/number/malformed": `increments "+1" and "01"`,
+	"/number/nan":       "stores a score of NaN",
+}
+
 func onMiniredis(t *testing.T, open opener) {
 	server := miniredis.RunT(t)
 	client := testbed.GoRedisClient(t, server.Addr())
@@ -137,6 +144,11 @@ func onMiniredis(t *testing.T, open opener) {
 	var now time.Time
 	conformance.Run(t, conformance.Config{
 		New: func(t *testing.T) backend.Backend {
+			for name, gap := range miniredisGaps {
+				if strings.HasSuffix(t.Name(), name) {
+					t.Skip("unlike Redis, miniredis", gap)
+				}
+			}
 			server.FlushAll()
 			now = time.Now().Truncate(time.Millisecond)
 			server.SetTime(now)
