@@ -60,7 +60,7 @@ func (b *redisBackend) choose(plan backend.ReadPlan) method {
 		}
 	}
 	switch {
-	case plan.AllowStale && b.info.Caches:
+	case plan.AllowStale && b.info.Caches && oneSource(plan.Ops):
 		return byCache
 	case b.info.Sharded:
 		// A cluster client may send a read command to a replica, but not EVALSHA.
@@ -71,6 +71,18 @@ func (b *redisBackend) choose(plan backend.ReadPlan) method {
 		return byDigest
 	}
 	return byTransaction
+}
+
+// oneSource reports whether all the data comes from one op. A cache keeps each op's reply for itself, so it could mix
+// two states of the store. That is tolerated only for Type, which tells whether the data's owner still exists.
+func oneSource(ops []backend.Op) bool {
+	sources := 0
+	for _, op := range ops {
+		if op.Kind != backend.Type {
+			sources++
+		}
+	}
+	return sources <= 1
 }
 
 // readRound makes one round trip. It returns the plans to send again, and the error to wait out first, if any.

@@ -40,7 +40,8 @@ func WithWait(replicas int, timeout time.Duration) Option {
 }
 
 // WithClientSideCache answers the reads that allow stale data from the client's cache, with no round trip. The
-// server invalidates an entry shortly after its key changes, and none is kept for longer than ttl.
+// server invalidates an entry shortly after its key changes, and none is kept for longer than ttl. On a cluster, an
+// entry can last that long if its slot moves. A plan that takes data from several ops always goes to the server.
 //
 // It needs CLIENT TRACKING, CLIENT TRACKINGINFO, CLIENT CACHING and PTTL. If the server lacks them, or the client has
 // DisableCache, those reads fail with backend.ErrUnsupported.

@@ -2,7 +2,7 @@
 local function less(a, b)
   local negative = string.byte(a) == 45
   if negative ~= (string.byte(b) == 45) then return negative end
-  if negative then a, b = b, a end
+  if negative then return #b < #a or #a == #b and b < a end
   return #a < #b or #a == #b and a < b
 end
 
