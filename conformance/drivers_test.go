@@ -149,6 +149,9 @@ func onMiniredis(t *testing.T, open opener) {
 					t.Skip("unlike Redis, miniredis", gap)
 				}
 			}
+			if strings.Contains(t.Name(), "/size/") && !strings.Contains(t.Name(), "/goredis/") {
+				t.Skip("large plans are slow in miniredis, and every variant sends it the same scripts")
+			}
 			server.FlushAll()
 			now = time.Now().Truncate(time.Millisecond)
 			server.SetTime(now)
