@@ -68,3 +68,18 @@ func At(key, field string, err error) error {
 type Callback struct{ Err error }
 
 func (e Callback) Error() string { return e.Err.Error() }
+
+// Budget counts what goes into one write.
+type Budget struct{ values, bytes int }
+
+// Spend adds to the count, and fails once that is past a limit.
+func (b *Budget) Spend(values, bytes int) error {
+	b.values, b.bytes = b.values+values, b.bytes+bytes
+	switch {
+	case b.values > MaxValues:
+		return New(ErrTooLarge, "one write takes at most %d values, and an item of a hash counts as two: save in smaller steps", MaxValues)
+	case b.bytes > MaxBytes:
+		return New(ErrTooLarge, "one write takes at most %d MiB: save in smaller steps", MaxBytes>>20)
+	}
+	return nil
+}

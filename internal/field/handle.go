@@ -16,6 +16,14 @@ type Origin interface {
 	Backend() backend.Backend
 }
 
+// SameBackend reports whether a and b are one backend.
+func SameBackend(a, b backend.Backend) bool {
+	if reflect.ValueOf(a).Comparable() {
+		return a == b
+	}
+	return reflect.DeepEqual(a, b)
+}
+
 // Scope is what the fields of one object in memory share.
 type Scope struct {
 	Origin  Origin
@@ -30,6 +38,25 @@ type Site struct {
 	model.Place
 	// Hash is the key of the list whose items have the place. It is empty for the root.
 	Hash string
+}
+
+// Sites makes the sites of one list or root, each once.
+type Sites struct {
+	Scope *Scope
+	Hash  string
+	made  []*Site
+}
+
+// At returns the site of a place.
+func (s *Sites) At(place model.Place) *Site {
+	for _, site := range s.made {
+		if site.Rel == place.Rel {
+			return site
+		}
+	}
+	site := &Site{s.Scope, place, s.Hash}
+	s.made = append(s.made, site)
+	return site
 }
 
 // Handle is the state of a lazy field. The zero value is bound to no place and leaves what is stored alone.

@@ -36,11 +36,12 @@ func New(t reflect.Type) (*Model, error) {
 	b.rootTags(m)
 	for _, d := range b.docs {
 		d.Static = d.Struct.static("", nil)
-		d.Direct = !slices.ContainsFunc(d.Static, func(p Place) bool { return p.Rel != p.Segment || behindPointer(d.Elem, p.Index) })
+		d.Direct = d.Struct == nil || !slices.ContainsFunc(d.Struct.Fields, func(f *Field) bool { return f.Nested != nil || behindPointer(d.Elem, f.Index) })
 	}
 	for _, f := range b.lists {
 		b.checkItem(f)
 	}
+	m.EagerLive = m.eagerLive(nil)
 	if len(b.problems) > 0 {
 		return nil, fault.New(fault.ErrInvalid, "%s", strings.Join(b.problems, "; "))
 	}
@@ -130,6 +131,7 @@ func (b *builder) structOf(t reflect.Type, label string) *Struct {
 			b.lists = append(b.lists, f)
 		case f.Kind != 0:
 			f.Item = Inline(Parameter(f.Type))
+			f.Raw = f.Kind.Live() && !codec.Custom(f.Item.Type) && (f.Item.Type.Kind() == reflect.String || isBytes(f.Item.Type))
 			b.checkInline(f.Item.Elem, f.Label, "inside a value of "+f.Kind.String())
 		case detaches(codec.Deref(f.Type), nil):
 			f.Nested = b.structOf(codec.Deref(f.Type), f.Label)
@@ -137,6 +139,7 @@ func (b *builder) structOf(t reflect.Type, label string) *Struct {
 			b.checkInline(f.Type, f.Label, "inside a plain slice, array or map")
 			continue
 		}
+		f.MarkerEnd = codec.Quote(layout.Marker(f.Segment, f.Kind))[1:]
 		s.Fields = append(s.Fields, f)
 	}
 	return s
@@ -163,4 +166,10 @@ func (s *Struct) static(rel string, within []*Struct) []Place {
 		}
 	}
 	return places
+}
+
+func (d *Doc) eagerLive(within []*Doc) bool {
+	return !slices.Contains(within, d) && slices.ContainsFunc(d.Static, func(p Place) bool {
+		return p.Eager && p.Kind.Live() || p.Kind == layout.List && p.Item.eagerLive(append(within, d))
+	})
 }

@@ -54,7 +54,9 @@ func classOf(t reflect.Type) class {
 	return ""
 }
 
-func isBytes(t reflect.Type) bool { return t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8 }
+func isBytes(t reflect.Type) bool {
+	return t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8
+}
 
 func (b *builder) index(f codec.Field, label string) *Index {
 	ix := &Index{

@@ -20,6 +20,8 @@ type Model struct {
 	// State leads to the embedded automap.Root.
 	State   []int
 	Indexes []*Index
+	// EagerLive says that a live field is tagged eager, at any depth of eager lists.
+	EagerLive bool
 	// Created, Updated and Expires are the fields with those tags, or nil.
 	Created, Updated, Expires *Stamp
 }
@@ -58,10 +60,14 @@ type Field struct {
 	Name, Label string
 	// Segment is what the field adds to a key, colon included.
 	Segment string
-	Type    reflect.Type
-	Index   []int
-	Kind    layout.Kind
-	Eager   bool
+	// MarkerEnd is what follows the document's key in the JSON string of a detached field's marker.
+	MarkerEnd string
+	Type      reflect.Type
+	Index     []int
+	Kind      layout.Kind
+	Eager     bool
+	// Raw says that the values of a live field are stored as their bytes, and not as JSON.
+	Raw bool
 	// Item describes the items, entries, members or value of a detached field.
 	Item   *Doc
 	Nested *Struct
@@ -142,7 +148,7 @@ func (s *Struct) places(v reflect.Value, rel string, fn func(Place, reflect.Valu
 // Marshal encodes the addressable value v, whose depth has been checked.
 func (d *Doc) Marshal(v reflect.Value) ([]byte, error) {
 	var err error
-	d.times.Each(v, false, func(atom reflect.Value, _ []shape.Step) {
+	d.times.Each(v, func(atom reflect.Value, _ []shape.Step, _ func()) {
 		t, _ := reflect.TypeAssert[time.Time](atom)
 		if _, offset := t.Zone(); offset%60 != 0 {
 			err = fault.New(fault.ErrInvalid, "the time zone of a time in %s is not a whole number of minutes from UTC, which RFC 3339 cannot say: use UTC", d.Elem)

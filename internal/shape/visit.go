@@ -55,41 +55,38 @@ type Step struct {
 }
 
 // Each calls fn with each matching atom in v, and the fields that lead to it. v is addressable, and so is the atom.
-// With change, what fn does to an atom inside a map is stored back. A nil Visitor finds nothing.
-func (w *Visitor) Each(v reflect.Value, change bool, fn func(atom reflect.Value, path []Step)) {
+// An atom inside a map is a copy, which store puts back, then or later. A nil Visitor finds nothing.
+func (w *Visitor) Each(v reflect.Value, fn func(atom reflect.Value, path []Step, store func())) {
 	if w != nil {
-		w.each(w.root, v, change, nil, fn)
+		w.each(w.root, v, nil, func() {}, fn)
 	}
 }
 
-func (w *Visitor) each(n *node, v reflect.Value, change bool, path []Step, fn func(reflect.Value, []Step)) {
+func (w *Visitor) each(n *node, v reflect.Value, path []Step, store func(), fn func(reflect.Value, []Step, func())) {
 	switch {
 	case n.atom != nil:
 		if v.CanInterface() {
-			fn(v, path)
+			fn(v, path, store)
 		}
 	case v.Kind() == reflect.Struct:
 		for _, f := range n.fields {
 			if w.leads[f.node] {
-				w.each(f.node, v.Field(f.index), change, append(path, Step{n.typ, f.index}), fn)
+				w.each(f.node, v.Field(f.index), append(path, Step{n.typ, f.index}), store, fn)
 			}
 		}
 	case v.Kind() == reflect.Pointer:
 		if !v.IsNil() {
-			w.each(n.elem, v.Elem(), change, path, fn)
+			w.each(n.elem, v.Elem(), path, store, fn)
 		}
 	case v.Kind() == reflect.Map:
 		for _, key := range v.MapKeys() {
 			elem := reflect.New(n.elem.typ).Elem()
 			elem.Set(v.MapIndex(key))
-			w.each(n.elem, elem, change, path, fn)
-			if change {
-				v.SetMapIndex(key, elem)
-			}
+			w.each(n.elem, elem, path, func() { v.SetMapIndex(key, elem) }, fn)
 		}
 	default:
 		for i := range v.Len() {
-			w.each(n.elem, v.Index(i), change, path, fn)
+			w.each(n.elem, v.Index(i), path, store, fn)
 		}
 	}
 }

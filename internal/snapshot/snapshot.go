@@ -86,4 +86,28 @@ type Adoption struct {
 	Ops []backend.Op
 	// Inline says that there was such data.
 	Inline bool
+	// Next is greater than the i of each item that Ops store.
+	Next int64
+}
+
+// Contents adds to a map, for each key of the adoption, the reply that reading all of it would give afterwards.
+func (a *Adoption) Contents(to map[string]backend.Reply) {
+	for _, op := range a.Ops {
+		reply := make(backend.Reply, len(op.Args))
+		for i := range reply {
+			if op.Kind == backend.ZAdd {
+				reply[i] = backend.Text(op.Args[i^1])
+			} else {
+				reply[i] = backend.Text(op.Args[i])
+			}
+		}
+		to[op.Key] = reply
+	}
+}
+
+// Lazy holds the lazy fields that were read together with a snapshot, by key. They are never cached.
+type Lazy struct {
+	Rev     string
+	Lists   map[string]*List
+	Replies map[string]backend.Reply
 }

@@ -1,0 +1,115 @@
+package graph
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/codec"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// fact names a read of something that the snapshot does not hold. A draft makes one of each kind for a key.
+type fact struct {
+	kind backend.Kind
+	key  string
+}
+
+// Learn takes the replies to a draft's Missing reads. They may come from any later time: the guards of the write
+// show that they still hold.
+func (c *Change) Learn(reads []backend.Op, replies []backend.Reply) {
+	for i, op := range reads {
+		put(&c.facts, fact{op.Kind, op.Key}, replies[i])
+	}
+}
+
+// ask returns the reply to a read if that is known, and otherwise notes it as missing.
+func (p *planner) ask(op backend.Op) (backend.Reply, bool) {
+	reply, ok := p.facts[fact{op.Kind, op.Key}]
+	if !ok {
+		p.draft.Missing = append(p.draft.Missing, op)
+	}
+	return reply, ok
+}
+
+// askAll returns all that is stored at a key.
+func (p *planner) askAll(op backend.Op) (backend.Reply, bool) {
+	if reply, ok := p.inline[op.Key]; ok {
+		return reply, true
+	}
+	return p.ask(op)
+}
+
+// askHash returns the fields and values of a hash.
+func (p *planner) askHash(key string) (backend.Reply, bool) {
+	reply, ok := p.askAll(backend.Op{Kind: backend.HGetAll, Key: key})
+	if ok && p.byContent(key) {
+		p.assumeHash(key, texts(reply))
+	}
+	return reply, ok
+}
+
+// askItems returns those of the given fields of a hash that exist, and their values.
+func (p *planner) askItems(key string, fields []string) (backend.Reply, bool) {
+	if reply, ok := p.inline[key]; ok {
+		return reply, true
+	}
+	values, ok := p.ask(backend.Op{Kind: backend.HMGet, Key: key, Args: fields})
+	for i := 0; p.byContent(key) && i < len(values); i++ {
+		if values[i].Present {
+			p.assume(backend.HEquals, key, fields[i], values[i].Text)
+		} else {
+			p.assume(backend.HAbsent, key, fields[i])
+		}
+	}
+	return pairs(fields, values), ok
+}
+
+// byContent reports whether what was read of a key needs guards of its own.
+func (p *planner) byContent(key string) bool {
+	if p.Hash == "" {
+		return false
+	}
+	_, inline := p.inline[key]
+	return !inline
+}
+
+func (p *planner) assume(kind backend.Kind, key string, args ...string) {
+	p.draft.Assumptions = append(p.draft.Assumptions, backend.Op{Kind: kind, Key: key, Args: args})
+}
+
+func (p *planner) assumeHash(key string, pairs []string) {
+	p.assume(backend.HLenIs, key, strconv.Itoa(len(pairs)/2))
+	if len(pairs) > 0 {
+		p.assume(backend.HEquals, key, pairs...)
+	}
+}
+
+func (p *planner) assumeList(key string, list *snapshot.List) {
+	if !p.byContent(key) {
+		return
+	}
+	pairs := make([]string, 0, 2*len(list.Docs))
+	for _, doc := range list.Docs {
+		pairs = append(pairs, doc.Field, doc.Stored)
+	}
+	p.assumeHash(key, pairs)
+}
+
+func texts(reply backend.Reply) []string {
+	out := make([]string, len(reply))
+	for i, value := range reply {
+		out[i] = value.Text
+	}
+	return out
+}
+
+// isNew reports whether a place does not exist in the stored document, so that its key is known to be empty.
+func isNew(d *model.Doc, place model.Place, key string, base *snapshot.Doc) bool {
+	if base == nil || d.Direct {
+		return base == nil
+	}
+	member := codec.Quote(place.Name) + ":" + codec.Quote(key+" {")
+	return !strings.Contains(base.JSON, member[:len(member)-1])
+}

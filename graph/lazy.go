@@ -1,0 +1,263 @@
+package graph
+
+import (
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// lazy plans the edits of a lazy field in the document s.
+func (p *planner) lazy(d *model.Doc, place model.Place, h *field.Handle, s slot, sites *field.Sites) error {
+	err := p.checkPlace(place, h, s, sites)
+	if err == nil && h.Site != nil && h.State == nil {
+		return nil
+	}
+	var after *field.State
+	if err != nil || h.State != nil {
+		key := p.docKey(s, sites) + place.Rel
+		if empty := isNew(d, place, key, s.base); err == nil && place.Kind == layout.LazyList {
+			after, err = p.lazyList(place, key, h, empty)
+		} else if err == nil {
+			after, err = p.values(place, key, h, empty)
+		}
+		if err != nil {
+			return fault.At(key, place.Label, err)
+		}
+	}
+	p.draft.acks = append(p.draft.acks, ack{h, sites.At(place), s.field, h.State, after})
+	return nil
+}
+
+func (p *planner) checkPlace(place model.Place, h *field.Handle, s slot, sites *field.Sites) error {
+	site := h.Site
+	switch {
+	case site == nil && p.unbound[h]:
+		return fault.New(fault.ErrInvalid, "an item with lazy fields is in two places, and its data can be in one only: make a second item")
+	case site == nil:
+		put(&p.unbound, h, true)
+	case site.Key != p.Scope.Key || site.Hash != sites.Hash || h.Item != s.field || site.Rel != place.Rel:
+		return fault.New(fault.ErrInvalid, "the %s belongs to %q, and its data does not move: load it, and put the data into a new field", place.Kind, h.StorageKey())
+	case p.Foreign && !field.SameBackend(site.Origin.Backend(), p.Scope.Origin.Backend()):
+		return fault.New(fault.ErrInvalid, "the %s came from another backend, and its data does not move: load it, and put the data into a new field", place.Kind)
+	}
+	return nil
+}
+
+func has(edits []*field.Edit, action field.Action) bool {
+	return slices.ContainsFunc(edits, func(e *field.Edit) bool { return e.Action == action })
+}
+
+// lazyList plans a LazyList, and returns its state for after the write.
+func (p *planner) lazyList(place model.Place, key string, h *field.Handle, empty bool) (*field.State, error) {
+	view, state := h.View(place.Item.ID), h.State
+	if !state.Loaded {
+		if place.Item.ID == nil && has(state.Edits(), field.Remove) {
+			return nil, fault.New(fault.ErrInvalid, "the items have no id, so Remove needs their positions: call Load first")
+		}
+		if !empty && place.Item.ID == nil {
+			return nil, p.appendItems(place, key, view)
+		}
+		if !empty {
+			return nil, p.editItems(place, key, view, state.Edits())
+		}
+	}
+	base := state.Base
+	// A list that was loaded at another rev says nothing of what is stored at this one.
+	if state.Rev != p.Rev && p.Hash == "" {
+		base = nil
+	}
+	list, err := p.list(place, key, view.Items, base, empty)
+	if !state.Loaded {
+		return nil, err
+	}
+	return field.Loaded(view, list, ""), err
+}
+
+// editItems adds and removes items of a list that is not loaded. It first assumes that the added ones are new and
+// that the removed ones have nothing beneath them, which needs no read.
+func (p *planner) editItems(place model.Place, key string, added field.Content, edits []*field.Edit) error {
+	slots, err := p.slots(place.Item, added, 0)
+	if err != nil {
+		return err
+	}
+	isAdded, isRemoved := map[string]bool{}, map[string]bool{}
+	var adds, removals []string
+	for _, s := range slots {
+		if isAdded[s.field] {
+			return fault.New(fault.ErrInvalid, "two items have the id %q", s.field)
+		}
+		isAdded[s.field], adds = true, append(adds, s.field)
+	}
+	for _, e := range edits {
+		for _, id := range e.IDs {
+			if err := layout.CheckID(id); err != nil {
+				return err
+			}
+			if !isAdded[id] && !isRemoved[id] {
+				removals = append(removals, id)
+			}
+			isRemoved[id] = true
+		}
+	}
+	stored, known := p.storedItems(place.Item, key, adds, removals)
+	if !known {
+		return nil
+	}
+	for i := range slots {
+		s := &slots[i]
+		if value, ok := stored[s.field]; ok {
+			list, err := p.parser.List(place, key, backend.Reply{backend.Text(s.field), backend.Text(value)})
+			if err != nil {
+				return err
+			}
+			s.base, s.i = list.Docs[0], list.Docs[0].I
+		}
+		if s.base == nil || isRemoved[s.field] {
+			s.i = p.nextOrder()
+		}
+	}
+	removed := make([]*snapshot.Doc, len(removals))
+	for i, id := range removals {
+		removed[i] = &snapshot.Doc{Field: id, Stored: stored[id]}
+	}
+	_, err = p.items(place.Item, key, slots, removed)
+	return err
+}
+
+func (p *planner) nextOrder() int64 {
+	p.draft.Next++
+	return p.draft.Next - 1
+}
+
+func (p *planner) storedItems(d *model.Doc, key string, adds, removals []string) (map[string]string, bool) {
+	_, inline := p.inline[key]
+	if len(adds)+len(removals) == 0 || !p.Thorough && !inline && (len(removals) == 0 || d.Struct == nil) {
+		if len(adds) > 0 {
+			p.assume(backend.HAbsent, key, adds...)
+		}
+		if len(removals) > 0 {
+			p.assume(backend.HLacks, key, append([]string{layout.MarkerSign}, removals...)...)
+		}
+		return nil, true
+	}
+	reply, known := p.askItems(key, slices.Concat(adds, removals))
+	stored := map[string]string{}
+	for pair := range slices.Chunk(reply, 2) {
+		stored[pair[0].Text] = pair[1].Text
+	}
+	return stored, known
+}
+
+// appendItems adds items that have no id to a list that is not loaded. Their hash fields go on from its length.
+func (p *planner) appendItems(place model.Place, key string, added field.Content) error {
+	slots, err := p.slots(place.Item, added, 0)
+	if err != nil || len(slots) == 0 {
+		return err
+	}
+	var name int
+	taken := map[string]bool{}
+	_, inline := p.inline[key]
+	assumed := !p.Thorough && !inline
+	if assumed {
+		reply, ok := p.ask(backend.Op{Kind: backend.HLen, Key: key})
+		if !ok {
+			return nil
+		}
+		name, _ = strconv.Atoi(reply[0].Text)
+	} else {
+		reply, ok := p.askHash(key)
+		if !ok {
+			return nil
+		}
+		for pair := range slices.Chunk(reply, 2) {
+			taken[pair[0].Text] = true
+		}
+		name = len(taken)
+	}
+	fields := make([]string, len(slots))
+	for i := range slots {
+		fields[i] = freeName(&name, taken)
+		slots[i].field, slots[i].i = fields[i], p.nextOrder()
+	}
+	if assumed {
+		p.assume(backend.HAbsent, key, fields...)
+	}
+	_, err = p.items(place.Item, key, slots, nil)
+	return err
+}
+
+// values plans an AppendList or a live field, and returns its state for after the write.
+func (p *planner) values(place model.Place, key string, h *field.Handle, empty bool) (*field.State, error) {
+	view, state := h.View(nil), h.State
+	edits := state.Edits()
+	whole := empty || has(edits, field.Assign)
+	merge := !whole && has(edits, field.Merge)
+	added := 0
+	for _, e := range slices.Backward(edits) {
+		if e.Action != field.Add {
+			break
+		}
+		added += e.Len()
+	}
+	content := view
+	if !whole && !merge {
+		if content = (field.Content{}); added > 0 {
+			content.Items = view.Items.Slice(view.Len()-added, view.Len())
+		}
+	}
+	args, err := document.EncodeContent(place.Field, content)
+	if err == nil && merge {
+		args, err = p.withoutStored(place, key, args, len(args)-added)
+	}
+	for i := 0; err == nil && i < len(args); i++ {
+		err = p.budget.Spend(1, len(args[i]))
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i := range content.Len() {
+		p.bindRefs(place.Item, reflect.Indirect(content.Items.Index(i)))
+	}
+	if whole && !empty && (len(args) == 0 || place.Kind.KeyType() != backend.TypeString) {
+		p.unlink(key)
+	}
+	if len(args) > 0 {
+		p.draft.Ops = append(p.draft.Ops, place.Kind.Add(key, args))
+	}
+	if !state.Loaded || merge {
+		return nil, nil
+	}
+	return field.Loaded(view, nil, ""), nil
+}
+
+// withoutStored drops, from the first n entries, one for each equal entry that the list holds.
+func (p *planner) withoutStored(place model.Place, key string, entries []string, n int) ([]string, error) {
+	if n == 0 {
+		return entries, nil
+	}
+	reply, _ := p.askAll(place.Kind.ReadAll(key))
+	stored, err := document.DecodeContent(place.Field, reply)
+	if err != nil {
+		return nil, err
+	}
+	count := map[string]int{}
+	for i := range stored.Len() {
+		text, _ := document.EncodeValue(place.Field, stored.Items.Index(i))
+		count[text]++
+	}
+	var fresh []string
+	for _, entry := range entries[:n] {
+		if count[entry]--; count[entry] < 0 {
+			fresh = append(fresh, entry)
+		}
+	}
+	return append(fresh, entries[n:]...), nil
+}

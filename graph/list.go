@@ -1,0 +1,167 @@
+package graph
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/shape"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// list plans the hash at key to hold exactly items, and returns it as it will be: base itself if nothing in or
+// beneath it changes. Without a base, what is stored is read.
+func (p *planner) list(place model.Place, key string, items reflect.Value, base *snapshot.List, empty bool) (*snapshot.List, error) {
+	switch {
+	case empty:
+		base = &snapshot.List{Rel: place.Rel}
+	case base != nil:
+		p.assumeList(key, base)
+	default:
+		stored, ok := p.askHash(key)
+		if !ok {
+			return nil, nil
+		}
+		var err error
+		if base, err = p.parser.List(place, key, stored); err != nil {
+			return nil, err
+		}
+	}
+	slots, err := p.slots(place.Item, field.Content{Items: items}, len(base.Docs))
+	if err != nil {
+		return nil, err
+	}
+	var removed []*snapshot.Doc
+	if place.Item.ID == nil {
+		removed = matchPositions(slots, base.Docs)
+	} else if removed, err = matchIDs(slots, base.Docs); err != nil {
+		return nil, err
+	}
+	docs, err := p.items(place.Item, key, slots, removed)
+	if err != nil || slices.Equal(docs, base.Docs) {
+		return base, err
+	}
+	return &snapshot.List{Rel: place.Rel, Docs: docs}, nil
+}
+
+// slots opens the items of a list, of which at most stored can be unchanged.
+func (p *planner) slots(d *model.Doc, items field.Content, stored int) ([]slot, error) {
+	if probe := p.budget; items.Len() > stored {
+		if err := probe.Spend(2*(items.Len()-stored), 0); err != nil {
+			return nil, err
+		}
+	}
+	slots := make([]slot, items.Len())
+	for i := range slots {
+		s := &slots[i]
+		var err error
+		if s.value, err = d.Open(items.Items.Index(i)); err == nil && d.ID != nil {
+			if s.field, err = d.ID.Get(s.value); err == nil {
+				err = layout.CheckID(s.field)
+			}
+		}
+		if err != nil {
+			return nil, document.InItem("#"+strconv.Itoa(i), err)
+		}
+	}
+	return slots, nil
+}
+
+// matchIDs gives each slot its stored item and its order number, and returns the stored items that are left over.
+func matchIDs(slots []slot, stored []*snapshot.Doc) ([]*snapshot.Doc, error) {
+	if slices.EqualFunc(slots, stored, func(s slot, doc *snapshot.Doc) bool { return s.field == doc.Field }) {
+		for i, doc := range stored {
+			slots[i].base, slots[i].i = doc, doc.I
+		}
+		return nil, nil
+	}
+	position := make(map[string]int, len(slots))
+	for i, s := range slots {
+		if _, taken := position[s.field]; taken {
+			return nil, fault.New(fault.ErrInvalid, "two items have the id %q", s.field)
+		}
+		position[s.field] = i
+	}
+	var removed []*snapshot.Doc
+	for _, doc := range stored {
+		if i, ok := position[doc.Field]; ok {
+			slots[i].base = doc
+		} else {
+			removed = append(removed, doc)
+		}
+	}
+	number(slots)
+	return removed, nil
+}
+
+// matchPositions is matchIDs for items that have no id.
+func matchPositions(slots []slot, stored []*snapshot.Doc) []*snapshot.Doc {
+	taken := map[string]bool{}
+	for i := 0; len(slots) > len(stored) && i < len(stored); i++ {
+		taken[stored[i].Field] = true
+	}
+	name := len(stored)
+	for i := range slots {
+		s := &slots[i]
+		if i < len(stored) {
+			s.base, s.field, s.i = stored[i], stored[i].Field, stored[i].I
+			continue
+		}
+		if s.field = freeName(&name, taken); i > 0 {
+			s.i = slots[i-1].i + 1
+		}
+	}
+	return stored[min(len(slots), len(stored)):]
+}
+
+// freeName returns the first number from next on that is not taken as a hash field, and moves next past it.
+func freeName(next *int, taken map[string]bool) string {
+	for {
+		name := strconv.Itoa(*next)
+		if *next++; !taken[name] {
+			return name
+		}
+	}
+}
+
+// items plans each slot and each removal in the hash at key, and returns the slots' documents as they will be.
+func (p *planner) items(d *model.Doc, key string, slots []slot, removed []*snapshot.Doc) ([]*snapshot.Doc, error) {
+	sites := &field.Sites{Scope: p.Scope, Hash: key}
+	docs := make([]*snapshot.Doc, len(slots))
+	var set []string
+	for i, s := range slots {
+		if p.path = append(p.path, s.value.Addr().Pointer()); len(p.path) > fault.MaxDepth {
+			return nil, shape.TooDeep(p.path)
+		}
+		doc, err := p.doc(d, s, sites)
+		if p.path = p.path[:len(p.path)-1]; errors.Is(err, fault.ErrTooLarge) {
+			return nil, err
+		} else if err != nil {
+			return nil, document.InItem(s.field, err)
+		}
+		if docs[i] = doc; s.base == nil || doc.Stored != s.base.Stored {
+			set = append(set, s.field, doc.Stored)
+		}
+	}
+	// Setting comes first, so that the hash is not emptied and then written to.
+	if len(set) > 0 {
+		p.write(backend.HSet, key, set...)
+	}
+	if len(removed) == 0 {
+		return docs, nil
+	}
+	fields := make([]string, len(removed))
+	for i, doc := range removed {
+		fields[i] = doc.Field
+		p.walkItem(d, key, doc, p.unlink)
+	}
+	p.write(backend.HDel, key, fields...)
+	return docs, p.budget.Spend(len(fields), 0)
+}

@@ -1,0 +1,302 @@
+// Package graph is the decomposer: it turns an object into the ops that store it, and replies into a snapshot of
+// it. It does no I/O, and has no clock and no randomness.
+//
+// It serves package automap alone. Its functions take internal types, so no other program can call them.
+package graph
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// Reading gets one snapshot of an object, or of one list in it, in one plan for each level of nesting.
+// Set the first group of fields, then call Next and Take in turn until Next gives nothing.
+//
+// Each plan also reads the rev. If that has moved, the next plan reads every key known so far, so only a writer
+// that keeps adding nested lists can delay the end.
+type Reading struct {
+	// ID and Key are the root's.
+	ID, Key   string
+	Selection model.Selection
+	// Root, if set, reads the whole object. Cached may then hold a snapshot, to be used if its rev is current.
+	Root   *model.Doc
+	Cached *snapshot.Object
+	// Otherwise the hash of items at ListKey is read: all of it, or the items in Only.
+	Place   model.Place
+	ListKey string
+	Only    []string
+
+	// Object is the result for a Root. A list is in Lazy, with the lazy fields that were selected.
+	Object *snapshot.Object
+	Lazy   snapshot.Lazy
+	// Meta is the meta hash, unless Cached was used.
+	Meta layout.Meta
+
+	begun, opened, restarted bool
+	// guesses are read with the first plan, before it is known whether they are needed.
+	guesses []want
+	// lists are still to be parsed. Values hold no items and change without the rev, so they count only if they
+	// were read in the last plan.
+	lists, values []want
+	parsed, asked []want
+	replies       map[string]backend.Reply
+	inline        map[string]backend.Reply
+	parser        document.Parser
+}
+
+// want is a key to read.
+type want struct {
+	model.Place
+	key   string
+	sel   model.Selection
+	owner *snapshot.Doc
+	depth int
+}
+
+// Next returns the ops of the next plan, or nil when the reading is complete.
+func (r *Reading) Next() []backend.Op {
+	if !r.begun {
+		r.begin()
+	}
+	if r.opened && len(r.lists) == 0 && r.takeValues() {
+		return nil
+	}
+	ops := []backend.Op{{Kind: backend.HMGet, Key: layout.MetaKey(r.Key), Args: []string{layout.Rev}}, {Kind: backend.Type, Key: r.Key}}
+	if !r.opened {
+		ops[0] = backend.Op{Kind: backend.HGetAll, Key: ops[0].Key}
+		if r.Root != nil {
+			ops[1].Kind = backend.Get
+		}
+	}
+	r.asked = slices.Concat(r.guesses, r.lists, r.values)
+	if !r.restarted && slices.ContainsFunc(r.asked, func(w want) bool { return w.Kind.HasItems() && r.leadsOn(w) }) {
+		r.asked = slices.DeleteFunc(r.asked, func(w want) bool { return !w.Kind.HasItems() })
+	}
+	for _, w := range r.asked {
+		if w.key == r.ListKey && r.Only != nil {
+			ops = append(ops, backend.Op{Kind: backend.HMGet, Key: w.key, Args: r.Only})
+		} else {
+			ops = append(ops, w.Kind.ReadAll(w.key))
+		}
+	}
+	return ops
+}
+
+func (r *Reading) begin() {
+	r.begun = true
+	switch {
+	case r.Cached != nil:
+		r.opened, r.Object, r.Lazy.Rev = true, r.Cached, r.Cached.Rev
+		r.discover(r.Root, r.Key, r.Cached.Root, r.Selection, 0)
+	case r.Root != nil:
+		r.guess(r.Root, r.Key, r.Selection)
+	default:
+		for _, id := range r.Only {
+			r.guess(r.Place.Item, layout.Child(r.ListKey, id), r.Selection)
+		}
+		r.lists = []want{r.start()}
+	}
+}
+
+func (r *Reading) start() want { return want{Place: r.Place, key: r.ListKey, sel: r.Selection} }
+
+func wanted(place model.Place, sel model.Selection) bool {
+	return place.Kind == layout.List || sel.At(place) != nil
+}
+
+func hasWanted(d *model.Doc, sel model.Selection) bool {
+	return slices.ContainsFunc(d.Static, func(place model.Place) bool { return wanted(place, sel) })
+}
+
+// leadsOn reports whether parsing a list can turn up keys that are not known yet.
+func (r *Reading) leadsOn(w want) bool {
+	return (w.key != r.ListKey || r.Only == nil) && hasWanted(w.Item, w.sel)
+}
+
+func (r *Reading) guess(d *model.Doc, key string, sel model.Selection) {
+	for _, place := range d.Static {
+		if wanted(place, sel) {
+			r.guesses = append(r.guesses, want{Place: place, key: key + place.Rel, sel: sel.At(place)})
+		}
+	}
+}
+
+// Take accepts the outcome of the plan from Next.
+func (r *Reading) Take(replies []backend.Reply, err error) error {
+	if _, wrongType := errors.AsType[*backend.TypeError](err); wrongType && len(r.guesses) > 0 {
+		// The markers will tell whether the key is damaged, or the field has changed its type.
+		r.guesses = nil
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if root := replies[1][0]; !root.Present || root.Text == string(backend.TypeNone) && (r.opened || r.Root == nil) {
+		return fault.ErrNotFound
+	}
+	if r.opened && replies[0][0].Text != r.Lazy.Rev {
+		r.restart()
+		return nil
+	}
+	if r.replies == nil {
+		r.replies = make(map[string]backend.Reply, len(r.asked))
+	}
+	for _, w := range r.parsed {
+		if !w.Kind.HasItems() {
+			delete(r.replies, w.key)
+		}
+	}
+	for i, w := range r.asked {
+		if r.replies[w.key] = replies[2+i]; !w.Kind.HasItems() {
+			r.parsed = append(r.parsed, w)
+		}
+	}
+	if !r.opened {
+		if err := r.open(replies[0], replies[1][0].Text); err != nil {
+			return err
+		}
+	}
+	return r.parseLists()
+}
+
+func (r *Reading) restart() {
+	known := map[string]bool{r.ListKey: true}
+	guesses := slices.DeleteFunc(slices.Concat(r.parsed, r.lists, r.values), func(w want) bool {
+		defer func() { known[w.key] = true }()
+		return known[w.key]
+	})
+	*r = Reading{
+		ID: r.ID, Key: r.Key, Selection: r.Selection, Root: r.Root, Place: r.Place, ListKey: r.ListKey, Only: r.Only,
+		begun: r.Cached == nil, restarted: r.Cached == nil,
+	}
+	if r.begun {
+		if r.guesses = guesses; r.Root == nil {
+			r.lists = []want{r.start()}
+		}
+	}
+}
+
+func (r *Reading) open(meta backend.Reply, root string) error {
+	r.opened, r.restarted, r.guesses, r.Meta = true, false, nil, layout.ParseMeta(meta)
+	r.Lazy.Rev = r.Meta.Rev
+	if r.Root == nil {
+		return nil
+	}
+	doc, err := r.parser.Root(r.Root, r.ID, r.Key, root)
+	if err != nil {
+		return err
+	}
+	r.Object = &snapshot.Object{ID: r.ID, Key: r.Key, Rev: r.Meta.Rev, Next: r.Meta.Next, Entries: r.Meta.Entries, Root: doc}
+	r.discover(r.Root, r.Key, doc, r.Selection, 0)
+	return nil
+}
+
+func (r *Reading) reply(key string) (backend.Reply, bool) {
+	if reply, ok := r.inline[key]; ok {
+		return reply, true
+	}
+	reply, ok := r.replies[key]
+	return reply, ok
+}
+
+// parseLists parses each list that has been read, and then those that it leads to.
+func (r *Reading) parseLists() error {
+	var waiting []want
+	for i := 0; i < len(r.lists); i++ {
+		w := r.lists[i]
+		reply, ok := r.reply(w.key)
+		if !ok {
+			waiting = append(waiting, w)
+			continue
+		}
+		if w.key == r.ListKey && r.Only != nil {
+			reply = pairs(r.Only, reply)
+		}
+		if w.depth >= fault.MaxDepth && len(reply) > 0 {
+			return fault.At(w.key, w.Label, fault.New(fault.ErrCorrupt, "lists are nested more than %d levels deep", fault.MaxDepth))
+		}
+		list, err := r.parser.List(w.Place, w.key, reply)
+		if err != nil {
+			return err
+		}
+		if w.Kind == layout.List && w.owner != nil {
+			w.owner.Lists = append(w.owner.Lists, list)
+		} else {
+			put(&r.Lazy.Lists, w.key, list)
+		}
+		r.parsed = append(r.parsed, w)
+		r.discoverItems(w, list)
+	}
+	r.lists = waiting
+	return nil
+}
+
+func (r *Reading) discoverItems(w want, list *snapshot.List) {
+	if hasWanted(w.Item, w.sel) {
+		for _, doc := range list.Docs {
+			r.discover(w.Item, layout.Child(w.key, doc.Field), doc, w.sel, w.depth+1)
+		}
+	}
+}
+
+// discover notes the keys to read beneath a document.
+func (r *Reading) discover(d *model.Doc, key string, doc *snapshot.Doc, sel model.Selection, depth int) {
+	if doc.Adoption != nil {
+		if r.inline == nil {
+			r.inline = map[string]backend.Reply{}
+		}
+		doc.Adoption.Contents(r.inline)
+	}
+	_ = d.Places(doc.Value, func(place model.Place, _ reflect.Value) error {
+		if !wanted(place, sel) {
+			return nil
+		}
+		w := want{place, key + place.Rel, sel.At(place), doc, depth}
+		if cached := doc.List(place.Rel); cached != nil {
+			r.discoverItems(w, cached)
+		} else if place.Kind.HasItems() {
+			r.lists = append(r.lists, w)
+		} else {
+			r.values = append(r.values, w)
+		}
+		return nil
+	})
+}
+
+// takeValues reports whether the last plan read all the values, and puts them in the result.
+func (r *Reading) takeValues() bool {
+	for _, w := range r.values {
+		reply, ok := r.reply(w.key)
+		if !ok {
+			return false
+		}
+		put(&r.Lazy.Replies, w.key, reply)
+	}
+	return true
+}
+
+// pairs turns the reply to HMGet into the form of the reply to HGetAll.
+func pairs(fields []string, values backend.Reply) backend.Reply {
+	var reply backend.Reply
+	for i, value := range values {
+		if value.Present {
+			reply = append(reply, backend.Text(fields[i]), value)
+		}
+	}
+	return reply
+}
+
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

@@ -1,0 +1,59 @@
+package graph
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// assumedItems is the size up to which the server may look through a hash for markers, in place of a read.
+const assumedItems = "10000"
+
+func (p *planner) unlink(key string) { p.write(backend.Unlink, key) }
+
+// sweepVanished removes the keys of the places that a document had and text has not, as when a pointer to a
+// struct with lists became nil.
+func (p *planner) sweepVanished(d *model.Doc, key string, base *snapshot.Doc, text string) {
+	marks := func(places []layout.Place, key string) bool {
+		return slices.ContainsFunc(places, func(place layout.Place) bool { return place.Key == key })
+	}
+	had, has := layout.Markers(key, base.JSON), layout.Markers(key, text)
+	p.walk(slices.DeleteFunc(document.Beneath(d, key, base.JSON), func(child document.Child) bool {
+		return !marks(had, child.Key) || marks(has, child.Key)
+	}), key, base, p.unlink)
+}
+
+func (p *planner) walkItem(d *model.Doc, hash string, doc *snapshot.Doc, visit func(key string)) {
+	if children := document.BeneathItem(d, hash, doc.Field, doc.Stored); children != nil {
+		p.walk(children, layout.Child(hash, doc.Field), doc, visit)
+	}
+}
+
+// walk visits the children of the document at key, and every key beneath them.
+func (p *planner) walk(children []document.Child, key string, doc *snapshot.Doc, visit func(key string)) {
+	for _, child := range children {
+		visit(child.Key)
+		if !child.HasItems {
+			continue
+		}
+		_, inline := p.inline[child.Key]
+		switch known := doc.List(strings.TrimPrefix(child.Key, key)); {
+		case known != nil && doc.Adoption == nil && p.Hash == "":
+			for _, item := range known.Docs {
+				p.walkItem(child.Item, child.Key, item, visit)
+			}
+		case !p.Thorough && !inline:
+			p.assume(backend.HAllLack, child.Key, layout.MarkerSign, assumedItems)
+		default:
+			stored, _ := p.askHash(child.Key)
+			for pair := range slices.Chunk(stored, 2) {
+				p.walkItem(child.Item, child.Key, &snapshot.Doc{Field: pair[0].Text, Stored: pair[1].Text}, visit)
+			}
+		}
+	}
+}

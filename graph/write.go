@@ -1,0 +1,265 @@
+package graph
+
+import (
+	"reflect"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/shape"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// Change is a document as the caller has it, beside what is stored of it.
+type Change struct {
+	Scope *field.Scope
+	Doc   *model.Doc
+	Value reflect.Value
+	// Base is nil for a new object. Rev and Next are those of the object that it was read from.
+	Base *snapshot.Doc
+	Rev  string
+	Next int64
+	// Hash is set if the document is an item. The write will then not be guarded by Rev, so the draft assumes all
+	// the content that it relies on.
+	Hash string
+	// Foreign says that Value was not fetched from Base, so its lazy fields may come from another backend.
+	Foreign bool
+	// Thorough asks to read what would otherwise be assumed.
+	Thorough bool
+	// Decode asks for a snapshot that holds what a fetch would give, and not copies of the caller's values.
+	Decode bool
+	// ListKeys asks for Draft.Keys.
+	ListKeys bool
+	// Touch, if set, is called once something is known to have changed, and may change the top document.
+	Touch func()
+
+	facts map[fact]backend.Reply
+}
+
+// Draft is the ops for a Change.
+type Draft struct {
+	// Missing lists reads that the draft needs. If there are any, give their replies to Learn and draft again.
+	Missing []backend.Op
+	// Assumptions are guards. If one fails, draft again with Thorough.
+	Assumptions []backend.Op
+	// Ops is empty if nothing changed.
+	Ops []backend.Op
+	// Doc and Next are Change.Base and Change.Next as they will be after the write.
+	Doc  *snapshot.Doc
+	Next int64
+	// Keys lists the keys that may exist beneath the document before the write.
+	Keys []string
+
+	acks []ack
+}
+
+// ack is what a write does to a lazy field in memory.
+type ack struct {
+	handle         *field.Handle
+	site           *field.Site
+	item           string
+	planned, after *field.State
+}
+
+// Applied binds the object's lazy fields and clears their edits, now that the draft is stored as rev.
+func (d *Draft) Applied(rev string) {
+	for _, a := range d.acks {
+		if a.after != nil {
+			a.after.Rev = rev
+		}
+		a.handle.Site, a.handle.Item = a.site, a.item
+		a.handle.Saved(a.planned, a.after)
+	}
+}
+
+type planner struct {
+	*Change
+	draft   Draft
+	budget  fault.Budget
+	parser  document.Parser
+	inline  map[string]backend.Reply
+	unbound map[*field.Handle]bool
+	path    []uintptr
+}
+
+// slot is a document in the caller's object, and where it goes.
+type slot struct {
+	value reflect.Value
+	base  *snapshot.Doc
+	field string
+	i     int64
+}
+
+// Draft works out the ops that store the change. It leaves the caller's data as it is.
+func (c *Change) Draft() (*Draft, error) {
+	p := &planner{Change: c, draft: Draft{Next: c.Next}}
+	if err := c.Doc.Shape.CheckDepth(c.Value, fault.MaxDepth); err != nil {
+		return nil, err
+	}
+	if c.ListKeys && c.Base != nil {
+		p.walk(document.Beneath(c.Doc, c.Scope.Key, c.Base.Stored), c.Scope.Key, c.Base, func(key string) { p.draft.Keys = append(p.draft.Keys, key) })
+	}
+	top := slot{value: c.Value, base: c.Base}
+	if c.Hash != "" {
+		top.field, top.i = c.Base.Field, c.Base.I
+		p.assume(backend.HEquals, c.Hash, top.field, c.Base.Stored)
+	}
+	doc, err := p.doc(c.Doc, top, &field.Sites{Scope: c.Scope, Hash: c.Hash})
+	if err != nil {
+		return nil, err
+	}
+	switch p.draft.Doc = doc; {
+	case c.Base != nil && doc.Stored == c.Base.Stored:
+	case c.Hash != "":
+		p.write(backend.HSet, c.Hash, doc.Field, doc.Stored)
+	default:
+		p.write(backend.Set, c.Scope.Key, doc.Stored)
+	}
+	return &p.draft, nil
+}
+
+func (p *planner) write(kind backend.Kind, key string, args ...string) {
+	p.draft.Ops = append(p.draft.Ops, backend.Op{Kind: kind, Key: key, Args: args})
+}
+
+func (p *planner) docKey(s slot, sites *field.Sites) string {
+	return field.DocKey(p.Scope.Key, sites.Hash, s.field)
+}
+
+// doc plans all that is beneath a document, and returns the document as it will be. Storing that is up to the caller.
+func (p *planner) doc(d *model.Doc, s slot, sites *field.Sites) (*snapshot.Doc, error) {
+	before := len(p.draft.Ops)
+	var adoption *snapshot.Adoption
+	if s.base != nil && s.base.Adoption != nil {
+		adoption = s.base.Adoption
+		p.adopt(adoption)
+	}
+	adopted := len(p.draft.Ops)
+	lists, sameLists, err := p.places(d, s, sites)
+	if err != nil {
+		return nil, err
+	}
+	p.bindRefs(d, s.value)
+	text, value, err := p.encode(d, s, sites)
+	changed := text != "" || len(p.draft.Ops) > adopted
+	if err == nil && changed && p.Touch != nil && len(p.path) == 0 {
+		p.Touch()
+		text, value, err = p.encode(d, s, sites)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// A marker that is only missing is not worth a write of its own.
+	rewrite := text != "" || s.i != s.base.I || adoption != nil && (changed || adoption.Inline)
+	if !rewrite {
+		if adoption != nil {
+			p.draft.Ops = p.draft.Ops[:before]
+		}
+		if sameLists {
+			return s.base, nil
+		}
+		doc := *s.base
+		doc.Lists = lists
+		return &doc, nil
+	}
+	doc := &snapshot.Doc{Field: s.field, I: s.i, JSON: text, Value: value, Lists: lists}
+	if text == "" {
+		doc.JSON, doc.Value = s.base.JSON, s.base.Value
+	} else if s.base != nil && !d.Direct {
+		p.sweepVanished(d, p.docKey(s, sites), s.base, text)
+	}
+	doc.Stored = doc.JSON
+	if sites.Hash != "" {
+		doc.Stored = layout.Envelope(s.i, doc.JSON)
+		doc.JSON = doc.Stored[len(doc.Stored)-len(doc.JSON)-1 : len(doc.Stored)-1]
+		p.draft.Next = max(p.draft.Next, s.i+1)
+		return doc, p.budget.Spend(2, len(s.field)+len(doc.Stored))
+	}
+	return doc, p.budget.Spend(0, len(doc.Stored))
+}
+
+func (p *planner) adopt(a *snapshot.Adoption) {
+	if p.inline == nil {
+		p.inline = map[string]backend.Reply{}
+	}
+	a.Contents(p.inline)
+	p.draft.Ops, p.draft.Next = append(p.draft.Ops, a.Ops...), max(p.draft.Next, a.Next)
+}
+
+// places plans the detached fields of a document. It returns the eager lists, and whether they are the base's.
+func (p *planner) places(d *model.Doc, s slot, sites *field.Sites) (lists []*snapshot.List, same bool, err error) {
+	same = true
+	err = d.Places(s.value, func(place model.Place, v reflect.Value) error {
+		if place.Kind != layout.List {
+			return p.lazy(d, place, field.HandleOf(v), s, sites)
+		}
+		key := p.docKey(s, sites) + place.Rel
+		known := s.base.List(place.Rel)
+		list, err := p.list(place, key, v, known, isNew(d, place, key, s.base))
+		lists, same = append(lists, list), same && list == known
+		return fault.At(key, place.Label, err)
+	})
+	return lists, same, err
+}
+
+func (p *planner) bindRefs(d *model.Doc, v reflect.Value) {
+	if d.Refs == nil {
+		return
+	}
+	d.Refs.Each(v, func(atom reflect.Value, _ []shape.Step, store func()) {
+		if ref := field.ReferenceOf(atom); ref.Origin == nil {
+			ref.Origin = p.Scope.Origin
+			store()
+		}
+	})
+}
+
+// encode returns a document's new JSON and its value for the snapshot, or "" if it means what the base means.
+func (p *planner) encode(d *model.Doc, s slot, sites *field.Sites) (string, reflect.Value, error) {
+	var none reflect.Value
+	if s.base != nil && s.base.Value.IsValid() && d.Shape.Equal(s.value, s.base.Value) {
+		return "", none, nil
+	}
+	var key string
+	if d.Struct != nil {
+		key = p.docKey(s, sites)
+	}
+	value := reflect.New(d.Elem).Elem()
+	d.Shape.Copy(value, s.value)
+	text, err := document.Encode(d, key, value)
+	if err != nil || s.base != nil && text == s.base.JSON {
+		return "", none, err
+	}
+	if s.base != nil {
+		// What the model makes of the stored document shows whether that has anything more.
+		known := p.reencode(d, key, s.base)
+		if text == known {
+			return "", none, nil
+		}
+		if known != s.base.JSON {
+			text = document.Merge(d, key, value, s.base.JSON, text)
+		}
+	}
+	if p.Decode || d.Shape.Custom || d.Shape.Opaque {
+		value.SetZero()
+		err = document.Unreadable(d, p.parser.Decode(d, key, &snapshot.Doc{JSON: text, Value: value}))
+	}
+	return text, value, err
+}
+
+// reencode returns the encoding of a stored document's value, or "" if it has none.
+func (p *planner) reencode(d *model.Doc, key string, base *snapshot.Doc) string {
+	doc := &snapshot.Doc{JSON: base.JSON, Value: base.Value}
+	// A marshaler may change its value, and the snapshot is shared.
+	if !doc.Value.IsValid() || d.Shape.Custom {
+		doc.Value = reflect.New(d.Elem).Elem()
+		if p.parser.Decode(d, key, doc) != nil {
+			return ""
+		}
+	}
+	text, _ := document.Encode(d, key, doc.Value)
+	return text
+}

@@ -1,0 +1,133 @@
+// Package assemble builds the caller's own copy of what was read, with each lazy field bound to its place.
+package assemble
+
+import (
+	"reflect"
+
+	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/shape"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// Assembler builds values for one object.
+type Assembler struct {
+	Scope *field.Scope
+	Lazy  snapshot.Lazy
+	// Shared says that others use the snapshot too. Otherwise a value that cannot be copied is taken out of it.
+	Shared bool
+	// Wanted collects the Refs that are selected, and so are still to be loaded.
+	Wanted []Wanted
+
+	parser document.Parser
+}
+
+// Wanted is a Ref whose target is to be loaded with the given selection.
+type Wanted struct {
+	Target    reflect.Type
+	ID        string
+	Selection model.Selection
+	// Set puts a pointer to the target into the Ref.
+	Set func(target any)
+}
+
+// Root fills the zero value v.
+func (a *Assembler) Root(d *model.Doc, doc *snapshot.Doc, v reflect.Value, sel model.Selection) error {
+	return a.doc(d, doc, v, &field.Sites{Scope: a.Scope}, sel)
+}
+
+// List returns a []T with the items of the hash at key. It is not valid if there are none.
+func (a *Assembler) List(d *model.Doc, key string, list *snapshot.List, sel model.Selection) (reflect.Value, error) {
+	if len(list.Docs) == 0 {
+		return reflect.Value{}, nil
+	}
+	items, values := d.NewList(len(list.Docs))
+	sites := &field.Sites{Scope: a.Scope, Hash: key}
+	for i, doc := range list.Docs {
+		if err := a.doc(d, doc, values.Index(i), sites, sel); err != nil {
+			return reflect.Value{}, err
+		}
+	}
+	return items, nil
+}
+
+func (a *Assembler) doc(d *model.Doc, doc *snapshot.Doc, v reflect.Value, sites *field.Sites, sel model.Selection) error {
+	key := func() string { return field.DocKey(a.Scope.Key, sites.Hash, doc.Field) }
+	switch {
+	case !d.Shape.Opaque:
+		d.Shape.Copy(v, doc.Value)
+	case !a.Shared && doc.Value.IsValid():
+		v.Set(doc.Value)
+		doc.Value = reflect.Value{}
+	default:
+		if err := a.parser.Decode(d, key(), &snapshot.Doc{JSON: doc.JSON, Value: v}); err != nil {
+			return fault.At(key(), "", err)
+		}
+	}
+	a.Refs(d, v, sel)
+	return d.Places(v, func(place model.Place, v reflect.Value) error {
+		sub := sel.At(place)
+		if place.Kind == layout.List {
+			v.SetZero()
+			items, err := a.List(place.Item, key()+place.Rel, doc.List(place.Rel), sub)
+			if items.IsValid() {
+				v.Set(items)
+			}
+			return err
+		}
+		h := field.HandleOf(v)
+		*h = field.Handle{Site: sites.At(place), Item: doc.Field}
+		if sub == nil {
+			return nil
+		}
+		return a.Fill(h, sub)
+	})
+}
+
+// Fill gives a bound handle what Lazy holds for its key.
+func (a *Assembler) Fill(h *field.Handle, sel model.Selection) error {
+	key, f := h.StorageKey(), h.Site.Field
+	var content field.Content
+	var err error
+	list := a.Lazy.Lists[key]
+	if f.Kind.HasItems() {
+		content.Items, err = a.List(f.Item, key, list, sel)
+	} else if content, err = document.DecodeContent(f, document.Sorted(f.Kind, a.Lazy.Replies[key])); err == nil {
+		a.Values(f.Item, content, sel)
+	}
+	if err == nil {
+		h.Fill(content, list, a.Lazy.Rev)
+	}
+	return fault.At(key, f.Label, err)
+}
+
+// Values binds the Refs in the entries of an AppendList, or the values of a live field.
+func (a *Assembler) Values(d *model.Doc, content field.Content, sel model.Selection) {
+	for i := 0; d.Refs != nil && i < content.Len(); i++ {
+		a.Refs(d, reflect.Indirect(content.Items.Index(i)), sel)
+	}
+}
+
+// Refs binds the Refs in the document v, and notes those that are selected.
+func (a *Assembler) Refs(d *model.Doc, v reflect.Value, sel model.Selection) {
+	if d.Refs == nil {
+		return
+	}
+	d.Refs.Each(v, func(atom reflect.Value, path []shape.Step, store func()) {
+		ref := field.ReferenceOf(atom)
+		ref.Origin = a.Scope.Origin
+		store()
+		if sel == nil && !d.EagerRefs || ref.ID == "" {
+			return
+		}
+		if sub := sel.AtRef(path); sub != nil {
+			a.Wanted = append(a.Wanted, Wanted{model.Parameter(atom.Type()), ref.ID, sub, func(target any) {
+				ref.Target = target
+				store()
+			}})
+		}
+	})
+}

@@ -1,0 +1,54 @@
+package document
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+)
+
+// Child is a key directly beneath a document.
+type Child struct {
+	Key string
+	// HasItems says that the key is a hash of items, with maybe more keys beneath those.
+	HasItems bool
+	// Item describes those items, or is nil if the model does not know them.
+	Item *model.Doc
+}
+
+// Beneath lists the keys under the document at key, by its markers and by the model, which may be nil. Markers find
+// fields that the model does not know, and the model finds those of a damaged document.
+func Beneath(d *model.Doc, key, text string) []Child {
+	var children []Child
+	for _, marked := range layout.Markers(key, text) {
+		children = append(children, Child{Key: marked.Key, HasItems: marked.Kind.HasItems()})
+	}
+	if d == nil {
+		return children
+	}
+	for _, place := range d.Static {
+		child := Child{key + place.Rel, place.Kind.HasItems(), place.Item}
+		if i := slices.IndexFunc(children, func(c Child) bool { return c.Key == child.Key }); i < 0 {
+			children = append(children, child)
+		} else if child.HasItems {
+			children[i].Item = child.Item
+		}
+	}
+	return children
+}
+
+// BeneathItem is Beneath for a field and value of the hash at key.
+func BeneathItem(d *model.Doc, hash, id, stored string) []Child {
+	if (d == nil || d.Struct == nil) && !strings.Contains(stored, layout.MarkerSign) || id == "" {
+		return nil
+	}
+	_, text, _ := layout.OpenEnvelope(stored)
+	key := layout.Child(hash, id)
+	children := Beneath(d, key, text)
+	// The JavaScript library puts an id into a key as it is.
+	if unescaped := hash + ":" + id; unescaped != key {
+		children = append(children, Beneath(nil, unescaped, text)...)
+	}
+	return children
+}

@@ -1,0 +1,91 @@
+package document
+
+import (
+	"bytes"
+	"reflect"
+	"slices"
+
+	"github.com/automap/automap/internal/codec"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+)
+
+// Encode returns the document at key for v, whose detached fields are zero.
+func Encode(d *model.Doc, key string, v reflect.Value) (string, error) {
+	out, err := d.Marshal(v)
+	if err != nil || d.Struct == nil {
+		return string(out), err
+	}
+	if body, ok := cutPlaceholders(d, out); ok {
+		return string(appendMarkers(body, d.Struct, key)), nil
+	}
+	return mark(d.Struct, string(out), v, key), nil
+}
+
+// Merge returns fresh, which Encode made of v, with the members of stored that the model does not know.
+func Merge(d *model.Doc, key string, v reflect.Value, stored, fresh string) string {
+	merged := d.Merge(stored, fresh)
+	if d.Struct == nil {
+		return merged
+	}
+	return mark(d.Struct, merged, v, key)
+}
+
+// cutPlaceholders removes the closing brace, and what the codec wrote for the detached fields if those came last.
+func cutPlaceholders(d *model.Doc, out []byte) ([]byte, bool) {
+	if !d.Direct {
+		return nil, false
+	}
+	out = out[:len(out)-1]
+	var scratch [64]byte
+	for _, f := range slices.Backward(d.Struct.Fields) {
+		placeholder := `":null`
+		if f.Kind == layout.List {
+			placeholder = `":[]`
+		}
+		var ok bool
+		if out, ok = bytes.CutSuffix(out, append(codec.AppendEscaped(append(scratch[:0], `,"`...), f.Name), placeholder...)); !ok {
+			return nil, false
+		}
+	}
+	return out, true
+}
+
+// appendMarkers appends the end of a document whose detached fields are all in the top struct.
+func appendMarkers(dst []byte, s *model.Struct, key string) []byte {
+	for _, f := range s.Fields {
+		dst = codec.AppendEscaped(append(dst, `,"`...), f.Name)
+		dst = codec.AppendEscaped(append(dst, `":"`...), key)
+		dst = append(dst, f.MarkerEnd...)
+	}
+	return append(dst, '}')
+}
+
+// mark rewrites the JSON of struct v, which may be missing or null, so that it ends in a marker for each detached
+// field and has no other member for one.
+func mark(s *model.Struct, text string, v reflect.Value, key string) string {
+	members, _ := codec.Members(text)
+	marked := map[*model.Field]bool{}
+	kept := members[:0]
+	for _, m := range members {
+		f := s.Lookup(m.Name)
+		if f != nil && f.Nested == nil {
+			continue
+		}
+		if f != nil && f.Of(v).IsValid() {
+			m.Value, marked[f] = mark(f.Nested, m.Value, f.Of(v), key+f.Segment), true
+		}
+		kept = append(kept, m)
+	}
+	for _, f := range s.Fields {
+		if f.Nested != nil && !marked[f] && f.Of(v).IsValid() {
+			kept = append(kept, codec.Member{Name: f.Name, Value: mark(f.Nested, "", f.Of(v), key+f.Segment)})
+		}
+	}
+	for _, f := range s.Fields {
+		if f.Nested == nil && f.Of(v).IsValid() {
+			kept = append(kept, codec.Member{Name: f.Name, Value: codec.Quote(layout.Marker(key+f.Segment, f.Kind))})
+		}
+	}
+	return codec.Object(kept)
+}

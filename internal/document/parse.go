@@ -1,0 +1,187 @@
+// Package document turns one stored value into a Go value and back: a root, an item, or an entry of a lazy field.
+package document
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/codec"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// Parser decodes documents. Its errors are ErrCorrupt. The zero value is ready, and is for one goroutine.
+type Parser struct {
+	scratch []byte
+	depth   int
+	// general turns the shortcuts off, so that a test can compare the two paths.
+	general bool
+}
+
+func corrupt(format string, args ...any) error { return fault.New(fault.ErrCorrupt, format, args...) }
+
+// Root parses the root document of the object with the given id.
+func (p *Parser) Root(d *model.Doc, id, key, stored string) (*snapshot.Doc, error) {
+	doc := &snapshot.Doc{Stored: stored, JSON: stored, Value: reflect.New(d.Elem).Elem()}
+	err := p.Decode(d, key, doc)
+	if err == nil {
+		err = checkID(d, doc, id)
+	}
+	return doc, fault.At(key, "", err)
+}
+
+// List parses the items of the hash at key, given as field, value, field, value and so on.
+func (p *Parser) List(place model.Place, key string, pairs backend.Reply) (*snapshot.List, error) {
+	list := &snapshot.List{Rel: place.Rel}
+	n := len(pairs) / 2
+	if n == 0 {
+		return list, nil
+	}
+	docs := make([]snapshot.Doc, n)
+	values := reflect.MakeSlice(reflect.SliceOf(place.Item.Elem), n, n)
+	list.Docs = make([]*snapshot.Doc, n)
+	for i := range docs {
+		doc := &docs[i]
+		doc.Field, doc.Stored, doc.Value = pairs[2*i].Text, pairs[2*i+1].Text, values.Index(i)
+		if err := p.item(place.Item, key, doc); err != nil {
+			return nil, fault.At(key, place.Label, InItem(doc.Field, err))
+		}
+		// Most lists are dense, and need no sort.
+		if 0 <= doc.I && doc.I < int64(n) {
+			list.Docs[doc.I] = doc
+		}
+	}
+	if slices.Contains(list.Docs, nil) {
+		for i := range docs {
+			list.Docs[i] = &docs[i]
+		}
+		slices.SortFunc(list.Docs, func(a, b *snapshot.Doc) int { return layout.CompareItems(a.I, a.Field, b.I, b.Field) })
+	}
+	return list, nil
+}
+
+func (p *Parser) item(d *model.Doc, hash string, doc *snapshot.Doc) error {
+	if layout.CheckID(doc.Field) != nil {
+		return corrupt("the hash field is not a valid id")
+	}
+	var key string
+	if d.Struct != nil {
+		key = layout.Child(hash, doc.Field)
+	}
+	var ok bool
+	if doc.I, doc.JSON, ok = layout.CutEnvelope(doc.Stored); !ok || !p.decodeExact(d, key, doc) {
+		var err error
+		if doc.I, doc.JSON, err = layout.OpenEnvelope(doc.Stored); err != nil {
+			return err
+		}
+		if err := p.decodeAny(d, key, doc); err != nil {
+			return err
+		}
+	}
+	return checkID(d, doc, doc.Field)
+}
+
+func checkID(d *model.Doc, doc *snapshot.Doc, want string) error {
+	if d.ID == nil {
+		return nil
+	}
+	if id, err := d.ID.Get(doc.Value); err != nil || id != want {
+		return corrupt("%s in the JSON is not the id that it is stored under", d.ID.Label)
+	}
+	return nil
+}
+
+// Decode fills doc.Value, which is zero, from doc.JSON. If the document at key lacks a marker, Decode adds it to
+// doc.JSON and sets doc.Adoption.
+func (p *Parser) Decode(d *model.Doc, key string, doc *snapshot.Doc) error {
+	if p.decodeExact(d, key, doc) {
+		return nil
+	}
+	return p.decodeAny(d, key, doc)
+}
+
+// decodeExact handles a document that ends in exactly the markers that this model writes.
+func (p *Parser) decodeExact(d *model.Doc, key string, doc *snapshot.Doc) bool {
+	if p.general || !d.Direct || !strings.HasPrefix(doc.JSON, "{") {
+		return false
+	}
+	if d.Struct == nil {
+		p.scratch = append(p.scratch[:0], doc.JSON...)
+	} else {
+		p.scratch = appendMarkers(p.scratch[:0], d.Struct, key)
+		body := len(doc.JSON) - len(p.scratch)
+		// A comma straight after the opening brace is not JSON, though what is left without the markers is.
+		if body < 0 || doc.JSON[body:] != string(p.scratch) || !strings.Contains(doc.JSON[:body], ":") {
+			return false
+		}
+		p.scratch = append(append(p.scratch[:0], doc.JSON[:body]...), '}')
+	}
+	return d.Codec.Unmarshal(p.scratch, doc.Value) == nil
+}
+
+// decodeAny handles any spelling of a document.
+func (p *Parser) decodeAny(d *model.Doc, key string, doc *snapshot.Doc) error {
+	found, err := decodePlain(d, doc.JSON, doc.Value)
+	if err != nil {
+		return explain(d, key, doc.JSON, err)
+	}
+	return p.adopt(d, key, doc, found)
+}
+
+// decodePlain decodes all but the detached fields, and returns the JSON stored for those by their Place.Rel.
+func decodePlain(d *model.Doc, text string, v reflect.Value) (map[string]string, error) {
+	found := map[string]string{}
+	if d.Elem.Kind() == reflect.Struct && strings.TrimSpace(text) == "null" && !codec.Custom(d.Elem) {
+		return nil, corrupt("the document is null")
+	}
+	text, err := strip(d.Struct, text, "", found, 0)
+	if err == nil {
+		v.SetZero()
+		err = d.Codec.Unmarshal([]byte(text), v)
+	}
+	if err != nil {
+		return nil, corrupt("%w", err)
+	}
+	return found, nil
+}
+
+// strip puts null in the place of each detached field. Unlike a missing member, that allocates the embedded pointer
+// that the field may be behind.
+func strip(s *model.Struct, text, rel string, found map[string]string, depth int) (string, error) {
+	if s == nil || depth > 0 && text == "null" {
+		return text, nil
+	}
+	if depth > fault.MaxDepth {
+		return "", errTooDeep
+	}
+	members, err := codec.Members(text)
+	for i := 0; err == nil && i < len(members); i++ {
+		m := &members[i]
+		switch f := s.Lookup(m.Name); {
+		case f == nil:
+		case f.Nested != nil:
+			m.Value, err = strip(f.Nested, m.Value, rel+f.Segment, found, depth+1)
+		default:
+			found[rel+f.Segment], m.Value = m.Value, "null"
+		}
+	}
+	return codec.Object(members), err
+}
+
+// explain points out a likely cause of a failed decoding: a field that used to be detached and is plain now.
+func explain(d *model.Doc, key, text string, err error) error {
+	if d.Elem.Kind() != reflect.Struct {
+		return err
+	}
+	for _, marked := range layout.Markers(key, text) {
+		name, _ := layout.Unescape(marked.Key[len(key)+1:])
+		if f := codec.StructOf(d.Elem).Lookup(name); f != nil && (d.Struct == nil || d.Struct.Lookup(name) == nil) {
+			return fault.At(marked.Key, model.TypeName(d.Elem)+"."+f.Name, incompatible(marked.Kind, f.Type.String()))
+		}
+	}
+	return err
+}
