@@ -31,9 +31,10 @@ func (b *Backend) write(plan backend.WritePlan) (backend.WriteResult, error) {
 		if err != nil && !unlinked[op.Key] {
 			return backend.WriteResult{}, err
 		}
-		if op.Kind == backend.Unlink {
+		switch op.Kind {
+		case backend.Unlink:
 			unlinked[op.Key] = true
-		} else if op.Kind == backend.Inherit {
+		case backend.Inherit:
 			deadlines[op.Key] = v.deadline
 		}
 	}
