@@ -27,6 +27,7 @@ type Assembler struct {
 
 // Wanted is a Ref whose target is to be loaded with the given selection.
 type Wanted struct {
+	From      field.Origin
 	Target    reflect.Type
 	ID        string
 	Selection model.Selection
@@ -124,9 +125,13 @@ func (a *Assembler) Refs(d *model.Doc, v reflect.Value, sel model.Selection) {
 			return
 		}
 		if sub := sel.AtRef(path); sub != nil {
-			a.Wanted = append(a.Wanted, Wanted{model.Parameter(atom.Type()), ref.ID, sub, func(target any) {
-				ref.Target = target
-				store()
+			id := ref.ID
+			a.Wanted = append(a.Wanted, Wanted{a.Scope.Origin, model.Parameter(atom.Type()), id, sub, func(target any) {
+				// The holder may have been read again since, to load more of it.
+				if ref.ID == id {
+					ref.Target = target
+					store()
+				}
 			}})
 		}
 	})

@@ -142,11 +142,13 @@ func DecodeContent(f *model.Field, reply backend.Reply) (field.Content, error) {
 	return c, nil
 }
 
-// Sorted returns the reply to Kind.ReadAll in one order on every backend: sets by text, sorted sets by rank.
+// Sorted returns the reply to Kind.ReadAll in one order on every backend: sets and maps by text, sorted sets by rank.
 func Sorted(kind layout.Kind, reply backend.Reply) backend.Reply {
 	switch kind {
 	case layout.Set:
 		return slices.SortedFunc(slices.Values(reply), func(a, b backend.Value) int { return cmp.Compare(a.Text, b.Text) })
+	case layout.Map:
+		return slices.Concat(slices.SortedFunc(slices.Chunk(reply, 2), func(a, b backend.Reply) int { return cmp.Compare(a[0].Text, b[0].Text) })...)
 	case layout.SortedSet:
 		score := func(pair backend.Reply) float64 {
 			f, _ := strconv.ParseFloat(pair[len(pair)-1].Text, 64)

@@ -10,6 +10,8 @@ import (
 type Baseline struct {
 	// Snapshot is the object as it was last fetched or saved. It is nil for a new object.
 	Snapshot *snapshot.Object
+	// Scope is that of the fetch or Save that gave the snapshot.
+	Scope *Scope
 	// Pending is a Save whose outcome is not known, or nil.
 	Pending Pending
 }

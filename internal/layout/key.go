@@ -64,6 +64,9 @@ func (c Collection) Index(field string) string { return c.base + ":index:" + Esc
 // Registry returns the key of the hash that says which indexes are complete.
 func (c Collection) Registry() string { return c.base + ":indexes" }
 
+// Unbuilt is the registry's value for an index that may lack objects. For a complete one it is the signature.
+const Unbuilt = "pending"
+
 // Child returns the key one segment below key.
 func Child(key, name string) string { return key + ":" + Escape(name) }
 

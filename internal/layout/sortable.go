@@ -42,4 +42,6 @@ func SortableBool(b bool) string {
 }
 
 // SortableTime encodes an instant, whatever its zone.
-func SortableTime(t time.Time) string { return SortableInt(t.Unix()) + fmt.Sprintf("%08x", t.Nanosecond()) }
+func SortableTime(t time.Time) string {
+	return SortableInt(t.Unix()) + fmt.Sprintf("%08x", t.Nanosecond())
+}

@@ -36,6 +36,9 @@ type Index struct {
 	class class
 	elem  reflect.Type
 	index []int
+	// exempt is the encoded zero value, which any number of objects may have. A pointer to it is a value like another.
+	exempt   string
+	pointers bool
 }
 
 func classOf(t reflect.Type) class {
@@ -61,10 +64,10 @@ func isBytes(t reflect.Type) bool {
 func (b *builder) index(f codec.Field, label string) *Index {
 	ix := &Index{
 		Name: f.JSONName, Label: label, Unique: hasTag(f.StructField, "unique"), fold: hasTag(f.StructField, "fold"),
-		elem: codec.Deref(f.Type), index: f.Index,
+		elem: codec.Deref(f.Type), index: f.Index, pointers: f.Type.Kind() == reflect.Pointer,
 	}
 	if ix.Many = classOf(ix.elem) == "" && (ix.elem.Kind() == reflect.Slice || ix.elem.Kind() == reflect.Array); ix.Many {
-		ix.elem = codec.Deref(ix.elem.Elem())
+		ix.elem, ix.pointers = codec.Deref(ix.elem.Elem()), ix.elem.Elem().Kind() == reflect.Pointer
 	}
 	switch ix.class = classOf(ix.elem); {
 	case kindOf(f.Type) != 0:
@@ -73,6 +76,8 @@ func (b *builder) index(f codec.Field, label string) *Index {
 		b.refuse(label, "a %s cannot be indexed: use a string, number, boolean, time or Ref, or a slice of them", f.Type)
 	case ix.fold && ix.class != classText:
 		b.refuse(label, "fold needs a string")
+	default:
+		ix.exempt, _ = ix.encode(reflect.New(ix.elem).Elem())
 	}
 	return ix
 }
@@ -89,15 +94,13 @@ func (ix *Index) Signature() string {
 	return signature
 }
 
-// IndexValue is an encoded value of an indexed field.
-type IndexValue struct {
-	Encoded string
-	// Exclusive says that no other object may have the value.
-	Exclusive bool
+// Exclusive reports whether at most one object may have the encoded value.
+func (ix *Index) Exclusive(value string) bool {
+	return ix.Unique && (ix.pointers || value != ix.exempt)
 }
 
-// Values returns the distinct values that the addressable root doc has in the index, in order.
-func (ix *Index) Values(doc reflect.Value) ([]IndexValue, error) {
+// Values returns the distinct encoded values that the addressable root doc has in the index, in order.
+func (ix *Index) Values(doc reflect.Value) ([]string, error) {
 	elems := []reflect.Value{reach(doc, ix.index, false)}
 	if all := reflect.Indirect(elems[0]); ix.Many && all.IsValid() {
 		elems = make([]reflect.Value, all.Len())
@@ -105,27 +108,18 @@ func (ix *Index) Values(doc reflect.Value) ([]IndexValue, error) {
 			elems[i] = all.Index(i)
 		}
 	}
-	exclusive := map[string]bool{}
-	var order []string
+	var values []string
 	for _, elem := range elems {
-		v := reflect.Indirect(elem)
-		if !v.IsValid() {
-			continue
+		if v := reflect.Indirect(elem); v.IsValid() {
+			encoded, err := ix.encode(v)
+			if err != nil {
+				return nil, fault.At("", ix.Label, err)
+			}
+			values = append(values, encoded)
 		}
-		encoded, err := ix.encode(v)
-		if err != nil {
-			return nil, fault.At("", ix.Label, err)
-		}
-		zero, _ := ix.encode(reflect.New(ix.elem).Elem())
-		exclusive[encoded] = ix.Unique && (encoded != zero || elem.Kind() == reflect.Pointer)
-		order = append(order, encoded)
 	}
-	slices.Sort(order)
-	values := make([]IndexValue, 0, len(exclusive))
-	for _, encoded := range slices.Compact(order) {
-		values = append(values, IndexValue{encoded, exclusive[encoded]})
-	}
-	return values, nil
+	slices.Sort(values)
+	return slices.Compact(values), nil
 }
 
 // Encode encodes a value from a query. It need not have the field's type, if it converts to that without loss.

@@ -108,6 +108,22 @@ func contained(t reflect.Type) reflect.Type {
 	return t
 }
 
+// Refers reports whether the document can hold a Ref to target, at any depth of its lists and lazy fields.
+func (d *Doc) Refers(target reflect.Type) bool {
+	types := []reflect.Type{d.Elem}
+	for i := 0; i < len(types); i++ {
+		if codec.Reaches(types[i], func(t reflect.Type) bool {
+			if isLazy(t) && !slices.Contains(types, Parameter(t)) {
+				types = append(types, Parameter(t))
+			}
+			return isRef(t) && Parameter(t) == target
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
 func loadable(t reflect.Type) []codec.Field {
 	if t.Kind() != reflect.Struct {
 		return nil

@@ -17,6 +17,10 @@ type Object struct {
 	Next    int64
 	Entries []layout.Entry
 	Root    *Doc
+	// Saved says that the snapshot came from a write, and not from a read.
+	Saved bool
+	// Size is set by Share, and is zero for a snapshot that a cache must not hold.
+	Size int
 }
 
 // Doc is one stored document: a root or an item.
@@ -48,36 +52,30 @@ func (d *Doc) List(rel string) *List {
 	return nil
 }
 
-// Size estimates the bytes that the document and its lists keep alive: their text, and as much again once decoded.
-func (d *Doc) Size() int {
-	size := int(reflect.TypeFor[Doc]().Size()) + len(d.Field) + 2*len(d.Stored)
-	if d.Value.IsValid() {
-		size += int(d.Value.Type().Size())
-	}
-	for _, l := range d.Lists {
-		size += l.Size
-	}
-	return size
-}
-
 // List is the items of a hash, in order.
 type List struct {
 	Rel  string
 	Docs []*Doc
-	// Size is the sum over Docs. It is set by Measure.
-	Size int
+	size int
 }
 
-// Measure sets Size in the lists beneath d that lack it, and returns d's. It comes before d is shared.
-func Measure(d *Doc) int {
+// Share estimates the bytes that the object keeps alive. It comes before any other goroutine can see the object.
+func (o *Object) Share() { o.Size = len(o.ID) + len(o.Key) + measure(o.Root) }
+
+// measure counts a document's text, and as much again for its decoded form. A list that is measured already is
+// shared with an earlier snapshot, and is not touched.
+func measure(d *Doc) int {
+	size := int(reflect.TypeFor[Doc]().Size()+d.Value.Type().Size()) + len(d.Field) + 2*len(d.Stored)
 	for _, l := range d.Lists {
-		if l.Size == 0 && len(l.Docs) > 0 {
+		if l.size == 0 {
+			l.size = int(reflect.TypeFor[List]().Size())
 			for _, item := range l.Docs {
-				l.Size += Measure(item)
+				l.size += measure(item)
 			}
 		}
+		size += l.size
 	}
-	return d.Size()
+	return size
 }
 
 // Adoption is what makes a document's new markers true.

@@ -1,0 +1,117 @@
+package automap
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/big"
+	"strconv"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/store"
+)
+
+// Counter is a live int64 that many clients can change at once. It is 0 until it is first changed.
+//
+// The same holds for all live fields. Each method with a context is one atomic round trip, and leaves the object's
+// rev and the value in memory as they are. A write conflicts with nobody, is ErrOutcomeUnknown if its reply is lost,
+// and is refused inside an Update callback. The value is in memory after With, the eager tag or an assignment.
+type Counter struct {
+	_ [0]*int64
+	cell
+}
+
+// CounterOf returns a counter that is set to n at Save.
+func CounterOf(n int64) Counter {
+	var c Counter
+	field.HandleIn(&c.cell).Push(assignment([]int64{n}))
+	return c
+}
+
+// Value returns the number in memory, or 0 if it is not loaded.
+func (c *Counter) Value() int64 {
+	n, _ := first(inMemory[int64](&c.cell))
+	return n
+}
+
+// Loaded reports whether the number is in memory.
+func (c *Counter) Loaded() bool { return loaded(&c.cell) }
+
+// Key returns the Redis key, for other commands through the caller's own client, or "" before the first Save.
+// Such a command checks no owner, and gives a key that it creates no deadline.
+func (c *Counter) Key() string { return field.HandleIn(&c.cell).StorageKey() }
+
+// Get reads the number.
+func (c *Counter) Get(ctx context.Context) (int64, error) {
+	content, err := readContent(ctx, &c.cell, "Counter.Get", backend.Get)
+	n, _ := first(itemsOf[int64](content.Items))
+	return n, err
+}
+
+// Incr adds delta and returns the sum. One that would overflow is ErrInvalid.
+func (c *Counter) Incr(ctx context.Context, delta int64) (int64, error) {
+	return atPlace(ctx, &c.cell, "Counter.Incr", func(c *store.Call, h *field.Handle) (int64, error) {
+		n, _, err := increment(c, h, delta)
+		return n, err
+	})
+}
+
+// IncrWithin adds delta only if the sum is from low to high, both included. It returns the number afterwards, and
+// whether it added.
+func (c *Counter) IncrWithin(ctx context.Context, delta, low, high int64) (n int64, added bool, err error) {
+	n, err = atPlace(ctx, &c.cell, "Counter.IncrWithin", func(c *store.Call, h *field.Handle) (n int64, err error) {
+		if low > high {
+			return 0, invalid("low is greater than high")
+		}
+		n, added, err = increment(c, h, delta, startsWithin(delta, low, high))
+		return n, err
+	})
+	return n, added, err
+}
+
+// startsWithin returns the guard that a number is from low-delta to high-delta, where those may overflow.
+func startsWithin(delta, low, high int64) backend.Op {
+	from, to := big.NewInt(low), big.NewInt(high)
+	from.Sub(from, big.NewInt(delta))
+	to.Sub(to, big.NewInt(delta))
+	switch {
+	case !from.IsInt64() && !to.IsInt64():
+		from, to = big.NewInt(1), big.NewInt(0)
+	case !from.IsInt64():
+		from.SetInt64(math.MinInt64)
+	case !to.IsInt64():
+		to.SetInt64(math.MaxInt64)
+	}
+	return backend.Op{Kind: backend.Between, Args: []string{from.String(), to.String()}}
+}
+
+func increment(c *store.Call, h *field.Handle, delta int64, conditions ...backend.Op) (n int64, added bool, err error) {
+	reply, added, err := c.WriteAt(h, backend.Op{Kind: backend.IncrBy, Args: []string{strconv.FormatInt(delta, 10)}}, conditions...)
+	if errors.Is(err, backend.ErrBadNumber) {
+		// The read fails if the cause is what is stored.
+		if _, err = c.Values(h, backend.Get); err == nil {
+			err = invalid("adding %d would overflow the counter", delta)
+		}
+	}
+	if len(reply) > 0 {
+		n, _ = strconv.ParseInt(reply[0].Text, 10, 64)
+	}
+	return n, added, err
+}
+
+// Clear removes the key, so that the counter is 0.
+func (c *Counter) Clear(ctx context.Context) error { return clearField(ctx, &c.cell, "Counter.Clear") }
+
+// MarshalJSON writes the number, or null if it is not loaded.
+func (c Counter) MarshalJSON() ([]byte, error) {
+	if !c.Loaded() {
+		return null(), nil
+	}
+	return marshal(c.Value())
+}
+
+// UnmarshalJSON assigns a number. It does nothing for null, or for the number that is loaded.
+func (c *Counter) UnmarshalJSON(data []byte) error {
+	return unmarshalEdit(&c.cell, data, func() ([]byte, error) { return c.MarshalJSON() }, func(n int64) field.Edit { return assignment([]int64{n}) })
+}

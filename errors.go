@@ -1,0 +1,80 @@
+package automap
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/store"
+)
+
+// The classes of error, for errors.Is. A write that fails has stored nothing, unless its error is ErrOutcomeUnknown
+// or ErrNotReplicated. An error of the connection or the server keeps its cause, and has no class.
+var (
+	// ErrNotFound is a missing object or item.
+	ErrNotFound = fault.ErrNotFound
+	// ErrExists is a Save of a new object whose id is taken.
+	ErrExists = fault.ErrExists
+	// ErrConflict is a write of an object that has changed since it was read, or is not at the rev given to IfRev.
+	ErrConflict = fault.ErrConflict
+	// ErrDuplicate is a value of a unique field that another object has. Error.Field tells which field.
+	ErrDuplicate = fault.ErrDuplicate
+	// ErrInvalid is a model, id, path, option, query or value that automap cannot take.
+	ErrInvalid = fault.ErrInvalid
+	// ErrCorrupt is stored data that is damaged, or does not fit the model.
+	ErrCorrupt = fault.ErrCorrupt
+	// ErrTooLarge is an id or indexed value over 1 KiB, nesting over 100 levels, or a write over 256 MiB or
+	// 1,000,000 values.
+	ErrTooLarge = fault.ErrTooLarge
+	// ErrUnsupported is something that the backend cannot do, such as a Commit across cluster slots.
+	ErrUnsupported = backend.ErrUnsupported
+	// ErrOutcomeUnknown is a write that may or may not have been applied. The next Save of the same object finds
+	// out first, so calling it again stores nothing twice.
+	ErrOutcomeUnknown = fault.ErrOutcomeUnknown
+	// ErrNotReplicated is a write that the primary has applied, but too few replicas confirmed. It needs a driver's
+	// WithWait option. The call's other results are valid, and the write must not be repeated.
+	ErrNotReplicated = backend.ErrNotReplicated
+)
+
+// Error is the type of every error from this package, but for those that a user's callback returned.
+// It may name ids, and holds no other stored value.
+type Error struct {
+	// Op is the function or method, as in "Save" or "Counter.Incr".
+	Op string
+	// Key is the Redis key, if the error is about one.
+	Key string
+	// Field is the struct field, as in "User.Email", if the error is about one.
+	Field string
+	// Err matches the class and the cause.
+	Err error
+}
+
+func (e *Error) Error() string {
+	parts := []string{"automap:", e.Op}
+	if e.Key != "" {
+		parts = append(parts, strconv.Quote(e.Key))
+	}
+	if e.Field != "" {
+		parts = append(parts, e.Field)
+	}
+	return strings.Join(parts, " ") + ": " + e.Err.Error()
+}
+
+// Unwrap returns e.Err.
+func (e *Error) Unwrap() error { return e.Err }
+
+// public returns an internal error as a user gets it.
+func public(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if callback, ok := errors.AsType[fault.Callback](err); ok {
+		return callback.Err
+	}
+	located, _ := errors.AsType[*fault.Located](fault.At("", "", store.Classify(err)))
+	return &Error{Op: op, Key: located.Key, Field: located.Field, Err: located.Err}
+}
+
+func invalid(format string, args ...any) error { return fault.New(ErrInvalid, format, args...) }

@@ -1,0 +1,235 @@
+package store
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+)
+
+// An index may be in another cluster slot than its objects, so a write that changes an indexed value takes steps:
+//
+//  1. Lease: set a key, named by the write's token, beside the object.
+//  2. Claim: add an entry with that token to the index. For a unique value, only if no other object has one.
+//  3. Commit: the write itself, also guarded by the lease. It records the entry in the meta hash, and ends the lease.
+//  4. Release: remove the entries that the meta hash held before.
+//
+// So an entry is pending while its lease exists, live if the meta hash records it, and otherwise dead for good.
+
+const (
+	leaseMillis = "30000"
+	// patience is how long a pending entry may block a claim before its lease is taken away.
+	patience = 250 * time.Millisecond
+)
+
+// claim is an entry that a part adds.
+type claim struct {
+	layout.Entry
+	// unique is the index if no other object may have the value, and otherwise nil.
+	unique *model.Index
+}
+
+// index adds to the part what gives the object its entries, where held are those that it has. It returns the
+// entries after the write. Those of an index that the model does not know stay as they are.
+func (p *part) index(object reflect.Value, held []layout.Entry, token string) ([]layout.Entry, error) {
+	if len(p.Model.Indexes) == 0 && p.Limit == 0 {
+		return held, nil
+	}
+	have := make(map[layout.Entry]bool, len(held))
+	for _, e := range held {
+		have[layout.Entry{Index: e.Index, Value: e.Value}] = false
+	}
+	for _, ix := range p.Model.Indexes {
+		values, err := ix.Values(object)
+		if err != nil {
+			return nil, err
+		}
+		for _, value := range values {
+			e := layout.Entry{Index: ix.Name, Value: value}
+			if _, ok := have[e]; ok {
+				have[e] = true
+			} else if e.Token = token; ix.Exclusive(value) {
+				p.claims = append(p.claims, claim{e, ix})
+			} else {
+				p.claims = append(p.claims, claim{Entry: e})
+			}
+		}
+	}
+	if p.Limit > 0 && !slices.ContainsFunc(held, func(e layout.Entry) bool { return e.Index == ageIndex }) {
+		p.claims = append(p.claims, claim{Entry: layout.Entry{Index: ageIndex, Value: p.age(object), Token: token}})
+	}
+	var entries []layout.Entry
+	var set, drop []string
+	for _, e := range held {
+		if have[layout.Entry{Index: e.Index, Value: e.Value}] || p.indexNamed(e.Index) == nil {
+			entries = append(entries, e)
+		} else {
+			p.releases, drop = append(p.releases, e), append(drop, e.Field())
+		}
+	}
+	for _, c := range p.claims {
+		entries, set = append(entries, c.Entry), append(set, c.Field(), token)
+	}
+	if len(set) > 0 {
+		lease := layout.Lease(p.key, token)
+		p.require(layout.HasType(lease, backend.TypeString), func(backend.Reply) error { return nil })
+		p.ops = append(p.ops, backend.Op{Kind: backend.HSet, Key: layout.MetaKey(p.key), Args: set}, backend.Op{Kind: backend.Unlink, Key: lease})
+	}
+	if len(drop) > 0 {
+		p.ops = append(p.ops, backend.Op{Kind: backend.HDel, Key: layout.MetaKey(p.key), Args: drop})
+	}
+	return entries, nil
+}
+
+func (s *Store) indexNamed(name string) *model.Index {
+	for _, ix := range s.Model.Indexes {
+		if ix.Name == name {
+			return ix
+		}
+	}
+	return nil
+}
+
+// claim takes the leases and makes the claims of a transaction. If that fails, it takes back what it can.
+func (c *Call) claim(t *transaction) error {
+	for i, p := range t.parts {
+		if p.role != creates && len(p.claims) == 0 {
+			continue
+		}
+		err := p.register()
+		if err == nil && len(p.claims) > 0 {
+			err = p.claim(t)
+		}
+		if err != nil {
+			for _, p := range t.parts[:i+1] {
+				p.withdraw(p, t.token)
+			}
+			return fault.At(p.key, "", err)
+		}
+	}
+	return nil
+}
+
+func (p *part) claim(t *transaction) error {
+	lease := layout.Lease(p.key, t.token)
+	ops := []backend.Op{{Kind: backend.Set, Key: lease, Args: []string{"1"}}, {Kind: backend.ExpireIn, Key: lease, Args: []string{leaseMillis}}}
+	if !p.info.Sharded {
+		return p.claimWith(t, ops, p.claims)
+	}
+	err := p.claimWith(t, ops, nil)
+	for rest := p.claims; err == nil && len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].Index == rest[0].Index {
+			n++
+		}
+		err, rest = p.claimWith(t, nil, rest[:n]), rest[n:]
+	}
+	return err
+}
+
+// claimWith sends some claims together with other ops, and clears away the entries that block them.
+func (p *part) claimWith(t *transaction, ops []backend.Op, claims []claim) error {
+	var guards []backend.Op
+	var guarded []claim
+	for _, c := range claims {
+		key := p.Collection.Index(c.Index)
+		ops = append(ops, backend.Op{Kind: backend.ZAdd, Key: key, Args: []string{"0", c.Member(p.id)}})
+		if c.unique != nil {
+			r := valueRange(c.Value, c.Value)
+			guards, guarded = append(guards, backend.Op{Kind: backend.ZOnly, Key: key, Args: []string{r.min, r.max}}), append(guarded, c)
+		}
+	}
+	for {
+		failed, err := p.tidy(guards, ops...)
+		if err != nil && !errors.Is(err, backend.ErrNotApplied) {
+			// The object is not written yet. A new attempt has a new token, so it cannot be confused with this one.
+			return errAgain
+		}
+		if failed == nil {
+			return err
+		}
+		c, member := guarded[failed.Index], failed.Saw[0].Text
+		blocker := p.parseEntry(c.Index, member)
+		if blocker.id == p.id || t.releases(p.Store, blocker) {
+			guards[failed.Index].Args = append(guards[failed.Index].Args, member)
+			continue
+		}
+		taken := blocker.Token == t.token
+		if !taken {
+			if taken, err = p.unblock(blocker); err != nil {
+				return err
+			}
+		}
+		if taken {
+			return fault.At("", c.unique.Label, fault.New(fault.ErrDuplicate, "another object has this value of %q", c.Index))
+		}
+	}
+}
+
+// releases reports whether the transaction itself ends an entry, as when two objects swap their values.
+func (t *transaction) releases(s *Store, e entry) bool {
+	return slices.ContainsFunc(t.parts, func(p *part) bool {
+		return p.id == e.id && p.Collection == s.Collection && slices.Contains(p.releases, e.Entry)
+	})
+}
+
+// unblock removes an entry unless it is live, which it reports.
+func (c *Call) unblock(e entry) (bool, error) {
+	pace := c.pacer(200*time.Microsecond, 20*time.Millisecond)
+	for start := time.Now(); ; {
+		states, err := c.judgeEntries([]entry{e})
+		switch {
+		case err != nil:
+			return false, err
+		case states[0] == live:
+			return true, nil
+		case states[0] == dead:
+			return false, again(c.removeEntries([]entry{e}))
+		case time.Since(start) < patience:
+			err = pace.wait(errAgain)
+		default:
+			_, err = c.tidy(nil, backend.Op{Kind: backend.Unlink, Key: layout.Lease(c.Collection.Root(e.id), e.Token)})
+		}
+		if err := again(err); err != nil {
+			return false, err
+		}
+	}
+}
+
+// again drops the error of a housekeeping write whose reply was lost, for a caller that will look once more.
+func again(err error) error {
+	if errors.Is(err, backend.ErrNotApplied) {
+		return err
+	}
+	return nil
+}
+
+// release removes the entries that an applied part has ended. Any that stay are dead, and a sweep finds them.
+func (c *Call) release(p *part) {
+	ended := make([]entry, len(p.releases))
+	for i, e := range p.releases {
+		ended[i] = entry{e, p.id, e.Member(p.id)}
+	}
+	_ = c.removeEntries(ended)
+	if len(p.claims) > 0 {
+		c.sweep(2 * len(p.claims))
+	}
+}
+
+// withdraw takes back the lease and the claims of a part that was not applied. Any that stay die with the lease.
+func (c *Call) withdraw(p *part, token string) {
+	if len(p.claims) == 0 {
+		return
+	}
+	_, _ = c.tidy(nil, backend.Op{Kind: backend.Unlink, Key: layout.Lease(p.key, token)})
+	claimed := make([]entry, len(p.claims))
+	for i, c := range p.claims {
+		claimed[i] = entry{c.Entry, p.id, c.Member(p.id)}
+	}
+	_ = c.removeEntries(claimed)
+}

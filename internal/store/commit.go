@@ -1,0 +1,238 @@
+package store
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// drafter makes one object's part of a write, for each attempt anew.
+type drafter func(token string) (*part, error)
+
+// part is what a write does to one object.
+type part struct {
+	*Call
+	id, key string
+	role    role
+	// rev is the one that the part was drafted against, and fence goes with it for an item.
+	rev, fence string
+	guards     []guard
+	// ops is empty if the part only checks that the object is unchanged.
+	ops []backend.Op
+	// claims are index entries to make before the write, and releases to remove after it.
+	claims   []claim
+	releases []layout.Entry
+	// after is the object once written, if that is known.
+	after *snapshot.Object
+	// applied, if set, brings the caller's object up to date.
+	applied func()
+	// pending, if set, is where the caller's object remembers a write whose outcome is unknown.
+	pending *field.Baseline
+}
+
+type role int
+
+const (
+	// saves is guarded by the rev.
+	saves role = iota
+	creates
+	deletes
+	// savesItem is guarded by content and the fence.
+	savesItem
+)
+
+// guard is a condition of a write. When it fails, failed returns the error, or nil once another attempt can succeed.
+type guard struct {
+	backend.Op
+	failed func(saw backend.Reply) error
+}
+
+func (p *part) require(op backend.Op, failed func(backend.Reply) error) {
+	p.guards = append(p.guards, guard{op, func(saw backend.Reply) error { return fault.At(p.key, "", failed(saw)) }})
+}
+
+var errChanged = fault.New(fault.ErrConflict, "another writer changed the object since it was read")
+
+func conflict(backend.Reply) error { return errChanged }
+
+func (p *part) requireRoot() {
+	p.require(layout.Exists(p.key), func(saw backend.Reply) error { return rootError(p.key, saw) })
+}
+
+// requireUnchanged guards the part by its rev. Where there is none, the stored root stands in.
+func (p *part) requireUnchanged(root string) {
+	p.requireRoot()
+	p.require(layout.MetaIs(p.key, layout.Rev, p.rev), conflict)
+	if p.rev == "" {
+		p.require(backend.Op{Kind: backend.Equals, Key: p.key, Args: []string{root}}, conflict)
+	}
+}
+
+// nextOf returns the first order number that no item of an object has.
+func nextOf(rev string, stored int64) int64 {
+	if rev == "" {
+		return layout.UnknownNext
+	}
+	return stored
+}
+
+// change sets the part's ops, with the new rev and the next order number after them.
+func (p *part) change(ops []backend.Op, token string, storedNext, next int64) {
+	if p.role != creates {
+		p.ops = append(make([]backend.Op, 0, len(ops)+4), backend.Op{Kind: backend.Inherit, Key: p.key})
+	}
+	p.ops = append(append(p.ops, ops...), layout.Stamp(p.key, token)...)
+	if next > storedNext {
+		p.ops = append(p.ops, backend.Op{Kind: backend.HMax, Key: layout.MetaKey(p.key), Args: []string{layout.Next, strconv.FormatInt(next, 10)}})
+	}
+}
+
+// transaction is one attempt at a write.
+type transaction struct {
+	token  string
+	parts  []*part
+	guards []guard
+	plan   backend.WritePlan
+}
+
+func draft(drafters []drafter) (*transaction, error) {
+	t := &transaction{token: newToken()}
+	keys := map[string]bool{}
+	for _, d := range drafters {
+		p, err := d(t.token)
+		if err != nil {
+			return nil, err
+		}
+		if keys[p.key] {
+			return nil, fault.At(p.key, "", fault.New(fault.ErrInvalid, "the object is in the commit twice"))
+		}
+		keys[p.key] = true
+		t.parts, t.guards = append(t.parts, p), append(t.guards, p.guards...)
+	}
+	// A part that inherits a deadline would pass it on to those after it, so new objects go first.
+	for _, first := range []bool{true, false} {
+		for _, p := range t.parts {
+			if (p.role == creates) == first {
+				t.plan.Ops = append(t.plan.Ops, p.ops...)
+			}
+		}
+	}
+	t.plan.Guards = make([]backend.Op, len(t.guards))
+	for i, g := range t.guards {
+		t.plan.Guards[i] = g.Op
+	}
+	if t.parts[0].info.Sharded && slices.ContainsFunc(t.parts, func(p *part) bool { return p.id != t.parts[0].id }) {
+		return nil, fault.New(backend.ErrUnsupported, "on a cluster, only objects with the same id share a slot and can be committed together")
+	}
+	return t, fault.At(t.parts[0].key, "", checkSize(t.plan))
+}
+
+// errAgain says that an attempt was not applied, and that another one can succeed.
+var errAgain = errors.New("a rival got in the way")
+
+// commit applies the parts as one write. It tries again for as long as only its own preparations fail.
+func (c *Call) commit(drafters ...drafter) error {
+	pace := c.contention()
+	for attempt := 0; ; attempt++ {
+		t, err := draft(drafters)
+		if err != nil {
+			return err
+		}
+		if err = c.claim(t); err == nil {
+			err = c.conclude(t, t.parts, func() error { return c.send(t) })
+		}
+		if !errors.Is(err, errAgain) {
+			return fault.At(t.parts[0].key, "", err)
+		}
+		if attempt == 0 {
+			c.Retries++
+		} else if err := pace.wait(errAgain); err != nil {
+			return err
+		}
+	}
+}
+
+// conclude runs the step that decides a transaction, and then acts on the outcome for the given parts of it.
+func (c *Call) conclude(t *transaction, parts []*part, decide func() error) error {
+	tickets := make([]ticket, len(parts))
+	for i, p := range parts {
+		tickets[i] = p.cache.begin(p.id)
+	}
+	err := decide()
+	for i, p := range parts {
+		if !Applied(err) {
+			p.after = nil
+		}
+		p.cache.end(tickets[i], p.after, true)
+	}
+	for _, p := range parts {
+		var open field.Pending
+		switch {
+		case Applied(err):
+			if p.applied != nil {
+				p.applied()
+			}
+			c.on(p.Store).release(p)
+		case errors.Is(err, fault.ErrOutcomeUnknown):
+			open = pending{t, p}
+		default:
+			c.on(p.Store).withdraw(p, t.token)
+		}
+		if p.pending != nil {
+			p.pending.Pending = open
+		}
+	}
+	return err
+}
+
+// Applied reports whether the write that returned err has been stored.
+func Applied(err error) bool { return err == nil || errors.Is(err, backend.ErrNotReplicated) }
+
+// send makes one attempt, and settles it if the reply is lost.
+func (c *Call) send(t *transaction) error {
+	if len(t.plan.Ops) == 0 {
+		return c.check(t)
+	}
+	result, err := c.write(t.plan)
+	switch {
+	case result.Failed != nil:
+		return t.refusal(result.Failed)
+	case Applied(err) || errors.Is(err, backend.ErrNotApplied):
+		return err
+	}
+	return c.settle(t, err, false)
+}
+
+func (t *transaction) refusal(failed *backend.FailedGuard) error {
+	if err := t.guards[failed.Index].failed(failed.Saw); err != nil {
+		return err
+	}
+	return errAgain
+}
+
+// check evaluates the guards of a transaction that writes nothing. As a read, it can be sent again.
+func (c *Call) check(t *transaction) error {
+	ops := slices.Clone(t.plan.Guards)
+	for i, op := range ops {
+		if op.Kind == backend.HasType {
+			ops[i] = backend.Op{Kind: backend.Type, Key: op.Key}
+		}
+	}
+	replies, err := c.read(ops...)
+	for i, reply := range replies {
+		want := "1"
+		if ops[i].Kind == backend.Type {
+			want = t.guards[i].Args[0]
+		}
+		if reply[0].Text != want {
+			return t.refusal(&backend.FailedGuard{Index: i, Saw: reply})
+		}
+	}
+	return err
+}

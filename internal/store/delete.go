@@ -1,0 +1,145 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// remains is what is stored under an id, however damaged.
+type remains struct {
+	id, key            string
+	rootType, metaType backend.KeyType
+	root               string
+	meta               layout.Meta
+	// anything says that at least one key was found.
+	anything bool
+}
+
+func (r *remains) exists() bool { return r.rootType != backend.TypeNone }
+
+func (c *Call) inspect(id, key string) (*remains, error) {
+	ops := []backend.Op{{Kind: backend.Get, Key: key}, {Kind: backend.HGetAll, Key: layout.MetaKey(key)}, {Kind: backend.Type, Key: key}}
+	for _, top := range c.topKeys(key) {
+		ops = append(ops, backend.Op{Kind: backend.Type, Key: top})
+	}
+	for {
+		replies, err := c.read(ops...)
+		if wrong, ok := errors.AsType[*backend.TypeError](err); ok {
+			if i := slices.IndexFunc(ops, func(op backend.Op) bool { return op.Key == wrong.Key && op.Kind != backend.Type }); i >= 0 {
+				ops[i].Kind = backend.Type
+				continue
+			}
+		}
+		if err != nil {
+			return nil, fault.At(key, "", err)
+		}
+		return &remains{
+			id: id, key: key, root: replies[0][0].Text, meta: layout.ParseMeta(replies[1]),
+			rootType: backend.KeyType(replies[2][0].Text), metaType: backend.KeyType(replies[3][0].Text),
+			anything: slices.ContainsFunc(replies[2:], func(r backend.Reply) bool { return r[0].Text != string(backend.TypeNone) }),
+		}, nil
+	}
+}
+
+// Delete removes every key of an object. It reports whether there was one.
+func (c *Call) Delete(id string, o Options) (bool, error) {
+	return c.remove(id, func(r *remains) (bool, error) {
+		if r.exists() {
+			return true, o.checkRev(r.key, r.meta.Rev)
+		}
+		return true, nil
+	})
+}
+
+// remove deletes what is stored under an id, if the condition holds for it at that moment.
+func (c *Call) remove(id string, condition func(*remains) (bool, error)) (existed bool, err error) {
+	key, err := c.key(id)
+	if err != nil {
+		return false, err
+	}
+	// A client-side cache may still say that an object is there, though this call has seen that it is not.
+	defer func(t ticket) { c.cache.end(t, nil, true) }(c.cache.begin(id))
+	err = c.persist(func() (func() error, error) {
+		existed = false
+		r, err := c.inspect(id, key)
+		if err != nil {
+			return nil, err
+		}
+		proceed, err := condition(r)
+		return func() error {
+			switch {
+			case !proceed || !r.anything:
+				return nil
+			case !r.exists() && r.meta.Deleted != "":
+				return c.purge(key, r.meta.Deleted)
+			}
+			existed = r.exists()
+			var unfinished error
+			if err := c.commit(c.removal(r, func(err error) { unfinished = err })); err != nil {
+				return err
+			}
+			return unfinished
+		}, err
+	})
+	return existed && Applied(err), err
+}
+
+// deleting drafts the removal of an object at the rev of its snapshot.
+func (c *Call) deleting(base *snapshot.Object, o Options) (drafter, error) {
+	if base == nil || base.Key != c.Collection.Root(base.ID) {
+		return nil, fault.New(fault.ErrInvalid, "Deleting needs an object that was fetched or saved through this repository")
+	}
+	r := &remains{
+		id: base.ID, key: base.Key, rootType: backend.TypeString, metaType: backend.TypeHash,
+		root: base.Root.Stored, meta: layout.Meta{Rev: base.Rev, Entries: base.Entries},
+	}
+	// The commit has been applied by then, and the next Delete or create of the id finishes the job.
+	return c.removal(r, func(error) {}), o.checkRev(base.Key, base.Rev)
+}
+
+// removal drafts the write that makes an object vanish. A small object goes whole. Of a large one the root goes,
+// into a tombstone, and the rest is purged afterwards; purged gets the result of that.
+func (c *Call) removal(r *remains, purged func(error)) drafter {
+	return func(token string) (*part, error) {
+		p := &part{Call: c, id: r.id, key: r.key, role: deletes, rev: r.meta.Rev, releases: r.meta.Entries}
+		meta := layout.MetaKey(r.key)
+		switch intact := r.metaType == backend.TypeHash || r.metaType == backend.TypeNone; {
+		case intact && r.rootType == backend.TypeString:
+			p.requireUnchanged(r.root)
+		case intact:
+			p.require(layout.HasType(r.key, r.rootType), conflict)
+			p.require(layout.MetaIs(r.key, layout.Rev, p.rev), conflict)
+			p.require(layout.MetaIs(r.key, layout.Deleted, r.meta.Deleted), conflict)
+		default:
+			p.require(layout.HasType(r.key, r.rootType), conflict)
+			p.require(layout.HasType(meta, r.metaType), conflict)
+		}
+		keys, small, err := c.survey(r.key, r.root)
+		p.ops = unlinks(append(keys, r.key, meta))
+		if !small {
+			tombstone := token + r.root
+			p.ops = slices.Concat([]backend.Op{{Kind: backend.Inherit, Key: r.key}}, p.ops,
+				[]backend.Op{{Kind: backend.HSet, Key: meta, Args: []string{layout.Deleted, tombstone}}})
+			p.applied = func() { purged(c.purge(r.key, tombstone)) }
+		}
+		return p, fault.At(r.key, "", err)
+	}
+}
+
+func unlinks(keys []string) []backend.Op {
+	ops := make([]backend.Op, len(keys))
+	for i, key := range keys {
+		ops[i] = backend.Op{Kind: backend.Unlink, Key: key}
+	}
+	return ops
+}
+
+func errUnfinished(cause error) error {
+	return fmt.Errorf("the object is deleted, but some of its keys remain until Delete is called again: %w", cause)
+}

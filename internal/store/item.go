@@ -1,0 +1,160 @@
+package store
+
+import (
+	"errors"
+	"reflect"
+
+	"github.com/automap/automap/graph"
+	"github.com/automap/automap/internal/assemble"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+)
+
+// readItems reads a hash of items, or only some of them, with the eager lists beneath them.
+func readItems(read reader, h *field.Handle, only []string, sel model.Selection) (*graph.Reading, error) {
+	r := &graph.Reading{ID: h.Site.ID, Key: h.Site.Key, Selection: sel, Place: h.Site.Place, ListKey: h.StorageKey(), Only: only}
+	for ops := r.Next(); ops != nil; ops = r.Next() {
+		if err := r.Take(read(ops...)); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// buildItems returns the caller's copy of the items that were read, as a []T. It is not valid if there are none.
+func (c *Call) buildItems(h *field.Handle, r *graph.Reading) (reflect.Value, error) {
+	a := assemble.Assembler{Scope: h.Site.Scope, Lazy: r.Lazy}
+	items, err := a.List(h.Site.Item, r.ListKey, r.Lazy.Lists[r.ListKey], r.Selection)
+	if err == nil {
+		err = c.loadRefs(a.Wanted, targets{})
+	}
+	return items, locate(h, err)
+}
+
+func noItem(h *field.Handle, id string) error {
+	return locate(h, fault.New(fault.ErrNotFound, "no item has the id %q", id))
+}
+
+// Item returns the stored item of a list that has the given id, as an element of a []T.
+func (c *Call) Item(h *field.Handle, id string, sel model.Selection) (reflect.Value, error) {
+	var r *graph.Reading
+	err := locate(h, layout.CheckID(id))
+	if err == nil {
+		err = c.readAt(h, func(read reader) (err error) {
+			r, err = readItems(read, h, []string{id}, sel)
+			return err
+		})
+	}
+	if err != nil {
+		return reflect.Value{}, err
+	}
+	return c.buildItem(h, r)
+}
+
+func (c *Call) buildItem(h *field.Handle, r *graph.Reading) (reflect.Value, error) {
+	items, err := c.buildItems(h, r)
+	if err != nil {
+		return reflect.Value{}, err
+	}
+	if !items.IsValid() {
+		return reflect.Value{}, noItem(h, r.Only[0])
+	}
+	return items.Index(0), nil
+}
+
+// bindItem resolves a path that ends at an item of type t.
+func (c *Call) bindItem(t reflect.Type, path []string, o Options) (h *field.Handle, id string, sel model.Selection, err error) {
+	list, id, err := c.bind(path)
+	switch h = &list; {
+	case err != nil:
+		return nil, "", nil, err
+	case id == "":
+		err = fault.New(fault.ErrInvalid, "the path ends at a field: add the id of an item")
+	case h.Site.Item.Elem != t:
+		err = fault.New(fault.ErrInvalid, "the items are of type %s, and not %s", h.Site.Item.Elem, t)
+	default:
+		sel, err = h.Site.Item.Select(o.With)
+	}
+	return h, id, sel, locate(h, err)
+}
+
+// FetchItem returns the addressable item at a path.
+func (c *Call) FetchItem(t reflect.Type, path []string, o Options) (reflect.Value, error) {
+	h, id, sel, err := c.bindItem(t, path, o)
+	if err != nil {
+		return reflect.Value{}, err
+	}
+	item, err := c.Item(h, id, sel)
+	return reflect.Indirect(item), err
+}
+
+// UpdateItem lets fn change the item at a path, and saves it. The write is guarded by what was read of the item,
+// and not by the rev, so writers of other items do not get in its way.
+func (c *Call) UpdateItem(t reflect.Type, path []string, fn func(reflect.Value) error, o Options) (item reflect.Value, err error) {
+	h, id, sel, err := c.bindItem(t, path, o)
+	if err != nil {
+		return item, err
+	}
+	err = c.persist(func() (func() error, error) {
+		r, err := c.readDetached(h, id, sel)
+		if err == nil {
+			item, err = c.buildItem(h, r)
+		}
+		if item = reflect.Indirect(item); err == nil {
+			err = callBack(h.Site.Scope, fn, item)
+		}
+		if err != nil {
+			return nil, err
+		}
+		d := h.Site.Item
+		if d.ID != nil {
+			if now, _ := d.ID.Get(item); now != id {
+				return nil, locate(h, fault.New(fault.ErrInvalid, "the callback changed the item's id"))
+			}
+		}
+		change := &graph.Change{
+			Scope: h.Site.Scope, Doc: d, Value: item, Hash: r.ListKey, Base: r.Lazy.Lists[r.ListKey].Docs[0],
+			Rev: r.Meta.Rev, Next: nextOf(r.Meta.Rev, r.Meta.Next), Foreign: true,
+		}
+		return func() error { return locate(h, c.commit(c.itemDrafter(change, r.Meta))) }, nil
+	})
+	return item, err
+}
+
+// readDetached reads one item, and first moves its list to a key of its own if that is still inline.
+func (c *Call) readDetached(h *field.Handle, id string, sel model.Selection) (*graph.Reading, error) {
+	for resolved := false; ; resolved = true {
+		r, err := readItems(c.guarded(marked(h, h.StorageKey())), h, []string{id}, sel)
+		if !errors.Is(err, errUnmarked) && (resolved || !isTypeError(err)) {
+			return r, locate(h, err)
+		}
+		// Nothing is written for an item that is not there.
+		if _, err := c.Item(h, id, nil); err != nil {
+			return nil, err
+		}
+		if err := c.detach(h); err != nil {
+			return nil, locate(h, err)
+		}
+	}
+}
+
+func (c *Call) itemDrafter(change *graph.Change, meta layout.Meta) drafter {
+	return func(token string) (*part, error) {
+		d, err := c.complete(change)
+		if err != nil {
+			return nil, err
+		}
+		p := &part{Call: c, id: change.Scope.ID, key: change.Scope.Key, role: savesItem, rev: meta.Rev, fence: meta.Fence}
+		p.requireRoot()
+		p.require(layout.MetaIs(p.key, layout.Fence, p.fence), conflict)
+		p.assume(change, d)
+		if len(d.Ops) > 0 {
+			p.change(d.Ops, token, meta.Next, d.Next)
+		}
+		// Other items may have changed too, so what is loaded of this one belongs to no rev.
+		p.applied = func() { d.Applied("-") }
+		return p, nil
+	}
+}

@@ -1,0 +1,208 @@
+package store
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/graph"
+	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// saving is the caller's object on its way to the store.
+type saving struct {
+	*Call
+	object reflect.Value
+	// base is nil for a create.
+	base   *snapshot.Object
+	expiry *Expiry
+	change graph.Change
+	// undo takes back what was set in the object for a write that did not happen.
+	undo []func()
+}
+
+// identify returns the id and root key of an object, and gives a new one an id if the store generates them.
+func (s *saving) identify(isNew bool) (id, key string, err error) {
+	idField := s.Model.ID
+	if isNew && s.GenerateIDs && idField.IsZero(s.object) {
+		generated, err := uuid.NewV7()
+		if err != nil {
+			return "", "", err
+		}
+		s.undo = append(s.undo, func() { idField.Clear(s.object) })
+		if err := idField.Set(s.object, generated.String()); err != nil {
+			return "", "", err
+		}
+	}
+	if id, err = idField.Get(s.object); err == nil {
+		key, err = s.key(id)
+	}
+	return id, key, fault.At("", idField.Label, err)
+}
+
+// against prepares to save the object over base. scope is nil if the object's fields were not made by a fetch.
+func (s *saving) against(base *snapshot.Object, scope *field.Scope) error {
+	id, key, err := s.identify(base == nil)
+	switch {
+	case base != nil && id != base.ID:
+		return fault.At(base.Key, s.Model.ID.Label, fault.New(fault.ErrInvalid, "the id was changed: to store a copy under a new id, build a new object"))
+	case err != nil:
+		return err
+	case base != nil && key != base.Key:
+		return fault.At(key, "", fault.New(fault.ErrInvalid, "the object was fetched from another collection, as %q: use Replace", base.Key))
+	}
+	s.base = base
+	s.change = graph.Change{Scope: scope, Doc: s.Model.Doc, Value: s.object, Decode: s.cache != nil, Foreign: scope == nil}
+	if scope == nil {
+		s.change.Scope = &field.Scope{Origin: s.Store, ID: id, Key: key}
+	}
+	if base != nil {
+		s.change.Base, s.change.Rev, s.change.Next = base.Root, base.Rev, nextOf(base.Rev, base.Next)
+	}
+	s.stamp()
+	return nil
+}
+
+// stored returns the root document of the base.
+func (s *saving) stored() reflect.Value {
+	doc := snapshot.Doc{JSON: s.base.Root.JSON, Value: s.base.Root.Value}
+	if !doc.Value.IsValid() {
+		doc.Value = reflect.New(s.Model.Elem).Elem()
+		// It was decoded once before.
+		_ = new(document.Parser).Decode(s.Model.Doc, s.base.Key, &doc)
+	}
+	return doc.Value
+}
+
+// stamp sets the created and updated times. A zero time in an object that replaces another means "as it was".
+func (s *saving) stamp() {
+	created, updated := s.Model.Created, s.Model.Updated
+	if created == nil && updated == nil {
+		return
+	}
+	now := time.Now().UTC().Round(0)
+	if created != nil && created.Get(s.object).IsZero() {
+		if s.base == nil {
+			s.undo = append(s.undo, created.Set(s.object, now))
+		} else if was := created.Get(s.stored()); !was.IsZero() {
+			s.undo = append(s.undo, created.Set(s.object, was))
+		}
+	}
+	if updated == nil {
+		return
+	}
+	if s.base != nil && updated.Get(s.object).IsZero() {
+		if was := updated.Get(s.stored()); !was.IsZero() {
+			s.undo = append(s.undo, updated.Set(s.object, was))
+		}
+	}
+	s.change.Touch = func() { s.undo = append(s.undo, updated.Set(s.object, now)) }
+}
+
+func (s *saving) revert() {
+	for _, undo := range slices.Backward(s.undo) {
+		undo()
+	}
+	s.undo = nil
+}
+
+// complete drafts a change, reading what it turns out to need.
+func (c *Call) complete(change *graph.Change) (*graph.Draft, error) {
+	for {
+		d, err := change.Draft()
+		if err != nil || len(d.Missing) == 0 {
+			return d, fault.At(change.Scope.Key, "", err)
+		}
+		replies, err := c.read(d.Missing...)
+		if err != nil {
+			return nil, fault.At(change.Scope.Key, "", err)
+		}
+		change.Learn(d.Missing, replies)
+	}
+}
+
+// assume guards the part by a draft's assumptions.
+func (p *part) assume(change *graph.Change, d *graph.Draft) {
+	for _, op := range d.Assumptions {
+		p.require(op, func(backend.Reply) error {
+			if change.Thorough || change.Hash != "" && (op.Kind == backend.HEquals || op.Kind == backend.HLenIs) {
+				return errChanged
+			}
+			change.Thorough = true
+			return nil
+		})
+	}
+}
+
+// draft implements drafter.
+func (s *saving) draft(token string) (*part, error) {
+	scope := s.change.Scope
+	s.change.ListKeys = s.change.ListKeys || s.expiry != nil
+	d, err := s.complete(&s.change)
+	if err != nil {
+		return nil, err
+	}
+	expiry := s.newExpiry()
+	if expiry != nil && s.base != nil && !s.change.ListKeys {
+		s.change.ListKeys = true
+		return s.draft(token)
+	}
+	p := &part{Call: s.Call, id: scope.ID, key: scope.Key, after: s.base, pending: s.baseline(s.object)}
+	before := snapshot.Object{}
+	if s.base == nil {
+		p.requireVacant()
+	} else {
+		before, p.rev = *s.base, s.base.Rev
+		p.requireUnchanged(s.base.Root.Stored)
+	}
+	p.assume(&s.change, d)
+	if len(d.Ops) > 0 || expiry != nil {
+		after := &snapshot.Object{ID: p.id, Key: p.key, Rev: token, Next: d.Next, Root: d.Doc, Saved: true}
+		p.change(d.Ops, token, before.Next, d.Next)
+		if after.Entries, err = p.index(s.object, before.Entries, token); err != nil {
+			return nil, fault.At(p.key, "", err)
+		}
+		if expiry != nil {
+			p.ops = expiry.apply(p.ops, append(d.Keys, p.key))
+		}
+		if p.after = after; s.cache != nil && (s.base == nil || s.base.Size > 0) {
+			after.Share()
+		}
+	}
+	after := p.after
+	p.applied = func() {
+		d.Applied(after.Rev)
+		*p.pending = field.Baseline{Snapshot: after, Scope: scope}
+	}
+	return p, nil
+}
+
+// requireVacant guards a create. Keys that an earlier object left behind are removed, so that it inherits nothing.
+func (p *part) requireVacant() {
+	p.role = creates
+	p.require(layout.HasType(p.key, backend.TypeNone), func(backend.Reply) error { return fault.ErrExists })
+	for _, key := range p.topKeys(p.key) {
+		p.require(layout.HasType(key, backend.TypeNone), func(backend.Reply) error {
+			_, err := p.remove(p.id, func(r *remains) (bool, error) { return !r.exists(), nil })
+			return err
+		})
+	}
+}
+
+// topKeys lists the keys of an object that the model alone tells of, but for the root.
+func (s *Store) topKeys(root string) []string {
+	keys := []string{layout.MetaKey(root)}
+	if s.Model != nil {
+		for _, place := range s.Model.Static {
+			keys = append(keys, root+place.Rel)
+		}
+	}
+	return keys
+}

@@ -1,0 +1,160 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
+)
+
+const (
+	// settleAttempts takes about two seconds if the server does not answer.
+	settleAttempts = 12
+	// createLookups is how often a create that has not arrived is looked for.
+	createLookups = 5
+)
+
+// verdict is what an object's state says about a write whose reply was lost. A greater one is more certain.
+type verdict int
+
+const (
+	unknowable verdict = iota
+	// unseen is a create that is not there. It may yet arrive, or the object may have been deleted again.
+	unseen
+	// gone is a deleted object. Who deleted it cannot be told.
+	gone
+	// open is not applied so far, but the write may still be on its way.
+	open
+	// overtaken is not applied, and never can be.
+	overtaken
+	applied
+)
+
+func (p *part) judge(token string, exists bool, meta layout.Meta) verdict {
+	complete := len(meta.Revs) < layout.History*layout.TokenSize
+	switch {
+	case len(p.ops) == 0:
+		return unknowable
+	case meta.Remembers(token):
+		return applied
+	case p.role == creates:
+		return unseen
+	case p.role == deletes && !exists:
+		return gone
+	case !exists:
+		return unknowable
+	case p.role == savesItem && meta.Fence == p.fence && (meta.Remembers(p.rev) || p.rev == "" && complete):
+		return open
+	case meta.Rev == p.rev && p.role != savesItem:
+		return open
+	case meta.Remembers(p.rev) || p.rev == "" && complete:
+		return overtaken
+	case p.role == deletes && complete:
+		return gone
+	}
+	return unknowable
+}
+
+// lookup judges a transaction by all its objects. They are written together, so the most certain verdict holds.
+func (c *Call) lookup(t *transaction) (verdict, error) {
+	var ops []backend.Op
+	for _, p := range t.parts {
+		ops = append(ops, backend.Op{Kind: backend.Type, Key: p.key}, backend.Op{Kind: backend.HGetAll, Key: layout.MetaKey(p.key)})
+	}
+	replies, err := c.read(ops...)
+	if err != nil {
+		return unknowable, err
+	}
+	best, allGone := unknowable, true
+	for i, p := range t.parts {
+		v := p.judge(t.token, replies[2*i][0].Text != string(backend.TypeNone), layout.ParseMeta(replies[2*i+1]))
+		if allGone = allGone && (v == gone || len(p.ops) == 0); v != gone {
+			best = max(best, v)
+		}
+	}
+	if allGone {
+		return applied, nil
+	}
+	return best, nil
+}
+
+// settle finds out what became of a write that failed with cause. A write is sent again only while its guards
+// ensure that at most one copy applies. That is not so for a create, which is sent again only if the user insists.
+func (c *Call) settle(t *transaction, cause error, insist bool) error {
+	pace := c.pacer(time.Millisecond, 500*time.Millisecond)
+	var refused *backend.FailedGuard
+	for attempt := range settleAttempts {
+		v, err := c.lookup(t)
+		switch {
+		case err != nil:
+		case v == applied && c.info.Replicated:
+			return fmt.Errorf("%w: the reply to the write was lost", backend.ErrNotReplicated)
+		case v == applied:
+			return nil
+		case v == overtaken:
+			return errChanged
+		case refused != nil && v != unknowable:
+			// The lookup came after the refusal, so it was not the first copy that caused it.
+			return t.refusal(refused)
+		case v == unknowable, v == unseen && !insist && attempt >= createLookups:
+			return unknown(cause)
+		case t.parts[0].role == savesItem:
+			err = c.fence(t.parts[0].key)
+		case v == open || insist:
+			var result backend.WriteResult
+			if result, err = c.write(t.plan); result.Failed == nil && Applied(err) {
+				return err
+			}
+			refused = result.Failed
+		}
+		if err == nil && (v == open || insist) {
+			c.Retries++
+		} else if err := pace.wait(cause); err != nil {
+			return unknown(err)
+		}
+	}
+	return unknown(cause)
+}
+
+// fence rules out every write to an item of the object that is still on its way.
+func (c *Call) fence(key string) error {
+	_, err := c.tidy([]backend.Op{layout.Exists(key)},
+		backend.Op{Kind: backend.Inherit, Key: key},
+		backend.Op{Kind: backend.HSet, Key: layout.MetaKey(key), Args: []string{layout.Fence, newToken()}})
+	return err
+}
+
+// pending is one object's part in a transaction whose outcome is unknown.
+type pending struct {
+	transaction *transaction
+	part        *part
+}
+
+// Token implements field.Pending.
+func (p pending) Token() string { return p.transaction.token }
+
+var errEarlier = errors.New("an earlier write of this object lost its reply: fetch the object again")
+
+// settleEarlier settles the pending write of an object, so that its edits are stored once.
+func (c *Call) settleEarlier(b *field.Baseline) error {
+	earlier, ok := b.Pending.(pending)
+	// A copy of the struct shares the record, and not the fields that it would bring up to date.
+	if !ok || earlier.part.pending != b {
+		return nil
+	}
+	t := earlier.transaction
+	insist := !slices.ContainsFunc(t.parts, func(p *part) bool { return p.role != creates && len(p.ops) > 0 })
+	c = c.on(earlier.part.Store)
+	// The part is shared with the other objects of a commit, and its snapshot is too old to be cached.
+	own := *earlier.part
+	own.after = nil
+	if err := c.conclude(t, []*part{&own}, func() error { return c.settle(t, errEarlier, insist) }); errors.Is(err, fault.ErrOutcomeUnknown) {
+		return fault.At(own.key, "", err)
+	}
+	return nil
+}

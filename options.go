@@ -1,0 +1,131 @@
+package automap
+
+import (
+	"time"
+
+	"github.com/automap/automap/internal/store"
+)
+
+// RepoOption configures a Repository.
+type RepoOption struct{ apply func(*store.Config) error }
+
+// WithName sets the first segment of each key. The default is the type's name in lower case, so a repository
+// without WithName no longer finds its objects once the type is renamed.
+func WithName(name string) RepoOption {
+	return RepoOption{func(c *store.Config) error {
+		if c.Name = name; name == "" {
+			return invalid("WithName needs a name")
+		}
+		return nil
+	}}
+}
+
+// WithPrefix puts text such as "app:" before each key. It must have no brace.
+func WithPrefix(prefix string) RepoOption {
+	return RepoOption{func(c *store.Config) error { c.Prefix = prefix; return nil }}
+}
+
+// WithHashTags puts braces around the id in each key, so that an object stays in one slot. A cluster needs it.
+func WithHashTags() RepoOption {
+	return RepoOption{func(c *store.Config) error { c.HashTags = true; return nil }}
+}
+
+// WithGeneratedIDs gives a new object with no id a UUIDv7 when it is stored.
+func WithGeneratedIDs() RepoOption {
+	return RepoOption{func(c *store.Config) error { c.GenerateIDs = true; return nil }}
+}
+
+// WithTTL makes each object expire d after it is created, unless an Option or its expires tag says otherwise.
+func WithTTL(d time.Duration) RepoOption {
+	return RepoOption{func(c *store.Config) error {
+		if c.TTL = d; d <= 0 {
+			return invalid("WithTTL needs a positive duration")
+		}
+		return nil
+	}}
+}
+
+// WithLimit keeps at most n objects: after each create, those older than the newest n are deleted whole. While
+// creates are in flight the collection can hold one more for each. Objects from before the option was set count
+// once Reindex has run.
+func WithLimit(n int) RepoOption {
+	return RepoOption{func(c *store.Config) error {
+		if c.Limit = n; n <= 0 {
+			return invalid("WithLimit needs a positive number")
+		}
+		return nil
+	}}
+}
+
+// Option changes one call. One that does not apply to the call is ErrInvalid.
+type Option struct {
+	name  string
+	class optionClass
+	apply func(*store.Options) error
+}
+
+// optionClass is a set of options.
+type optionClass uint8
+
+const (
+	loading optionClass = 1 << iota
+	conditional
+	expiring
+)
+
+// With loads lazy fields in the same snapshot as their object, and the targets of Refs after it. A path is JSON
+// names with dots between, as in "flats.visitors", and loads each lazy field and Ref on its way. It applies to every
+// call that returns objects or items.
+func With(paths ...string) Option {
+	return Option{"With", loading, func(o *store.Options) error { o.With = append(o.With, paths...); return nil }}
+}
+
+// IfRev makes Save, Replace, Update, Upsert or Delete fail with ErrConflict, and not retry, unless the object is at rev.
+func IfRev(rev string) Option {
+	return Option{"IfRev", conditional, func(o *store.Options) error { o.IfRev = &rev; return nil }}
+}
+
+// TTL makes the object that is written expire, whole, after d on the server's clock.
+func TTL(d time.Duration) Option {
+	return expiry("TTL", store.ExpireIn(d), d > 0, "TTL needs a positive duration")
+}
+
+// ExpireAt makes the object that is written expire, whole, at t. A time in the past removes it.
+func ExpireAt(t time.Time) Option {
+	return expiry("ExpireAt", store.ExpireAt(t), !t.IsZero(), "ExpireAt needs a time: use Persist for no deadline")
+}
+
+// Persist takes the deadline off the object that is written.
+func Persist() Option { return expiry("Persist", &store.Expiry{}, true, "") }
+
+func expiry(name string, e *store.Expiry, valid bool, problem string) Option {
+	return Option{name, expiring, func(o *store.Options) error {
+		if !valid {
+			return invalid("%s", problem)
+		}
+		if o.Expiry != nil {
+			return invalid("give only one of TTL, ExpireAt and Persist")
+		}
+		o.Expiry = e
+		return nil
+	}}
+}
+
+func parse(options []Option, allowed optionClass) (store.Options, error) {
+	if len(options) == 0 {
+		return store.Options{}, nil
+	}
+	var o store.Options
+	for _, option := range options {
+		if option.apply == nil {
+			continue
+		}
+		if option.class&allowed == 0 {
+			return o, invalid("the option %s does not apply to this call", option.name)
+		}
+		if err := option.apply(&o); err != nil {
+			return o, err
+		}
+	}
+	return o, nil
+}

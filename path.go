@@ -1,0 +1,41 @@
+package automap
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/automap/automap/internal/store"
+)
+
+// Path leads into an object: its id, then JSON names and item ids in turn, as in {"foo", "flats", "101", "mail"}.
+// An item without an id goes by its position, from "0".
+type Path []string
+
+// Open returns the lazy field of type F at a path, for its methods with a context. It does no I/O, and those cost
+// the same whatever the size of the object. But for Load, they may be called on the result concurrently.
+func Open[F, T any](r *Repository[T], path Path) (*F, error) {
+	if r.unwrap() == nil {
+		return nil, public("Open", errNoRepository)
+	}
+	f := new(F)
+	if err := r.store.Open(valueOf(f), path); err != nil {
+		return nil, public("Open", err)
+	}
+	return f, nil
+}
+
+// FetchItem returns the item at a path with its own Lists, as one snapshot, and reads no other item. I is the item's
+// type without a pointer. The paths of With start at the item.
+func FetchItem[I, T any](ctx context.Context, r *Repository[T], path Path, options ...Option) (*I, error) {
+	return call(ctx, r, "FetchItem", options, loading, func(c *store.Call, o store.Options) (*I, error) {
+		return pointer[I](c.FetchItem(reflect.TypeFor[I](), path, o))
+	})
+}
+
+// UpdateItem is Update for the item at a path. It changes the object's rev, but not the root's own fields, so an
+// updated tag there stays as it is. Calls for different items do not conflict with each other.
+func UpdateItem[I, T any](ctx context.Context, r *Repository[T], path Path, fn func(*I) error, options ...Option) (*I, error) {
+	return call(ctx, r, "UpdateItem", options, loading, func(c *store.Call, o store.Options) (*I, error) {
+		return pointer[I](c.UpdateItem(reflect.TypeFor[I](), path, callback(fn), o))
+	})
+}

@@ -1,0 +1,75 @@
+package automap
+
+import (
+	"context"
+
+	"github.com/automap/automap/internal/store"
+)
+
+// Query selects objects by a root field that is tagged index or unique. With no In, Min or Max it selects all that
+// have a value. Objects come in the order of their values, and then of their ids. A slice matches by any element.
+//
+// A query on a field with no index, or on an index that Reindex has yet to build, is ErrInvalid.
+type Query struct {
+	// Field is the JSON name.
+	Field string
+	// In lists the values to match. If it is empty but not nil, nothing matches. A Ref's value is its id.
+	In []any
+	// Min and Max bound a range, and are part of it. Either may be nil.
+	Min, Max any
+	// Desc reverses the order.
+	Desc bool
+	// After is the cursor that Find returned for the page before.
+	After string
+	// Limit is the most objects to take, or zero for all.
+	Limit int
+}
+
+// FetchBy returns the object that has a value in an indexed field, or ErrNotFound. Of several it returns the first.
+func (r *Repository[T]) FetchBy(ctx context.Context, field string, value any, options ...Option) (*T, error) {
+	return call(ctx, r, "FetchBy", options, loading, func(c *store.Call, o store.Options) (*T, error) {
+		return pointer[T](c.FetchBy(field, value, o))
+	})
+}
+
+// Find returns the objects that match. If Limit cut them short, next is the After of the following page, and
+// otherwise it is empty. Each object is a snapshot of its own, and matched when it was read.
+func (r *Repository[T]) Find(ctx context.Context, q Query, options ...Option) (objects []*T, next string, err error) {
+	objects, err = call(ctx, r, "Find", options, loading, func(c *store.Call, o store.Options) ([]*T, error) {
+		found, cursor, err := c.Find(store.Query(q), o)
+		next = cursor
+		return pointers[T](found), err
+	})
+	return objects, next, err
+}
+
+// Count returns how many objects match. It checks that each still exists, so its cost grows with the answer.
+func (r *Repository[T]) Count(ctx context.Context, q Query, options ...Option) (int, error) {
+	return call(ctx, r, "Count", options, 0, func(c *store.Call, _ store.Options) (int, error) { return c.Count(store.Query(q)) })
+}
+
+// UpdateWhere calls Update for each object that matches, and returns how many there were. It is atomic for each
+// object, and not for all: it stops at the first error, and returns the count up to there.
+func (r *Repository[T]) UpdateWhere(ctx context.Context, q Query, fn func(*T) error, options ...Option) (count int, err error) {
+	err = errOnly(call(ctx, r, "UpdateWhere", options, loading|expiring, func(c *store.Call, o store.Options) (_ nothing, err error) {
+		count, err = c.UpdateWhere(store.Query(q), callback(fn), o)
+		return nothing{}, err
+	}))
+	return count, err
+}
+
+// DeleteWhere deletes each object that matches, and counts as UpdateWhere does.
+func (r *Repository[T]) DeleteWhere(ctx context.Context, q Query, options ...Option) (count int, err error) {
+	err = errOnly(call(ctx, r, "DeleteWhere", options, 0, func(c *store.Call, _ store.Options) (_ nothing, err error) {
+		count, err = c.DeleteWhere(store.Query(q))
+		return nothing{}, err
+	}))
+	return count, err
+}
+
+// Reindex adds the index entries that are missing and removes those that are dead. Call it after adding, changing or
+// removing an index tag, once every writer runs the new struct. It is safe beside those writers, and changes the rev
+// only of objects whose entries were wrong. It is ErrDuplicate if two objects have one value of a unique field.
+func (r *Repository[T]) Reindex(ctx context.Context, options ...Option) error {
+	return errOnly(call(ctx, r, "Reindex", options, 0, func(c *store.Call, _ store.Options) (nothing, error) { return nothing{}, c.Reindex() }))
+}

@@ -1,0 +1,183 @@
+package automap
+
+import (
+	"context"
+	"iter"
+	"reflect"
+	"time"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/store"
+)
+
+// Repository stores objects of the struct type T, which embeds Root. It is safe for concurrent use. One object is not.
+type Repository[T any] struct{ store *store.Store }
+
+// NewRepository checks the model and the options. It does no I/O. Its error names each field that automap cannot
+// store safely, and the remedy.
+func NewRepository[T any](b backend.Backend, options ...RepoOption) (*Repository[T], error) {
+	var config store.Config
+	for _, option := range options {
+		if option.apply == nil {
+			continue
+		}
+		if err := option.apply(&config); err != nil {
+			return nil, public("NewRepository", err)
+		}
+	}
+	s, err := store.New(b, reflect.TypeFor[T](), config)
+	if err != nil {
+		return nil, public("NewRepository", err)
+	}
+	return &Repository[T]{s}, nil
+}
+
+func (r *Repository[T]) unwrap() *store.Store {
+	if r == nil {
+		return nil
+	}
+	return r.store
+}
+
+// call runs an operation that takes the allowed options.
+func call[R, T any](ctx context.Context, r *Repository[T], op string, options []Option, allowed optionClass, fn func(*store.Call, store.Options) (R, error)) (R, error) {
+	return run(ctx, r.unwrap(), op, func(c *store.Call) (result R, err error) {
+		o, err := parse(options, allowed)
+		if err != nil {
+			return result, err
+		}
+		return fn(c, o)
+	})
+}
+
+// valueOf returns the struct that an object points to. It is not valid for nil.
+func valueOf[T any](object *T) reflect.Value { return reflect.ValueOf(object).Elem() }
+
+// pointer reverses valueOf, and passes an error on.
+func pointer[T any](v reflect.Value, err error) (*T, error) {
+	if !v.IsValid() {
+		return nil, err
+	}
+	return v.Addr().Interface().(*T), err
+}
+
+func pointers[T any](values []reflect.Value) []*T {
+	objects := make([]*T, len(values))
+	for i, v := range values {
+		objects[i], _ = pointer[T](v, nil)
+	}
+	return objects
+}
+
+func callback[T any](fn func(*T) error) func(reflect.Value) error {
+	return func(v reflect.Value) error {
+		if fn == nil {
+			return public("Update", invalid("the callback is nil"))
+		}
+		return fn(v.Addr().Interface().(*T))
+	}
+}
+
+// Save stores an object atomically, and leaves it ready for more changes.
+//
+// A new object is created, or the error is ErrExists. Of one that was fetched or saved before, only what has
+// changed is written; the error is ErrConflict if another writer came between, and ErrNotFound if it is gone. With
+// no change, Save checks the rev and keeps it. A new object with IfRev replaces the stored one.
+func (r *Repository[T]) Save(ctx context.Context, object *T, options ...Option) error {
+	return errOnly(call(ctx, r, "Save", options, conditional|expiring, func(c *store.Call, o store.Options) (nothing, error) {
+		return nothing{}, c.Commit(store.Change{Store: c.Store, Object: valueOf(object), Options: o})
+	}))
+}
+
+// Replace creates the object or overwrites it, whatever its rev. Lazy fields that were neither loaded nor changed
+// keep what is stored, and so do the deadline and members that the struct does not know.
+func (r *Repository[T]) Replace(ctx context.Context, object *T, options ...Option) error {
+	return errOnly(call(ctx, r, "Replace", options, conditional|expiring, func(c *store.Call, o store.Options) (nothing, error) {
+		return nothing{}, c.Replace(valueOf(object), o)
+	}))
+}
+
+// Plan returns what Save would send, and writes nothing. It may read. The plan prints as Redis commands.
+func (r *Repository[T]) Plan(ctx context.Context, object *T, options ...Option) (backend.WritePlan, error) {
+	return call(ctx, r, "Plan", options, conditional|expiring, func(c *store.Call, o store.Options) (backend.WritePlan, error) {
+		return c.Plan(valueOf(object), o)
+	})
+}
+
+// Fetch returns an object with its Lists as one snapshot, or ErrNotFound.
+func (r *Repository[T]) Fetch(ctx context.Context, id string, options ...Option) (*T, error) {
+	return call(ctx, r, "Fetch", options, loading, func(c *store.Call, o store.Options) (*T, error) {
+		return pointer[T](c.Fetch(id, o))
+	})
+}
+
+// FetchMany returns the objects in the order of ids, with nil where one is missing. It takes the round trips of one
+// Fetch. Each object is a snapshot of its own.
+func (r *Repository[T]) FetchMany(ctx context.Context, ids []string, options ...Option) ([]*T, error) {
+	return call(ctx, r, "FetchMany", options, loading, func(c *store.Call, o store.Options) ([]*T, error) {
+		objects, err := c.FetchMany(ids, o)
+		return pointers[T](objects), err
+	})
+}
+
+// FetchOrCreate returns the stored object, or else stores and returns the one that load gives. Concurrent calls
+// for one id on this repository share one call of load, and its error. An empty id in load's object is filled in.
+// An expiry option applies only to an object that is created.
+func (r *Repository[T]) FetchOrCreate(ctx context.Context, id string, load func(context.Context) (*T, error), options ...Option) (*T, error) {
+	return call(ctx, r, "FetchOrCreate", options, loading|expiring, func(c *store.Call, o store.Options) (*T, error) {
+		if load == nil {
+			return nil, invalid("load is nil")
+		}
+		return pointer[T](c.FetchOrCreate(id, func() (reflect.Value, error) {
+			object, err := load(ctx)
+			return valueOf(object), err
+		}, o))
+	})
+}
+
+// All yields, in no order, each object that exists for the whole iteration. It scans the keyspace. A damaged object
+// yields its error and the iteration goes on. Any other error ends it.
+func (r *Repository[T]) All(ctx context.Context, options ...Option) iter.Seq2[*T, error] {
+	return sequence(func(yield func(*T, error) bool) error {
+		return errOnly(call(ctx, r, "All", options, loading, func(c *store.Call, o store.Options) (nothing, error) {
+			return nothing{}, c.All(o, func(v reflect.Value, err error) bool { return yield(pointer[T](v, public("All", err))) })
+		}))
+	})
+}
+
+// Update fetches an object, calls fn to change it, saves it and returns it. After a conflict it starts again, until
+// the context ends, so fn should do nothing but change the object. It may assign to the whole of it. An error from
+// fn is returned as it is, and nothing is written.
+func (r *Repository[T]) Update(ctx context.Context, id string, fn func(*T) error, options ...Option) (*T, error) {
+	return r.update(ctx, "Update", id, fn, options)
+}
+
+// Upsert is Update, starting from a new object with that id if there is none.
+func (r *Repository[T]) Upsert(ctx context.Context, id string, fn func(*T) error, options ...Option) (*T, error) {
+	return r.update(ctx, "Upsert", id, fn, options)
+}
+
+func (r *Repository[T]) update(ctx context.Context, op, id string, fn func(*T) error, options []Option) (*T, error) {
+	return call(ctx, r, op, options, loading|conditional|expiring, func(c *store.Call, o store.Options) (*T, error) {
+		return pointer[T](c.Update(id, op == "Upsert", callback(fn), o))
+	})
+}
+
+// Delete removes every key of an object, loaded or not, known to the struct or not. It works on a damaged object,
+// and a missing one is no error. A large object vanishes at once and its keys go in steps; if those are
+// interrupted, the next Delete or create of the id finishes them.
+func (r *Repository[T]) Delete(ctx context.Context, id string, options ...Option) error {
+	return errOnly(call(ctx, r, "Delete", options, conditional, func(c *store.Call, o store.Options) (bool, error) {
+		return c.Delete(id, o)
+	}))
+}
+
+// Exists reports whether an object is stored.
+func (r *Repository[T]) Exists(ctx context.Context, id string, options ...Option) (bool, error) {
+	return call(ctx, r, "Exists", options, 0, func(c *store.Call, _ store.Options) (bool, error) { return c.Exists(id) })
+}
+
+// Deadline returns when an object expires: the zero time if it does not, or ErrNotFound.
+func (r *Repository[T]) Deadline(ctx context.Context, id string, options ...Option) (time.Time, error) {
+	return call(ctx, r, "Deadline", options, 0, func(c *store.Call, _ store.Options) (time.Time, error) { return c.Deadline(id) })
+}

@@ -1,0 +1,171 @@
+package automap
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strconv"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/store"
+)
+
+// SortedSet is a live field of distinct members in the order of their scores, in a Redis sorted set. Members are
+// stored as in a Set, and those with equal scores go by their stored bytes. A NaN score is ErrInvalid.
+// See Counter for what holds for all live fields.
+type SortedSet[T any] struct {
+	_ [0]*T
+	cell
+}
+
+// Scored is a member of a SortedSet and its score.
+type Scored[T any] struct {
+	Member T       `json:"member"`
+	Score  float64 `json:"score"`
+}
+
+// SortedSetOf returns a sorted set that replaces what is stored with the given members at Save.
+func SortedSetOf[T any](members ...Scored[T]) SortedSet[T] {
+	var s SortedSet[T]
+	field.HandleIn(&s.cell).Push(scoredAssignment(members))
+	return s
+}
+
+func scoredAssignment[T any](members []Scored[T]) field.Edit {
+	items, scores := make([]T, len(members)), make([]float64, len(members))
+	for i, m := range members {
+		items[i], scores[i] = m.Member, m.Score
+	}
+	edit := assignment(items)
+	edit.Scores = scores
+	return edit
+}
+
+func scored[T any](content field.Content, err error) ([]Scored[T], error) {
+	var members []Scored[T]
+	for i, member := range itemsOf[T](content.Items) {
+		members = append(members, Scored[T]{member, content.Scores[i]})
+	}
+	return members, err
+}
+
+// Items returns the members in memory: from the lowest score if they were loaded, and as given if they were assigned.
+func (s *SortedSet[T]) Items() []Scored[T] {
+	members, _ := scored[T](field.HandleIn(&s.cell).View(nil), nil)
+	return members
+}
+
+// Loaded reports whether Items has the whole set.
+func (s *SortedSet[T]) Loaded() bool { return loaded(&s.cell) }
+
+// Key is as Counter.Key.
+func (s *SortedSet[T]) Key() string { return field.HandleIn(&s.cell).StorageKey() }
+
+// Put adds a member, or changes its score.
+func (s *SortedSet[T]) Put(ctx context.Context, member T, score float64) error {
+	return errOnly(writeContent(ctx, &s.cell, "SortedSet.Put", backend.ZAdd, scoredAssignment([]Scored[T]{{member, score}}).Content))
+}
+
+// Incr adds delta to a member's score, which starts at 0, and returns the sum.
+func (s *SortedSet[T]) Incr(ctx context.Context, member T, delta float64) (float64, error) {
+	return atPlace(ctx, &s.cell, "SortedSet.Incr", func(c *store.Call, h *field.Handle) (float64, error) {
+		args, err := document.EncodeContent(h.Site.Field, scoredAssignment([]Scored[T]{{member, delta}}).Content)
+		if err != nil {
+			return 0, err
+		}
+		reply, err := write(c, h, backend.ZIncrBy, args...)
+		if errors.Is(err, backend.ErrBadNumber) {
+			err = invalid("the sum of the two infinities would be NaN")
+		}
+		sum, _ := first(reply)
+		return scoreIn(sum), err
+	})
+}
+
+func scoreIn(v backend.Value) float64 {
+	score, _ := strconv.ParseFloat(v.Text, 64)
+	return score
+}
+
+// Delete removes members, and returns how many were there.
+func (s *SortedSet[T]) Delete(ctx context.Context, members ...T) (int, error) {
+	return writeContent(ctx, &s.cell, "SortedSet.Delete", backend.ZRem, contentOf(members))
+}
+
+// Score reads a member's score, and whether it is there.
+func (s *SortedSet[T]) Score(ctx context.Context, member T) (float64, bool, error) {
+	reply, err := readMember(ctx, &s.cell, "SortedSet.Score", backend.ZScore, member)
+	return scoreIn(reply), reply.Present, err
+}
+
+// Rank reads a member's position, where the lowest score has 0, and whether it is there.
+func (s *SortedSet[T]) Rank(ctx context.Context, member T) (int, bool, error) {
+	return rank(readMember(ctx, &s.cell, "SortedSet.Rank", backend.ZRank, member))
+}
+
+// RankDesc is Rank from the highest score.
+func (s *SortedSet[T]) RankDesc(ctx context.Context, member T) (int, bool, error) {
+	return rank(readMember(ctx, &s.cell, "SortedSet.RankDesc", backend.ZRevRank, member))
+}
+
+func rank(v backend.Value, err error) (int, bool, error) {
+	n, err := integer(backend.Reply{v}, err)
+	return n, v.Present, err
+}
+
+// Range reads at most limit members from the rank offset on. A negative offset counts from the end.
+func (s *SortedSet[T]) Range(ctx context.Context, offset, limit int) ([]Scored[T], error) {
+	return scored[T](readRange(ctx, &s.cell, "SortedSet.Range", backend.ZRange, offset, limit))
+}
+
+// RangeDesc is Range from the highest score, so RangeDesc(ctx, 0, 10) gives the top ten.
+func (s *SortedSet[T]) RangeDesc(ctx context.Context, offset, limit int) ([]Scored[T], error) {
+	return scored[T](readRange(ctx, &s.cell, "SortedSet.RangeDesc", backend.ZRevRange, offset, limit))
+}
+
+// RangeByScore reads the members with scores from low to high, both included. It skips offset of them, and takes at
+// most limit.
+func (s *SortedSet[T]) RangeByScore(ctx context.Context, low, high float64, offset, limit int) ([]Scored[T], error) {
+	return s.byScore(ctx, "SortedSet.RangeByScore", backend.ZRangeByScore, low, high, offset, limit)
+}
+
+// RangeByScoreDesc is RangeByScore from the highest score.
+func (s *SortedSet[T]) RangeByScoreDesc(ctx context.Context, low, high float64, offset, limit int) ([]Scored[T], error) {
+	return s.byScore(ctx, "SortedSet.RangeByScoreDesc", backend.ZRevRangeByScore, high, low, offset, limit)
+}
+
+func (s *SortedSet[T]) byScore(ctx context.Context, op string, kind backend.Kind, from, to float64, offset, limit int) ([]Scored[T], error) {
+	start, badStart := document.FormatScore(from)
+	stop, badStop := document.FormatScore(to)
+	if badStart != nil || badStop != nil || offset < 0 || limit < 0 {
+		return nil, public(op, invalid("a bound is NaN, or the offset or the limit is negative"))
+	}
+	return scored[T](readContent(ctx, &s.cell, op, kind, start, stop, strconv.Itoa(min(offset, maxLength)), strconv.Itoa(limit)))
+}
+
+// Len reads the number of members.
+func (s *SortedSet[T]) Len(ctx context.Context) (int, error) {
+	return length(ctx, &s.cell, "SortedSet.Len", backend.ZCard)
+}
+
+// All reads the whole set at once, and yields it from the lowest score.
+func (s *SortedSet[T]) All(ctx context.Context) iter.Seq2[Scored[T], error] {
+	return whole(func() ([]Scored[T], error) {
+		return scored[T](readContent(ctx, &s.cell, "SortedSet.All", backend.ZRange, "0", "-1"))
+	})
+}
+
+// Clear removes all members.
+func (s *SortedSet[T]) Clear(ctx context.Context) error {
+	return clearField(ctx, &s.cell, "SortedSet.Clear")
+}
+
+// MarshalJSON writes an array of Scored, or null if the set is not loaded.
+func (s SortedSet[T]) MarshalJSON() ([]byte, error) { return marshalLoaded(&s.cell, s.Items) }
+
+// UnmarshalJSON assigns an array of Scored. It does nothing for null, or for the array that is loaded.
+func (s *SortedSet[T]) UnmarshalJSON(data []byte) error {
+	return unmarshalEdit(&s.cell, data, func() ([]byte, error) { return s.MarshalJSON() }, scoredAssignment[T])
+}
