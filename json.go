@@ -62,10 +62,14 @@ func unmarshalEdit[V any](c *cell, data []byte, current func() ([]byte, error), 
 		return err
 	}
 	h := field.HandleIn(c)
+	if !loaded(c) {
+		h.Push(edit(v))
+		return nil
+	}
 	before := h.State
 	held, heldErr := current()
 	h.Push(edit(v))
-	if asked, err := current(); err == nil && heldErr == nil && before != nil && bytes.Equal(held, asked) {
+	if asked, err := current(); err == nil && heldErr == nil && bytes.Equal(held, asked) {
 		h.State = before
 	}
 	return nil

@@ -23,7 +23,7 @@ type Backend interface {
 	Read(ctx context.Context, plans ...ReadPlan) ([]ReadResult, error)
 
 	// Write checks the guards in order and, if all hold, applies every op, as one atomic step. A failed guard is
-	// reported in the result and is not an error.
+	// reported in the result, ahead of a wrong type later in the plan, and is not an error.
 	//
 	// The plan is sent at most once. An error that matches ErrNotApplied says that nothing was written, and
 	// ErrNotReplicated that everything was. After any other error the outcome is unknown.
@@ -40,7 +40,7 @@ type Info struct {
 	Sharded bool
 	// Replicated says that Write waits for replicas, and so can return ErrNotReplicated.
 	Replicated bool
-	// Kinds lists what the backend can execute. automap sends nothing else.
+	// Kinds lists what the backend can execute, with at least Get, Set and Unlink. automap sends nothing else.
 	Kinds []Kind
 	// Err, if set, says why the backend cannot keep the contract. automap.NewRepository returns it.
 	Err error
@@ -57,6 +57,7 @@ type Op struct {
 type ReadPlan struct {
 	Ops []Op
 	// AllowStale permits an answer from a client-side cache that the server invalidates. A driver may ignore it.
+	// The data is then from one earlier state, though the reply to a Type may be from another.
 	AllowStale bool
 }
 

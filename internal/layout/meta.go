@@ -49,7 +49,8 @@ func ParseMeta(reply backend.Reply) Meta {
 		value := reply[i+1].Text
 		switch field := reply[i].Text; field {
 		case Rev:
-			m.Rev = value
+			// A rev outlives the reply, whose strings may share one buffer.
+			m.Rev = strings.Clone(value)
 		case Revs:
 			m.Revs = value
 		case Fence:

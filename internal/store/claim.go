@@ -107,7 +107,7 @@ func (c *Call) claim(t *transaction) error {
 		}
 		if err != nil {
 			for _, p := range t.parts[:i+1] {
-				p.withdraw(p, t.token)
+				c.on(p.Store).withdraw(p, t.token)
 			}
 			return fault.At(p.key, "", err)
 		}
@@ -132,6 +132,11 @@ func (p *part) claim(t *transaction) error {
 	return err
 }
 
+// lostClaim is the error of a lease or a claim whose reply was lost.
+type lostClaim struct{ error }
+
+func (e lostClaim) Unwrap() error { return e.error }
+
 // claimWith sends some claims together with other ops, and clears away the entries that block them.
 func (p *part) claimWith(t *transaction, ops []backend.Op, claims []claim) error {
 	var guards []backend.Op
@@ -148,7 +153,7 @@ func (p *part) claimWith(t *transaction, ops []backend.Op, claims []claim) error
 		failed, err := p.tidy(guards, ops...)
 		if err != nil && !errors.Is(err, backend.ErrNotApplied) {
 			// The object is not written yet. A new attempt has a new token, so it cannot be confused with this one.
-			return errAgain
+			return lostClaim{err}
 		}
 		if failed == nil {
 			return err

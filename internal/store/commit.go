@@ -139,7 +139,7 @@ var errAgain = errors.New("a rival got in the way")
 // commit applies the parts as one write. It tries again for as long as only its own preparations fail.
 func (c *Call) commit(drafters ...drafter) error {
 	pace := c.contention()
-	for attempt := 0; ; attempt++ {
+	for attempt, lost := 0, 0; ; attempt++ {
 		t, err := draft(drafters)
 		if err != nil {
 			return err
@@ -147,12 +147,14 @@ func (c *Call) commit(drafters ...drafter) error {
 		if err = c.claim(t); err == nil {
 			err = c.conclude(t, t.parts, func() error { return c.send(t) })
 		}
-		if !errors.Is(err, errAgain) {
+		if _, ok := errors.AsType[lostClaim](err); ok && lost < settleAttempts {
+			lost++
+		} else if !errors.Is(err, errAgain) {
 			return fault.At(t.parts[0].key, "", err)
 		}
 		if attempt == 0 {
 			c.Retries++
-		} else if err := pace.wait(errAgain); err != nil {
+		} else if err := pace.wait(err); err != nil {
 			return err
 		}
 	}

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/automap/automap/backend"
@@ -19,6 +21,8 @@ type remains struct {
 	meta               layout.Meta
 	// anything says that at least one key was found.
 	anything bool
+	// large says that the last removal drafted for it needs a tombstone.
+	large bool
 }
 
 func (r *remains) exists() bool { return r.rootType != backend.TypeNone }
@@ -81,10 +85,14 @@ func (c *Call) remove(id string, condition func(*remains) (bool, error)) (existe
 			}
 			existed = r.exists()
 			var unfinished error
-			if err := c.commit(c.removal(r, func(err error) { unfinished = err })); err != nil {
-				return err
+			err := c.commit(c.removal(r, smallObject, func(err error) { unfinished = err }))
+			if r.large && errors.Is(err, backend.ErrNotApplied) {
+				// A server that is out of memory refuses a tombstone, but takes a write that only removes.
+				if err := c.commit(c.removal(r, math.MaxInt, nil)); !errors.Is(err, fault.ErrTooLarge) {
+					return err
+				}
 			}
-			return unfinished
+			return cmp.Or(err, unfinished)
 		}, err
 	})
 	return existed && Applied(err), err
@@ -100,12 +108,12 @@ func (c *Call) deleting(base *snapshot.Object, o Options) (drafter, error) {
 		root: base.Root.Stored, meta: layout.Meta{Rev: base.Rev, Entries: base.Entries},
 	}
 	// The commit has been applied by then, and the next Delete or create of the id finishes the job.
-	return c.removal(r, func(error) {}), o.checkRev(base.Key, base.Rev)
+	return c.removal(r, smallObject, func(error) {}), o.checkRev(base.Key, base.Rev)
 }
 
-// removal drafts the write that makes an object vanish. A small object goes whole. Of a large one the root goes,
-// into a tombstone, and the rest is purged afterwards; purged gets the result of that.
-func (c *Call) removal(r *remains, purged func(error)) drafter {
+// removal drafts the write that makes an object vanish. One with at most limit items and keys goes whole. Of a
+// larger one the root goes, into a tombstone, and the rest is purged afterwards; purged gets the result of that.
+func (c *Call) removal(r *remains, limit int, purged func(error)) drafter {
 	return func(token string) (*part, error) {
 		p := &part{Call: c, id: r.id, key: r.key, role: deletes, rev: r.meta.Rev, releases: r.meta.Entries}
 		meta := layout.MetaKey(r.key)
@@ -120,9 +128,9 @@ func (c *Call) removal(r *remains, purged func(error)) drafter {
 			p.require(layout.HasType(r.key, r.rootType), conflict)
 			p.require(layout.HasType(meta, r.metaType), conflict)
 		}
-		keys, small, err := c.survey(r.key, r.root)
+		keys, small, err := c.survey(r.key, r.root, limit)
 		p.ops = unlinks(append(keys, r.key, meta))
-		if !small {
+		if r.large = !small; r.large {
 			tombstone := token + r.root
 			p.ops = slices.Concat([]backend.Op{{Kind: backend.Inherit, Key: r.key}}, p.ops,
 				[]backend.Op{{Kind: backend.HSet, Key: meta, Args: []string{layout.Deleted, tombstone}}})

@@ -86,11 +86,11 @@ func (c *Call) descend(children []document.Child, visit func(keys []string, scan
 	return nil
 }
 
-// survey lists the keys beneath a root document, unless the object turns out not to be small.
-func (c *Call) survey(key, root string) (all []string, small bool, err error) {
+// survey lists the keys beneath a root document, unless those and the items in them are more than limit.
+func (c *Call) survey(key, root string, limit int) (all []string, small bool, err error) {
 	items := 0
 	err = c.walk(key, root, func(keys []string, scanned int) error {
-		if all, items = append(all, keys...), items+scanned; items+len(all) > smallObject {
+		if all, items = append(all, keys...), items+scanned; items+len(all) > limit {
 			return errStop
 		}
 		return nil
