@@ -81,7 +81,7 @@ func (c *Call) remove(id string, condition func(*remains) (bool, error)) (existe
 			case !proceed || !r.anything:
 				return nil
 			case !r.exists() && r.meta.Deleted != "":
-				return c.purge(key, r.meta.Deleted)
+				return c.Purge(key, r.meta.Deleted)
 			}
 			existed = r.exists()
 			var unfinished error
@@ -134,7 +134,7 @@ func (c *Call) removal(r *remains, limit int, purged func(error)) drafter {
 			tombstone := token + r.root
 			p.ops = slices.Concat([]backend.Op{{Kind: backend.Inherit, Key: r.key}}, p.ops,
 				[]backend.Op{{Kind: backend.HSet, Key: meta, Args: []string{layout.Deleted, tombstone}}})
-			p.applied = func() { purged(c.purge(r.key, tombstone)) }
+			p.applied = func() { purged(c.Purge(r.key, tombstone)) }
 		}
 		return p, fault.At(r.key, "", err)
 	}

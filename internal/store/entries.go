@@ -75,6 +75,22 @@ func (c *Call) judgeEntries(entries []entry) ([]entryState, error) {
 	return states, nil
 }
 
+// DeadEntries returns those of an index's members that are dead for good.
+func (c *Call) DeadEntries(index string, members []string) ([]string, error) {
+	entries := make([]entry, len(members))
+	for i, member := range members {
+		entries[i] = c.parseEntry(index, member)
+	}
+	states, err := c.judgeEntries(entries)
+	var garbage []string
+	for i, state := range states {
+		if state == dead {
+			garbage = append(garbage, members[i])
+		}
+	}
+	return garbage, err
+}
+
 func (c *Call) removeEntries(entries []entry) error {
 	var ops []backend.Op
 	for i, e := range entries {

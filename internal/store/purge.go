@@ -101,15 +101,16 @@ func (c *Call) survey(key, root string, limit int) (all []string, small bool, er
 	return all, true, err
 }
 
-// purge removes the keys of a deleted object, and then its tombstone. The tombstone keeps a new object away until
+// Purge removes the keys of a deleted object, and then its tombstone. The tombstone keeps a new object away until
 // then, and guards each step, so that a late one cannot hit that new object.
-func (c *Call) purge(key, tombstone string) error {
+func (c *Call) Purge(key, tombstone string) error {
 	token, root := tombstone[:min(len(tombstone), layout.TokenSize)], tombstone[min(len(tombstone), layout.TokenSize):]
 	guards := []backend.Op{
 		layout.HasType(key, backend.TypeNone),
 		{Kind: backend.HContains, Key: layout.MetaKey(key), Args: []string{layout.Deleted, token}},
 	}
-	var batch []string
+	// An import builds an object beneath a tombstone for as long as it holds this lease, so that goes first.
+	batch := []string{layout.Lease(key, token)}
 	flush := func() error {
 		failed, err := c.tidy(guards, unlinks(batch)...)
 		// The step can be repeated safely, so a lost reply need not end the purge.
@@ -121,12 +122,15 @@ func (c *Call) purge(key, tombstone string) error {
 		}
 		return err
 	}
-	err := c.walk(key, root, func(keys []string, _ int) error {
-		if batch = append(batch, keys...); len(batch) < purgeBatch {
-			return nil
-		}
-		return flush()
-	})
+	err := flush()
+	if err == nil {
+		err = c.walk(key, root, func(keys []string, _ int) error {
+			if batch = append(batch, keys...); len(batch) < purgeBatch {
+				return nil
+			}
+			return flush()
+		})
+	}
 	if batch = append(batch, layout.MetaKey(key)); err == nil {
 		err = flush()
 	}

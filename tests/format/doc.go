@@ -1,0 +1,2 @@
+// Package format tests that what a release stored still opens.
+package format
