@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/automap/automap"
+	"github.com/automap/automap/internal/layout"
+)
+
+type user struct {
+	automap.Root
+	ID     string `json:"id"`
+	Email  string `json:"email" automap:"unique"`
+	Logins int    `json:"logins"`
+}
+
+func userID(i int) string    { return fmt.Sprintf("user-%07d", i) }
+func email(id string) string { return id + "@example.com" }
+
+func indexSections() []section {
+	return []section{{"index/FetchBy", fetchBy}, {"index/Save", saveUnindexed}}
+}
+
+func users(r *rig, name string, options ...automap.RepoOption) (*automap.Repository[user], error) {
+	return automap.NewRepository[user](r.client.backend(), append(options, automap.WithName(name))...)
+}
+
+// fillUsers saves one user and copies its keys for the others, since a million Saves would take minutes.
+func fillUsers(ctx context.Context, r *rig, name string, n int) error {
+	repo, err := users(r, name)
+	if err != nil {
+		return err
+	}
+	keys, err := layout.NewCollection("", name, false)
+	if err != nil {
+		return err
+	}
+	first, index := userID(0), keys.Index("email")
+	if err := repo.Save(ctx, &user{ID: first, Email: email(first)}); err != nil {
+		return err
+	}
+	pipe := r.admin.Pipeline()
+	doc, meta := pipe.Get(ctx, keys.Root(first)), pipe.HGetAll(ctx, layout.MetaKey(keys.Root(first)))
+	members := pipe.ZRange(ctx, index, 0, -1)
+	if _, err := pipe.Exec(ctx); err != nil {
+		return err
+	}
+	for i := 1; i < n; i++ {
+		id := userID(i)
+		renamed := func(text string) string { return strings.ReplaceAll(text, first, id) }
+		var fields []any
+		for field, value := range meta.Val() {
+			fields = append(fields, renamed(field), value)
+		}
+		pipe.Set(ctx, keys.Root(id), renamed(doc.Val()), 0)
+		pipe.HSet(ctx, layout.MetaKey(keys.Root(id)), fields...)
+		for _, member := range members.Val() {
+			pipe.ZAdd(ctx, index, redis.Z{Member: renamed(member)})
+		}
+		if i%1000 == 0 || i == n-1 {
+			if _, err := pipe.Exec(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func fetchBy(ctx context.Context, r *rig) error {
+	names, sizes := [2]string{"small", "large"}, [2]int{1000, r.effort.manyStored}
+	err := r.load(ctx, "users", func() error {
+		return errors.Join(fillUsers(ctx, r, names[0], sizes[0]), fillUsers(ctx, r, names[1], sizes[1]))
+	})
+	if err != nil {
+		return err
+	}
+	var contenders [2]contender
+	for i, name := range names {
+		repo, err := users(r, name)
+		if err != nil {
+			return err
+		}
+		var (
+			id  string
+			got *user
+		)
+		contenders[i] = contender{
+			do: func(int) (err error) {
+				id = userID(rand.IntN(sizes[i]))
+				got, err = repo.FetchBy(ctx, "email", email(id))
+				return err
+			},
+			check: func() error { return same("the id", id, got.ID) },
+		}
+	}
+	return r.compareSizes(ctx, sizes[0], sizes[1], contenders[0], contenders[1], 1.3)
+}
+
+// saveUnindexed counts the round trips of a Save that changes no indexed value.
+func saveUnindexed(ctx context.Context, r *rig) error {
+	var last automap.Event
+	repo, err := users(r, "user", automap.WithObserver(func(_ context.Context, e automap.Event) { last = e }))
+	if err != nil {
+		return err
+	}
+	u := &user{ID: userID(0), Email: email(userID(0))}
+	if err := errors.Join(r.flush(ctx), repo.Save(ctx, u)); err != nil {
+		return err
+	}
+	u.Logins++
+	if err := repo.Save(ctx, u); err != nil {
+		return err
+	}
+	r.report.target("round trips of a Save that changes no indexed value", float64(last.RoundTrips), 1)
+	stored, err := repo.Fetch(ctx, u.ID)
+	if err != nil {
+		return err
+	}
+	return same("the logins", u.Logins, stored.Logins)
+}
