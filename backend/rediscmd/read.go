@@ -40,7 +40,7 @@ func (b *redisBackend) Read(ctx context.Context, plans ...backend.ReadPlan) ([]b
 			pending = append(pending, reading{plan: plan, result: &results[i], method: b.choose(plan)})
 		}
 	}
-	var retry retrier
+	retry := newRetrier()
 	for len(pending) > 0 {
 		var obstacle error
 		if pending, obstacle = b.readRound(ctx, pending); obstacle != nil {

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"strings"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 
 	"github.com/automap/automap/backend"
 )
@@ -69,8 +70,14 @@ const (
 
 // retrier paces the attempts of one call.
 type retrier struct {
-	pause      time.Duration
+	pauses     backoff.ExponentialBackOff
 	unanswered int
+}
+
+func newRetrier() retrier {
+	return retrier{pauses: backoff.ExponentialBackOff{
+		InitialInterval: firstPause, MaxInterval: lastPause, Multiplier: 2, RandomizationFactor: 0.5,
+	}}
 }
 
 // wait returns nil when it is time to try again after cause, or else the error that ends the call.
@@ -81,11 +88,10 @@ func (r *retrier) wait(ctx context.Context, cause error) error {
 			return interrupted(ctx, cause)
 		}
 	}
-	r.pause = min(max(2*r.pause, firstPause), lastPause)
 	select {
 	case <-ctx.Done():
 		return interrupted(ctx, cause)
-	case <-time.After(r.pause/2 + rand.N(r.pause/2)): //nolint:gosec // Jitter needs no secrecy.
+	case <-time.After(r.pauses.NextBackOff()):
 		return nil
 	}
 }

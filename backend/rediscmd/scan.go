@@ -50,7 +50,7 @@ func (b *redisBackend) primaries(ctx context.Context) ([]Conn, error) {
 // scanPage returns the next cursor, followed by keys.
 func (b *redisBackend) scanPage(ctx context.Context, primary Conn, cursor, pattern string) (backend.Reply, error) {
 	cmds := []Command{{Args: []string{"SCAN", cursor, "MATCH", pattern, "COUNT", scanEffort}}}
-	var retry retrier
+	retry := newRetrier()
 	for ctx.Err() == nil {
 		page := exchange(ctx, primary.Pipeline, cmds)[0]
 		switch {

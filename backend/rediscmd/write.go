@@ -57,7 +57,7 @@ func appendShortcut(args []string, plan backend.WritePlan) []string {
 
 // deliver sends the script call in cmds[0] until the server runs it. It resends only what the server turned away.
 func (b *redisBackend) deliver(ctx context.Context, cmds []Command) ([]Result, error) {
-	var retry retrier
+	retry := newRetrier()
 	for {
 		results := exchange(ctx, b.conn.Once, cmds)
 		switch err := results[0].Err; {
