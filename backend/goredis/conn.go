@@ -12,7 +12,7 @@ import (
 	"github.com/automap/automap/backend/rediscmd"
 )
 
-// conn implements rediscmd.Conn. Unless err is set, client is also either single or cluster.
+// conn implements rediscmd.Conn. Unless err is set, client is or embeds either single or cluster.
 type conn struct {
 	client         redis.UniversalClient
 	single         *redis.Client

@@ -8,6 +8,7 @@ package goredis
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -34,8 +35,12 @@ func WithWait(replicas int, timeout time.Duration) Option {
 // New returns a backend over a client that the caller creates and closes. It does no I/O.
 //
 // The client is a *redis.Client, with or without Sentinel, or a *redis.ClusterClient, which counts as sharded.
-// A cluster's primaries serve all reads, whatever ReadOnly, RouteByLatency and RouteRandomly say. For any other
-// client, such as a Ring, automap.NewRepository returns an error that matches backend.ErrUnsupported.
+// A cluster's primaries serve all reads, whatever ReadOnly, RouteByLatency and RouteRandomly say.
+//
+// It can also be a struct that embeds such a client, as itself or as a redis.UniversalClient. Commands then pass
+// through the struct's Process and Pipeline methods, which must not resend them. Writes under WithWait and scans of
+// a cluster go straight to the embedded client. For any other client, such as a Ring, automap.NewRepository returns
+// an error that matches backend.ErrUnsupported.
 func New(client redis.UniversalClient, opts ...Option) backend.Backend {
 	var config rediscmd.Config
 	for _, opt := range opts {
@@ -44,7 +49,7 @@ func New(client redis.UniversalClient, opts ...Option) backend.Backend {
 		}
 	}
 	c := &conn{client: client, replicaTimeout: config.ReplicaTimeout}
-	switch client := client.(type) {
+	switch client := unwrap(client).(type) {
 	case *redis.Client:
 		c.single = client
 	case *redis.ClusterClient:
@@ -55,10 +60,31 @@ func New(client redis.UniversalClient, opts ...Option) backend.Backend {
 			"use a *redis.Client or a *redis.ClusterClient", backend.ErrUnsupported)
 	default:
 		c.err = fmt.Errorf("goredis: %w: a %T may resend a write or send it to another server: "+
-			"use a *redis.Client or a *redis.ClusterClient", backend.ErrUnsupported, client)
+			"use or embed a *redis.Client or a *redis.ClusterClient", backend.ErrUnsupported, client)
 	}
 	if c.err == nil && c.single == nil && c.cluster == nil {
 		c.err = errors.New("goredis: the client is nil")
 	}
 	return rediscmd.New(c, config)
+}
+
+// unwrap returns the innermost client that is embedded in client, or else client itself. The interface has no method
+// that tells a cluster from a single server without I/O.
+func unwrap(client redis.UniversalClient) redis.UniversalClient {
+	wrapper := reflect.Indirect(reflect.ValueOf(client))
+	if wrapper.Kind() != reflect.Struct {
+		return client
+	}
+	for _, field := range reflect.VisibleFields(wrapper.Type()) {
+		if !field.Anonymous || !field.IsExported() || !field.Type.Implements(reflect.TypeFor[redis.UniversalClient]()) {
+			continue
+		}
+		value, err := wrapper.FieldByIndexErr(field.Index)
+		if err != nil {
+			return nil
+		}
+		inner, _ := value.Interface().(redis.UniversalClient)
+		return unwrap(inner)
+	}
+	return client
 }

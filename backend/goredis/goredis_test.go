@@ -43,16 +43,65 @@ func TestUnfitClientsAreRefused(t *testing.T) {
 	require.ErrorIs(t, ring.Info().Err, backend.ErrUnsupported)
 	require.ErrorContains(t, ring.Info().Err, "Ring")
 
-	wrapped := open(t, struct{ redis.UniversalClient }{redis.NewClient(&redis.Options{Addr: addr})})
+	wrapped := open(t, &traced{UniversalClient: redis.NewRing(&redis.RingOptions{})})
 	require.ErrorIs(t, wrapped.Info().Err, backend.ErrUnsupported)
 
-	for _, b := range []backend.Backend{ring, wrapped, goredis.New(nil), goredis.New((*redis.Client)(nil))} {
+	opaque := goredis.New(new(redis.AutoPipeliner))
+	require.ErrorIs(t, opaque.Info().Err, backend.ErrUnsupported)
+
+	for _, b := range []backend.Backend{
+		ring, wrapped, opaque, goredis.New(nil), goredis.New((*redis.Client)(nil)),
+		goredis.New(&traced{}), goredis.New(struct{ *traced }{}),
+	} {
 		_, err := b.Write(t.Context(), push)
 		require.ErrorIs(t, err, backend.ErrNotApplied)
 		require.ErrorIs(t, err, b.Info().Err)
 		_, err = b.Read(t.Context(), length)
 		require.ErrorIs(t, err, b.Info().Err)
 	}
+}
+
+// traced is a wrapper such as an application would write.
+type traced struct {
+	redis.UniversalClient
+	commands int
+}
+
+func (c *traced) Process(ctx context.Context, cmd redis.Cmder) error {
+	c.commands++
+	return c.UniversalClient.Process(ctx, cmd)
+}
+
+func TestWrappedClientsAreServed(t *testing.T) {
+	server := redistest.Start(t)
+	proxy := redistest.StartProxy(t, server.Addr)
+	single := func() *redis.Client { return redis.NewClient(&redis.Options{Addr: proxy.Addr}) }
+	cluster := redis.NewClusterClient(&redis.ClusterOptions{
+		ClusterSlots: func(context.Context) ([]redis.ClusterSlot, error) {
+			return []redis.ClusterSlot{{End: 16383, Nodes: []redis.ClusterNode{{Addr: proxy.Addr}}}}, nil
+		},
+	})
+	direct, nested := &traced{UniversalClient: single()}, &traced{UniversalClient: single()}
+	for name, client := range map[string]redis.UniversalClient{
+		"interface": direct,
+		"pointer":   struct{ *redis.Client }{single()},
+		"nested":    struct{ *traced }{nested},
+		"cluster":   &traced{UniversalClient: struct{ *redis.ClusterClient }{cluster}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server.Must(t, "FLUSHALL")
+			b := open(t, client)
+			require.Equal(t, name == "cluster", b.Info().Sharded)
+			requireReadsItsWrites(t, b)
+
+			proxy.Inject(redistest.Command("evalsha").Once(), redistest.Fault{Action: redistest.DropReply})
+			_, err := b.Write(t.Context(), push)
+			require.Error(t, err)
+			require.EqualValues(t, 51, server.Must(t, "LLEN", "l"))
+		})
+	}
+	require.NotZero(t, direct.commands)
+	require.NotZero(t, nested.commands)
 }
 
 func TestClientSettings(t *testing.T) {
