@@ -1,0 +1,96 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+)
+
+// drift is how far apart the deadlines of an object may be. Moving a slot shifts each by up to about 100 ms.
+const drift = time.Second
+
+type checker struct {
+	*Collection
+	ctx    context.Context
+	repair bool
+	report func(*Finding) error
+	// unsound has the ids of damaged objects. Their keys may be all that is left of some data, so none is garbage.
+	unsound map[string]bool
+}
+
+// Check gives report all that is wrong with the collection, and returns the number of objects. With repair it
+// removes the garbage, each piece by a write whose guards prove that it is garbage at that moment.
+func (c *Collection) Check(ctx context.Context, repair bool, report func(*Finding) error) (objects int, err error) {
+	k := &checker{c, ctx, repair, report, map[string]bool{}}
+	deadlines := batch[ownedKey]{process: k.deadlines}
+	err = c.IDs(ctx, func(id string) error {
+		objects++
+		return k.object(id, deadlines.add)
+	})
+	if err == nil {
+		err = deadlines.flush()
+	}
+	if err == nil {
+		err = k.garbage()
+	}
+	return objects, err
+}
+
+// ownedKey is a key and the root of its object.
+type ownedKey struct{ key, root string }
+
+// object looks for damage in all that an object's markers lead to, and gives found each key.
+func (k *checker) object(id string, found func(ownedKey) error) error {
+	var last Finding
+	r := &reader{Collection: k.Collection, ctx: k.ctx, shifting: true, onDamage: func(f *Finding) error {
+		if k.unsound[id] = true; *f == last {
+			return nil
+		}
+		last = *f
+		return k.report(f)
+	}}
+	h, err := k.readHead(k.ctx, id)
+	if errors.Is(err, fault.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return r.tolerate(err)
+	}
+	if err := found(ownedKey{layout.MetaKey(h.key), h.key}); err != nil {
+		return err
+	}
+	return r.walk(layout.Markers(h.key, h.doc), func(p layout.Place, _ []element, first bool) error {
+		if !first {
+			return nil
+		}
+		return found(ownedKey{p.Key, h.key})
+	})
+}
+
+func (k *checker) deadlines(keys []ownedKey) error {
+	plans := make([][]backend.Op, len(keys))
+	for i, o := range keys {
+		plans[i] = []backend.Op{op(backend.Type, o.key), op(backend.Type, o.root), op(backend.Deadline, o.key), op(backend.Deadline, o.root)}
+	}
+	results, err := k.readEach(k.ctx, plans)
+	for i := 0; err == nil && i < len(results); i++ {
+		r := results[i].Replies
+		own, root := numberIn(r[2]), numberIn(r[3])
+		if typeIn(r[0]) != backend.TypeNone && typeIn(r[1]) != backend.TypeNone && max(own-root, root-own) > drift.Milliseconds() {
+			detail := fmt.Sprintf("the key expires %s, and its root %s", when(own), when(root))
+			err = k.report(&Finding{Problem: UnequalDeadline, Key: keys[i].key, Detail: detail})
+		}
+	}
+	return err
+}
+
+func when(deadline int64) string {
+	if deadline == 0 {
+		return "never"
+	}
+	return "at " + time.UnixMilli(deadline).UTC().Format(time.RFC3339)
+}

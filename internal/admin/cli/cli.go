@@ -1,0 +1,115 @@
+// Package cli is the automap command: its flags, its connection, its output and its exit codes.
+// docs/cli.md is its manual.
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/automap/automap/backend/goredis"
+	"github.com/automap/automap/internal/admin"
+	"github.com/automap/automap/internal/fault"
+)
+
+// The exit codes.
+const (
+	exitOK = iota
+	exitFailed
+	exitUsage
+	exitNotFound
+	exitProblems
+	exitBadExport
+)
+
+const description = `Inspect, move and check the objects that automap stores in Redis.
+
+Exit codes: 0 done, 1 failed, 2 bad usage, 3 no such object, 4 problems in the stored data, 5 bad export file.`
+
+type flags struct {
+	URL      string `name:"url" env:"REDIS_URL" placeholder:"URL" help:"The server, or any node of a cluster: redis://[user:password@]host[:port][/db], or rediss:// for TLS."`
+	Prefix   string `placeholder:"TEXT" help:"What the keys start with, as given to WithPrefix."`
+	HashTags bool   `help:"The keys have hash tags, as with WithHashTags. A cluster needs it."`
+	JSON     bool   `name:"json" help:"Print JSON Lines in place of text."`
+
+	Ls     lsCommand     `cmd:"" help:"List the ids of a collection."`
+	Get    getCommand    `cmd:"" help:"Print an object as JSON, with all its fields."`
+	Tree   treeCommand   `cmd:"" help:"Draw the keys of an object, with type, length, memory and TTL."`
+	Rm     rmCommand     `cmd:"" help:"Delete an object, with all its keys."`
+	Export exportCommand `cmd:"" help:"Write a collection to standard output as JSON Lines."`
+	Import importCommand `cmd:"" help:"Store the objects of an export, under --prefix and --hash-tags."`
+	Check  checkCommand  `cmd:"" help:"Report garbage, damage and an unsafe eviction policy."`
+}
+
+// session is what a command runs in.
+type session struct {
+	*console
+	ctx    context.Context
+	stdin  io.Reader
+	server *server
+	db     admin.Database
+}
+
+// errProblems ends a command that has reported its problems one by one.
+var errProblems = errors.New("there are problems")
+
+// Run runs the command with the arguments that follow its name, and returns the exit code.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	out := &console{stdout: stdout, stderr: stderr, out: bufio.NewWriterSize(stdout, 64<<10)}
+	var f flags
+	helped := false
+	parser := kong.Must(&f, kong.Name("automap"), kong.Description(description), kong.Writers(stdout, stderr),
+		kong.Exit(func(int) { helped = true }))
+	command, err := parser.Parse(args)
+	if helped {
+		return exitOK
+	}
+	if err != nil {
+		out.warn("%s: see automap --help", withoutCredentials(err.Error()))
+		return exitUsage
+	}
+	out.json = f.JSON
+	options, err := parseURL(f.URL)
+	if err == nil {
+		out.secret = options.Password
+		var srv *server
+		if srv, err = connect(ctx, options); err == nil {
+			defer srv.client.Close()
+			err = run(command, &session{out, ctx, stdin, srv, admin.Database{Backend: goredis.New(srv.client), Prefix: f.Prefix, HashTags: f.HashTags}})
+		}
+	}
+	if err != nil && !errors.Is(err, errProblems) {
+		out.warn("%v", err)
+	}
+	return exitCode(err)
+}
+
+func run(command *kong.Context, s *session) error {
+	if s.db.Backend.Info().Sharded && !s.db.HashTags {
+		return fault.New(fault.ErrInvalid, "the server is part of a cluster, where keys need hash tags: add --hash-tags")
+	}
+	err := command.Run(s)
+	if unwritten := s.out.Flush(); unwritten != nil {
+		return unwritten
+	}
+	return err
+}
+
+func exitCode(err error) int {
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, admin.ErrBadExport):
+		return exitBadExport
+	case errors.Is(err, fault.ErrInvalid), errors.Is(err, fault.ErrTooLarge):
+		return exitUsage
+	case errors.Is(err, fault.ErrNotFound):
+		return exitNotFound
+	case errors.Is(err, errProblems), errors.Is(err, fault.ErrCorrupt):
+		return exitProblems
+	}
+	return exitFailed
+}

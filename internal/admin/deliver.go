@@ -1,0 +1,72 @@
+package admin
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strconv"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+)
+
+// An object of one step is one write. A larger one is built as a large delete in reverse:
+//
+//  1. A tombstone with the root document goes into the meta hash, together with a lease.
+//  2. Each step adds keys that the tombstone leads to, if the lease still exists, and renews the lease.
+//  3. The last step writes the root, and removes the tombstone and the lease.
+//
+// So what an interruption leaves is an unfinished delete, which any create or Delete of the id finishes. They revoke
+// the lease first, which stops an import that is still running. Check waits until the lease has lapsed.
+
+const leaseMillis = "30000"
+
+var errDisplaced = fault.New(fault.ErrConflict, "other writers keep creating or deleting this object")
+
+// deliver writes a parcel where there is nothing. The fingerprint becomes the rev before the first, which is how a
+// later import knows the object as its own.
+func (c *Collection) deliver(ctx context.Context, p *parcel, fingerprint string) error {
+	token, meta := rand.Text()[:layout.TokenSize], layout.MetaKey(p.key)
+	guards := []backend.Op{layout.HasType(p.key, backend.TypeNone), layout.HasType(meta, backend.TypeNone)}
+	send := func(ops []backend.Op, lease ...backend.Op) error {
+		applied, err := c.write(ctx, guards, slices.Concat(ops, p.expiries(ops), lease)...)
+		if err == nil && !applied {
+			return errDisplaced
+		}
+		return err
+	}
+	last := slices.Concat(p.ops, []backend.Op{op(backend.Set, p.key, p.doc)}, layout.Stamp(p.key, fingerprint), layout.Stamp(p.key, token))
+	if p.next > 0 {
+		last = append(last, op(backend.HSet, meta, layout.Next, strconv.FormatInt(p.next, 10)))
+	}
+	if p.earlier == 0 {
+		return send(last)
+	}
+	tombstone := token + p.doc
+	lease := tombstoneLease(p.key, tombstone)
+	renew := op(backend.ExpireIn, lease, leaseMillis)
+	if err := send([]backend.Op{op(backend.HSet, meta, layout.Deleted, tombstone)}, op(backend.Set, lease, "1"), renew); err != nil {
+		return err
+	}
+	guards = []backend.Op{guards[0], layout.HasType(lease, backend.TypeString), op(backend.HContains, meta, layout.Deleted, token)}
+	if err := p.eachEarlierStep(func(ops []backend.Op) error { return send(ops, renew) }); err != nil {
+		return err
+	}
+	return send(append(last, op(backend.HDel, meta, layout.Deleted)), op(backend.Unlink, lease))
+}
+
+// expiries returns the ops that give the object's deadline to each key that ops write.
+func (p *parcel) expiries(ops []backend.Op) []backend.Op {
+	if p.deadline == 0 {
+		return nil
+	}
+	var expiries []backend.Op
+	done := map[string]bool{}
+	for _, write := range ops {
+		if write.Kind != backend.Unlink && !done[write.Key] {
+			expiries, done[write.Key] = append(expiries, op(backend.ExpireAt, write.Key, strconv.FormatInt(p.deadline, 10))), true
+		}
+	}
+	return expiries
+}

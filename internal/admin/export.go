@@ -1,0 +1,97 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/admin/spool"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+)
+
+// Export writes the collection as JSON Lines, and returns the number of objects. Each is at one rev. An object that
+// is damaged, or that changes during each attempt, is left out, and leftOut is told why.
+func (c *Collection) Export(ctx context.Context, w io.Writer, leftOut func(error)) (int, error) {
+	indexes, err := c.registered(ctx)
+	if err != nil {
+		return 0, err
+	}
+	header := record{Record: headerRecord, Version: formatVersion, Name: c.name, Prefix: c.db.Prefix, HashTags: c.db.HashTags, Indexes: indexes}
+	if err := writeRecord(w, header); err != nil {
+		return 0, err
+	}
+	count := 0
+	var buffer spool.Buffer
+	err = c.IDs(ctx, func(id string) error {
+		switch err := c.snapshot(ctx, id, w, &buffer, c.strictReader(ctx).export); {
+		case err == nil:
+			count++
+		case errors.Is(err, fault.ErrCorrupt), errors.Is(err, errChanged):
+			leftOut(err)
+		case !errors.Is(err, fault.ErrNotFound):
+			return err
+		}
+		return nil
+	})
+	if err != nil {
+		return count, err
+	}
+	return count, writeRecord(w, record{Record: endRecord, Count: &count})
+}
+
+// registered returns the names in the registry of indexes.
+func (c *Collection) registered(ctx context.Context) ([]string, error) {
+	replies, err := c.read(ctx, op(backend.HGetAll, c.keys.Registry()))
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for pair := range slices.Chunk(replies[0], 2) {
+		names = append(names, pair[0].Text)
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+func (r *reader) export(h head, w io.Writer) error {
+	if err := writeRecord(w, record{Record: objectRecord, ID: h.id, Next: h.next, Deadline: h.deadline, Root: h.doc}); err != nil {
+		return err
+	}
+	count := 0
+	err := r.walk(layout.Markers(h.key, h.doc), func(p layout.Place, page []element, _ bool) error {
+		path := strings.Split(p.Key[len(h.key)+1:], ":")
+		for i, segment := range path {
+			path[i], _ = layout.Unescape(segment)
+		}
+		count++
+		return writeRecord(w, record{Record: dataRecord, Path: path, Kind: p.Kind.String(), Values: storedValues(p.Kind, page)})
+	})
+	if err != nil {
+		return err
+	}
+	return writeRecord(w, record{Record: doneRecord, Count: &count})
+}
+
+// storedValues returns the arguments of the op that adds the elements to their key.
+func storedValues(kind layout.Kind, page []element) []string {
+	values := make([]string, 0, len(page)*stride(kind))
+	for _, e := range page {
+		switch kind {
+		case layout.List, layout.LazyList:
+			values = append(values, e.Name, layout.Envelope(e.Rank, e.Value))
+		case layout.Map:
+			values = append(values, e.Name, e.Value)
+		case layout.SortedSet:
+			values = append(values, shortScore(e.Value), e.Name)
+		case layout.Set:
+			values = append(values, e.Name)
+		default:
+			values = append(values, e.Value)
+		}
+	}
+	return values
+}

@@ -1,0 +1,268 @@
+package admin
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/admin/spool"
+	"github.com/automap/automap/internal/layout"
+)
+
+const (
+	// firstPage is the number of elements asked for while their size is unknown, and openWidth the number of
+	// fields whose first pages come in one round trip.
+	firstPage = 32
+	openWidth = 32
+	// A page ends at pageLength elements, or with the one that takes it to pageBytes.
+	pageLength = 1000
+	pageBytes  = 256 << 10
+)
+
+// reader reads the fields of objects, a page at a time.
+type reader struct {
+	*Collection
+	ctx context.Context
+	// onDamage decides whether damage ends the reading. If it returns nil, the damaged part is left out.
+	onDamage func(*Finding) error
+	// shifting says that it does no harm to miss an element of a field that is being changed.
+	shifting bool
+}
+
+// strictReader returns a reader that fails at the first damage.
+func (c *Collection) strictReader(ctx context.Context) *reader {
+	return &reader{Collection: c, ctx: ctx, onDamage: func(f *Finding) error { return f }}
+}
+
+// tolerate passes damage to onDamage, and returns any other error as it is.
+func (r *reader) tolerate(err error) error {
+	if f := asFinding(err); f != nil {
+		return r.onDamage(f)
+	}
+	return err
+}
+
+// field is a place whose first page has been read.
+type field struct {
+	layout.Place
+	first backend.ReadResult
+}
+
+// open returns a function that gives the field of each place in turn.
+func (r *reader) open(places []layout.Place) func() (field, error) {
+	var ready []backend.ReadResult
+	return func() (field, error) {
+		if len(ready) == 0 {
+			plans := make([][]backend.Op, min(len(places), openWidth))
+			for i := range plans {
+				plans[i] = firstReads(places[i])
+			}
+			var err error
+			if ready, err = r.readEach(r.ctx, plans); err != nil {
+				return field{}, err
+			}
+		}
+		f := field{places[0], ready[0]}
+		places, ready = places[1:], ready[1:]
+		return f, nil
+	}
+}
+
+func firstReads(p layout.Place) []backend.Op {
+	if p.Kind == 0 {
+		return []backend.Op{op(backend.Type, p.Key)}
+	}
+	switch t := p.Kind.KeyType(); t {
+	case backend.TypeHash, backend.TypeSet:
+		return []backend.Op{scanRead(p, "0", firstPage)}
+	case backend.TypeList, backend.TypeZSet:
+		return []backend.Op{rangeRead(p, 0, firstPage), op(lengthReads[t], p.Key)}
+	default:
+		return []backend.Op{op(backend.Get, p.Key)}
+	}
+}
+
+// lengthReads gives the read for the length of each type of key. That of a string gives the string itself.
+var lengthReads = map[backend.KeyType]backend.Kind{
+	backend.TypeString: backend.Get, backend.TypeHash: backend.HLen, backend.TypeList: backend.LLen,
+	backend.TypeSet: backend.SCard, backend.TypeZSet: backend.ZCard,
+}
+
+func scanRead(p layout.Place, cursor string, count int) backend.Op {
+	if p.Kind == layout.Set {
+		return op(backend.SScan, p.Key, cursor, strconv.Itoa(count))
+	}
+	return op(backend.HScan, p.Key, cursor, strconv.Itoa(count))
+}
+
+func rangeRead(p layout.Place, start, count int) backend.Op {
+	read := p.Kind.ReadAll(p.Key)
+	read.Args = []string{strconv.Itoa(start), strconv.Itoa(start + count - 1)}
+	return read
+}
+
+// nextCount returns how many elements to ask for after a reply to a request for count of them.
+func nextCount(count int, reply backend.Reply) int {
+	size := 1
+	for _, v := range reply {
+		size += len(v.Text)
+	}
+	return min(max(count*pageBytes/size, 1), pageLength)
+}
+
+// stride is the number of values that make one element in a reply or a record.
+func stride(kind layout.Kind) int {
+	if t := kind.KeyType(); t == backend.TypeHash || t == backend.TypeZSet {
+		return 2
+	}
+	return 1
+}
+
+// pages gives visit the elements of a field in order, each once.
+func (r *reader) pages(f field, visit func([]element) error) error {
+	var page []element
+	size := 0
+	err := r.elements(f, func(e element) error {
+		if page, size = append(page, e), size+e.Size(); len(page) < pageLength && size < pageBytes {
+			return nil
+		}
+		full := page
+		page, size = nil, 0
+		return visit(full)
+	})
+	if err != nil || len(page) == 0 {
+		return err
+	}
+	return visit(page)
+}
+
+func (r *reader) elements(f field, visit func(element) error) error {
+	if f.first.Err != nil {
+		return r.tolerate(f.first.Err)
+	}
+	first := f.first.Replies[0]
+	if f.Kind == 0 {
+		// With no key behind it, the marker may as well be a user's text.
+		if typeIn(first) == backend.TypeNone {
+			return nil
+		}
+		return r.onDamage(damaged(f.Key, "the field is of a kind that this release does not know"))
+	}
+	switch f.Kind.KeyType() {
+	case backend.TypeHash, backend.TypeSet:
+		return r.scanned(f, visit)
+	case backend.TypeList, backend.TypeZSet:
+		return r.ranged(f, visit)
+	default:
+		if !first[0].Present {
+			return nil
+		}
+		return r.parse(f.Place, first, visit)
+	}
+}
+
+func (r *reader) parse(p layout.Place, reply backend.Reply, visit func(element) error) error {
+	for values := range slices.Chunk(reply, stride(p.Kind)) {
+		var name, value string
+		switch {
+		case len(values) == 2:
+			name, value = values[0].Text, values[1].Text
+		case p.Kind == layout.Set:
+			name = values[0].Text
+		default:
+			value = values[0].Text
+		}
+		e, err := parseElement(p, name, value)
+		if err != nil {
+			err = r.tolerate(err)
+		} else {
+			err = visit(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// scanned reads a hash or a set, whose elements arrive in any order, and maybe twice.
+func (r *reader) scanned(f field, visit func(element) error) error {
+	var sorter spool.Sorter
+	defer sorter.Reset()
+	for reply, count := f.first.Replies[0], firstPage; ; {
+		if err := r.parse(f.Place, reply[1:], sorter.Add); err != nil {
+			return err
+		}
+		if reply[0].Text == "0" {
+			return sorter.Each(visit)
+		}
+		count = nextCount(count, reply)
+		replies, err := r.read(r.ctx, scanRead(f.Place, reply[0].Text, count))
+		if err != nil {
+			return r.tolerate(err)
+		}
+		reply = replies[0]
+	}
+}
+
+// ranged reads a list or a sorted set, which can change without a new rev. It ends at the length that it first saw.
+// Each read overlaps the one before by an element, which shows whether positions have shifted.
+func (r *reader) ranged(f field, visit func(element) error) error {
+	reply, length, step := f.first.Replies[0], int(numberIn(f.first.Replies[1])), stride(f.Kind)
+	for done, count := 0, firstPage; ; {
+		if err := r.parse(f.Place, reply, visit); err != nil {
+			return err
+		}
+		if done += len(reply) / step; done >= length {
+			return nil
+		}
+		count = min(nextCount(count, reply), length-done)
+		replies, err := r.read(r.ctx, rangeRead(f.Place, done-1, count+1))
+		if err != nil {
+			return r.tolerate(err)
+		}
+		if len(replies[0]) <= step || replies[0][0] != reply[len(reply)-step] {
+			if r.shifting {
+				return nil
+			}
+			return errChanged
+		}
+		reply = replies[0][step:]
+	}
+}
+
+// placesIn returns the places directly beneath a page of a field.
+func placesIn(p layout.Place, page []element) []layout.Place {
+	if !p.Kind.HasItems() {
+		return nil
+	}
+	var places []layout.Place
+	for _, item := range page {
+		places = append(places, layout.Markers(layout.Child(p.Key, item.Name), item.Value)...)
+	}
+	return places
+}
+
+// walk gives visit each page at and beneath the places. A page of items comes before all that is beneath them.
+func (r *reader) walk(places []layout.Place, visit func(p layout.Place, page []element, first bool) error) error {
+	next := r.open(places)
+	for range places {
+		f, err := next()
+		if err != nil {
+			return err
+		}
+		pages := 0
+		err = r.pages(f, func(page []element) error {
+			pages++
+			if err := visit(f.Place, page, pages == 1); err != nil {
+				return err
+			}
+			return r.walk(placesIn(f.Place, page), visit)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

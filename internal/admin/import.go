@@ -1,0 +1,174 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/store"
+)
+
+// Imported counts the objects of an export by what became of them.
+type Imported struct {
+	Written int `json:"written"`
+	// Present were there already, from an earlier import of the same content.
+	Present int `json:"present"`
+	// Refused have the id of another object, which stays.
+	Refused int `json:"refused"`
+	// Expired are past their deadline.
+	Expired int `json:"expired"`
+	// Unbuilt names the indexes that now need Reindex.
+	Unbuilt []string `json:"unbuilt"`
+}
+
+type importer struct {
+	*Collection
+	ctx       context.Context
+	overwrite bool
+	refused   func(error)
+	// indexes are those of the export.
+	indexes []string
+	// writing says that the first write has been prepared.
+	writing bool
+	result  Imported
+}
+
+// Import stores the objects of an export under the database's prefix and hash tags. An object appears whole or not
+// at all. Without overwrite, one whose id is taken is left out, and refused is told. The counts hold after an error too.
+func (db Database) Import(ctx context.Context, input io.Reader, overwrite bool, refused func(error)) (Imported, error) {
+	rr := newRecordReader(input)
+	header, err := rr.next(headerRecord, headerRecord)
+	if err != nil {
+		return Imported{}, err
+	}
+	if header.Version != formatVersion {
+		return Imported{}, rr.bad("the format has version %d, and this release reads version %d", header.Version, formatVersion)
+	}
+	source, err := layout.NewCollection(header.Prefix, header.Name, header.HashTags)
+	if err != nil {
+		return Imported{}, rr.bad("%v", err)
+	}
+	c, err := db.Collection(header.Name)
+	if err != nil {
+		return Imported{}, err
+	}
+	im := &importer{Collection: c, ctx: ctx, overwrite: overwrite, refused: refused, indexes: header.Indexes}
+	err = im.objects(rr, source)
+	if im.writing {
+		// A Reindex may have run meanwhile, and missed the later objects.
+		if unbuilt := im.unbuild(); err == nil {
+			err = unbuilt
+		}
+	}
+	return im.result, err
+}
+
+func (im *importer) objects(rr *recordReader, source layout.Collection) error {
+	for count := 0; ; count++ {
+		r, err := rr.next(objectRecord, endRecord)
+		if err != nil {
+			return err
+		}
+		if r.Record == endRecord {
+			if err := rr.checkCount(r, count, "objects"); err != nil {
+				return err
+			}
+			break
+		}
+		var p parcel
+		if err = readParcel(rr, r, source, im.keys, &p); err == nil {
+			err = fault.At(p.key, "", im.object(&p))
+		}
+		if p.buffer.Reset(); err != nil {
+			return err
+		}
+	}
+	more, err := rr.more()
+	if more {
+		return rr.bad("text follows the end record: import one export at a time")
+	}
+	return err
+}
+
+// unbuild marks every index as incomplete, so that a query fails and does not give a part of its answer.
+func (im *importer) unbuild() error {
+	if err := im.markUnbuilt(im.indexes); err != nil {
+		return err
+	}
+	names, err := im.registered(im.ctx)
+	if err != nil {
+		return err
+	}
+	im.result.Unbuilt = names
+	return im.markUnbuilt(names)
+}
+
+func (im *importer) markUnbuilt(names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	write := op(backend.HSet, im.keys.Registry())
+	for _, name := range names {
+		write.Args = append(write.Args, name, layout.Unbuilt)
+	}
+	_, err := im.write(im.ctx, nil, write)
+	return err
+}
+
+var errTaken = fault.New(fault.ErrExists, "another object has this id: --overwrite replaces it")
+
+func (im *importer) object(p *parcel) error {
+	expired := func() bool { return p.deadline != 0 && p.deadline <= time.Now().UnixMilli() }
+	fingerprint := p.fingerprint()
+	for range attempts {
+		if expired() {
+			im.result.Expired++
+			return nil
+		}
+		o, err := im.occupant(im.ctx, p.key)
+		switch {
+		case err != nil:
+			return err
+		case o.exists && !im.overwrite && o.meta.Remembers(fingerprint):
+			im.result.Present++
+			return nil
+		case o.exists && !im.overwrite:
+			im.result.Refused++
+			im.refused(fault.At(p.key, "", errTaken))
+			return nil
+		}
+		if err := im.vacate(p, o); err != nil {
+			return err
+		}
+		if err := im.deliver(im.ctx, p, fingerprint); !errors.Is(err, errDisplaced) {
+			if err == nil {
+				im.result.Written++
+			}
+			return err
+		}
+	}
+	return errDisplaced
+}
+
+// vacate clears the way for a parcel.
+func (im *importer) vacate(p *parcel, o occupant) (err error) {
+	if !im.writing {
+		if err := im.unbuild(); err != nil {
+			return err
+		}
+		im.writing = true
+	}
+	switch {
+	case o.exists:
+		_, err = im.store.Begin(im.ctx).Delete(p.id, store.Options{})
+	case o.meta.Deleted != "":
+		err = im.store.Begin(im.ctx).Purge(p.key, o.meta.Deleted)
+	case o.metaType != backend.TypeNone:
+		_, err = im.write(im.ctx, o.abandoned(p.key), op(backend.Unlink, layout.MetaKey(p.key)))
+	}
+	return err
+}

@@ -1,0 +1,162 @@
+package admin
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/binary"
+	"encoding/gob"
+	"hash"
+	"slices"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/admin/spool"
+	"github.com/automap/automap/internal/layout"
+)
+
+// A step ends with the op that takes it to stepArgs keys and arguments, or to stepBytes.
+const (
+	stepArgs  = 1000
+	stepBytes = 1 << 20
+)
+
+// parcel is an object of an export, checked and turned into writes. Nothing is written until it is whole.
+type parcel struct {
+	head
+	// The ops that make the keys beneath the root come in steps of one write each. A key's marker comes before its
+	// data. The last step is in ops, and the earlier ones are in the buffer.
+	ops         []backend.Op
+	args, bytes int
+	earlier     int
+	buffer      spool.Buffer
+	encoder     *gob.Encoder
+	digest      hash.Hash
+
+	move move
+	// open has the places that data may still be given for: the root's, and then those of each page of items on
+	// the way to the last data record.
+	open []map[string]layout.Kind
+}
+
+// readParcel reads the rest of the object that starts with the record r. The caller resets the parcel's buffer.
+func readParcel(rr *recordReader, r record, from, to layout.Collection, p *parcel) error {
+	if err := layout.CheckID(r.ID); err != nil {
+		return rr.bad("%v", err)
+	}
+	if err := checkRoot(from.Root(r.ID), r.Root); err != nil {
+		return rr.bad("%v", err)
+	}
+	if r.Next < 0 || r.Deadline < 0 || max(r.Next, r.Deadline) >= 1<<53 {
+		return rr.bad(`"next" or "deadline" is out of range`)
+	}
+	p.move, p.digest = move{from.Root(r.ID), to.Root(r.ID)}, sha256.New()
+	doc, places := p.move.document(p.move.to, r.Root)
+	p.head = head{id: r.ID, key: p.move.to, doc: doc, next: r.Next, deadline: r.Deadline}
+	if err := p.mark(places); err != nil {
+		return err
+	}
+	for count := 0; ; count++ {
+		r, err := rr.next(dataRecord, doneRecord)
+		if err != nil {
+			return err
+		}
+		if r.Record == doneRecord {
+			return rr.checkCount(r, count, "data records")
+		}
+		if err := p.addData(rr, r); err != nil {
+			return err
+		}
+	}
+}
+
+// mark opens places for data, and clears their keys, so that the object inherits no orphan.
+func (p *parcel) mark(places []layout.Place) error {
+	kinds := make(map[string]layout.Kind, len(places))
+	p.open = append(p.open, kinds)
+	for _, place := range places {
+		kinds[place.Key] = place.Kind
+		if err := p.add(op(backend.Unlink, place.Key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *parcel) addData(rr *recordReader, r record) error {
+	place := layout.Place{Key: p.key, Kind: layout.KindNamed(r.Kind)}
+	for _, name := range r.Path {
+		place.Key = layout.Child(place.Key, name)
+	}
+	if place.Kind == 0 {
+		return rr.bad("the kind %.40q is unknown", r.Kind)
+	}
+	level := slices.IndexFunc(p.open, func(kinds map[string]layout.Kind) bool { return kinds[place.Key] == place.Kind })
+	if level < 0 {
+		return rr.bad("no document before this line has the marker of a %s at the path %.80q", place.Kind, r.Path)
+	}
+	p.open = p.open[:level+1]
+	write := place.Kind.Add(place.Key, r.Values)
+	if (backend.WritePlan{Ops: []backend.Op{write}}).Validate() != nil {
+		return rr.bad("the values are not those of a %s", place.Kind)
+	}
+	var beneath []layout.Place
+	for values := range slices.Chunk(r.Values, stride(place.Kind)) {
+		e, err := parseElement(place, values[0], values[len(values)-1])
+		if err != nil {
+			return rr.bad("%v", err)
+		}
+		if place.Kind.HasItems() {
+			doc, places := p.move.document(layout.Child(place.Key, e.Name), e.Value)
+			values[1], beneath, p.next = layout.Envelope(e.Rank, doc), append(beneath, places...), max(p.next, e.Rank+1)
+		}
+	}
+	if err := p.add(write); err != nil {
+		return err
+	}
+	return p.mark(beneath)
+}
+
+func (p *parcel) add(write backend.Op) error {
+	if p.args >= stepArgs || p.bytes >= stepBytes {
+		if p.encoder == nil {
+			p.encoder = gob.NewEncoder(&p.buffer)
+		}
+		if err := p.encoder.Encode(p.ops); err != nil {
+			return err
+		}
+		p.ops, p.args, p.bytes, p.earlier = nil, 0, 0, p.earlier+1
+	}
+	p.ops, p.args = append(p.ops, write), p.args+1+len(write.Args)
+	p.bytes += p.sum(write.Key) + p.sum(write.Args...)
+	return nil
+}
+
+// sum adds texts to the digest, and returns their length.
+func (p *parcel) sum(texts ...string) int {
+	var framed []byte
+	for _, text := range texts {
+		framed = append(binary.AppendUvarint(framed, uint64(len(text))), text...)
+	}
+	n, _ := p.digest.Write(framed)
+	return n
+}
+
+// fingerprint is a token that depends on the content alone. Call it once.
+func (p *parcel) fingerprint() string {
+	p.sum(p.doc)
+	return base32.StdEncoding.EncodeToString(p.digest.Sum(nil))[:layout.TokenSize]
+}
+
+// eachEarlierStep gives visit the steps before the last.
+func (p *parcel) eachEarlierStep(visit func([]backend.Op) error) error {
+	decoder := gob.NewDecoder(p.buffer.From(0))
+	for range p.earlier {
+		var ops []backend.Op
+		if err := decoder.Decode(&ops); err != nil {
+			return err
+		}
+		if err := visit(ops); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package admin
+
+import (
+	"encoding/json"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/automap/automap/internal/admin/spool"
+	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/layout"
+)
+
+// element is one piece of a field. Name is a hash's field or a set's member. Value is a hash's value, a list's entry,
+// a member's score or the whole of a string. For an item, Rank and Value are the two parts of its envelope.
+type element = spool.Entry
+
+func isJSON(text string) bool { return utf8.ValidString(text) && json.Valid([]byte(text)) }
+
+func checkRoot(key, doc string) error {
+	if !isJSON(doc) || !isObject(doc) {
+		return damaged(key, "the root is not a JSON object")
+	}
+	return nil
+}
+
+// parseElement checks what is stored for an element as far as that can be done without a model.
+func parseElement(place layout.Place, name, value string) (element, error) {
+	switch {
+	case place.Kind.HasItems():
+		return parseItem(place.Key, name, value)
+	case place.Kind == layout.AppendList && !isJSON(value):
+		return element{}, damaged(place.Key, "an entry is not JSON")
+	case place.Kind == layout.Counter:
+		if _, ok := layout.ParseInt(value); !ok {
+			return element{}, damaged(place.Key, "the counter is not an integer")
+		}
+	}
+	return element{Name: name, Value: value}, nil
+}
+
+func parseItem(hash, id, stored string) (element, error) {
+	if layout.CheckID(id) != nil {
+		return element{}, damaged(hash, "the field %.80q is not a valid id", id)
+	}
+	i, doc, ok := layout.CutEnvelope(stored)
+	if !ok || !isJSON(doc) {
+		var err error
+		if i, doc, err = layout.OpenEnvelope(stored); err != nil {
+			return element{}, damaged(hash, `item %.80q is not a JSON object with an integer "i" and a "json"`, id)
+		}
+	}
+	if layout.Escape(id) != id {
+		for _, child := range document.BeneathItem(nil, hash, id, stored) {
+			if !strings.HasPrefix(child.Key, layout.Child(hash, id)+":") {
+				return element{}, damaged(hash, "item %.80q has keys in which its id is not escaped", id)
+			}
+		}
+	}
+	return element{Rank: i, Name: id, Value: doc}, nil
+}
