@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strings"
 	"time"
@@ -61,11 +62,21 @@ func unexecuted(err error) bool {
 	return false
 }
 
+// broken reports whether a connection was closed while in use.
+func broken(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Op != "dial" && !op.Timeout()
+	}
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
 const (
 	firstPause = 2 * time.Millisecond
 	lastPause  = 250 * time.Millisecond
 	// maxUnanswered is how many times a read is sent without an answer before it fails.
 	maxUnanswered = 3
+	// maxBroken takes its place while connections break. That shows at once, and a new connection is likely to work.
+	maxBroken = 8
 )
 
 // retrier paces the attempts of one call.
@@ -83,8 +94,11 @@ func newRetrier() retrier {
 // wait returns nil when it is time to try again after cause, or else the error that ends the call.
 func (r *retrier) wait(ctx context.Context, cause error) error {
 	if code(cause) == "" {
-		r.unanswered++
-		if r.unanswered >= maxUnanswered || errors.Is(cause, backend.ErrUnsupported) {
+		limit := maxUnanswered
+		if broken(cause) {
+			limit = maxBroken
+		}
+		if r.unanswered++; r.unanswered >= limit || errors.Is(cause, backend.ErrUnsupported) {
 			return interrupted(ctx, cause)
 		}
 	}
