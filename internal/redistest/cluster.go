@@ -18,7 +18,8 @@ const (
 type Cluster struct {
 	Nodes []*Server
 
-	ids map[*Server]string
+	args []string
+	ids  map[*Server]string
 
 	mu     sync.Mutex
 	owners [slotCount]*Server
@@ -43,9 +44,9 @@ func LaunchCluster(args ...string) (*Cluster, error) {
 
 func (c *Cluster) form(args []string) error {
 	// A node that gives its last slot away must stay a primary.
-	args = slices.Concat([]string{"--cluster-enabled", "yes", "--cluster-allow-replica-migration", "no"}, args)
+	c.args = slices.Concat([]string{"--cluster-enabled", "yes", "--cluster-allow-replica-migration", "no"}, args)
 	for i := range nodeCount {
-		node, err := Launch(args...)
+		node, err := Launch(c.args...)
 		if err != nil {
 			return err
 		}

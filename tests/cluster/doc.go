@@ -1,0 +1,2 @@
+// Package cluster tests automap on Redis Cluster, also while slots move and primaries fail.
+package cluster

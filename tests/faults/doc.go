@@ -1,0 +1,2 @@
+// Package faults tests automap's promises while the network or the server fails.
+package faults
