@@ -1,0 +1,158 @@
+package query_test
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/testbed"
+)
+
+func stored(t *testing.T, repo *automap.Repository[User]) (ids []string) {
+	t.Helper()
+	for u, err := range repo.All(t.Context()) {
+		require.NoError(t, err)
+		ids = append(ids, u.ID)
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func TestLimitEvictsTheOldestWhole(t *testing.T) {
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx, repo := t.Context(), open[User](t, bed.Backend, automap.WithLimit(3))
+		for _, id := range []string{"z", "y", "x"} {
+			save(t, repo, &User{ID: id, Nick: id, Mail: automap.AppendListOf("hello")})
+		}
+		require.NoError(t, repo.Replace(ctx, &User{ID: "z", Nick: "z", Age: 1}))
+		require.ErrorIs(t, repo.Save(ctx, &User{ID: "x"}), automap.ErrExists)
+		require.ErrorIs(t, repo.Save(ctx, &User{ID: "w", Nick: "x"}), automap.ErrDuplicate)
+		assert.Equal(t, []string{"x", "y", "z"}, stored(t, repo), "only a create evicts")
+
+		require.NoError(t, repo.Replace(ctx, &User{ID: "c"}))
+		assert.Equal(t, []string{"c", "x", "y"}, stored(t, repo), "an edit does not make an object younger")
+		_, err := repo.Upsert(ctx, "b", func(u *User) error { u.Nick = "z"; return nil })
+		require.NoError(t, err)
+		require.NoError(t, repo.Delete(ctx, "c"))
+		save(t, repo, &User{ID: "a"})
+		assert.Equal(t, []string{"a", "b", "x"}, stored(t, repo), "a delete makes room")
+		assert.Equal(t, map[string]int{",age": 3, "age": 3, "email": 3, "nick": 3}, indexSizes(bed))
+		assert.Len(t, objectKeys(bed), 3*2+1)
+	})
+}
+
+func TestLimitCountsOnlyObjectsThatExist(t *testing.T) {
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		counting := testbed.Count(bed.Backend)
+		ctx, repo := t.Context(), open[User](t, counting, automap.WithLimit(3))
+		t.Run("expired", func(t *testing.T) {
+			b := &User{ID: "b"}
+			save(t, repo, &User{ID: "a"}, b, &User{ID: "c"})
+			require.NoError(t, repo.Save(ctx, b, automap.TTL(time.Millisecond)))
+			bed.Pass(time.Millisecond)
+			save(t, repo, &User{ID: "d"})
+			assert.Equal(t, []string{"a", "c", "d"}, stored(t, repo))
+		})
+		t.Run("create that fails", func(t *testing.T) {
+			bed.Reset()
+			save(t, repo, &User{ID: "a"}, &User{ID: "b"})
+			counting.SetHooks(testbed.Hooks{BeforeWrite: func(plan backend.WritePlan) error {
+				if len(plan.Guards) > 0 && plan.Guards[0].Kind == backend.HasType {
+					counting.SetHooks(testbed.Hooks{})
+					save(t, repo, &User{ID: "c"})
+				}
+				return nil
+			}})
+			require.ErrorIs(t, repo.Save(ctx, &User{ID: "c"}), automap.ErrExists)
+			assert.Equal(t, []string{"a", "b", "c"}, stored(t, repo))
+		})
+	})
+}
+
+func TestLimitOnABatchAndOnOlderObjects(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx, repo := t.Context(), open[User](t, bed.Backend, automap.WithLimit(2))
+		var batch []automap.Change
+		for i := range 40 {
+			batch = append(batch, repo.Saving(&User{ID: tag(40 - i)}))
+		}
+		require.NoError(t, automap.Commit(ctx, batch...))
+		assert.Equal(t, []string{tag(1), tag(2)}, stored(t, repo))
+
+		unbounded := open[User](t, bed.Backend)
+		for i := range 40 {
+			save(t, unbounded, &User{ID: fmt.Sprint("old", i)})
+		}
+		require.NoError(t, repo.Reindex(ctx))
+		assert.Equal(t, []string{tag(1), tag(2)}, stored(t, repo))
+	})
+}
+
+// census follows the number of objects by the writes that create and delete them. A create counts from its reply
+// and a delete from its request, so the peak is never overstated.
+type census struct {
+	mu       sync.Mutex
+	deleted  map[string]bool
+	existing map[string]bool
+	peak     int
+}
+
+func (c *census) hooks() testbed.Hooks {
+	root := func(plan backend.WritePlan, kind backend.Kind) (key string, ok bool) {
+		if len(plan.Guards) == 0 {
+			return "", false
+		}
+		key = plan.Guards[0].Key
+		return key, slices.ContainsFunc(plan.Ops, func(op backend.Op) bool { return op.Kind == kind && op.Key == key })
+	}
+	return testbed.Hooks{
+		BeforeWrite: func(plan backend.WritePlan) error {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			if key, ok := root(plan, backend.Unlink); ok {
+				c.deleted[key] = true
+				delete(c.existing, key)
+			}
+			return nil
+		},
+		AfterWrite: func(plan backend.WritePlan, result backend.WriteResult) error {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			if key, ok := root(plan, backend.Set); ok && result.Failed == nil && !c.deleted[key] {
+				c.existing[key] = true
+				c.peak = max(c.peak, len(c.existing))
+			}
+			return nil
+		},
+	}
+}
+
+func TestLimitUnderConcurrentWriters(t *testing.T) {
+	const limit, writers = 10, 8
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		count, counting := &census{deleted: map[string]bool{}, existing: map[string]bool{}}, testbed.Count(bed.Backend)
+		counting.SetHooks(count.hooks())
+		var all sync.WaitGroup
+		for w := range writers {
+			repo := open[User](t, counting, automap.WithLimit(limit))
+			all.Go(func() {
+				for i := range scaled(24) {
+					assert.NoError(t, repo.Save(t.Context(), &User{ID: fmt.Sprint(w, "-", i)}))
+				}
+			})
+		}
+		all.Wait()
+		t.Logf("limit %d, %d writers: peak %d", limit, writers, count.peak)
+		assert.Greater(t, count.peak, limit-writers)
+		assert.LessOrEqual(t, count.peak, limit+writers)
+		assert.Len(t, stored(t, open[User](t, bed.Backend)), limit)
+		assert.Len(t, objectKeys(bed), 2*limit)
+	})
+}
