@@ -1,0 +1,200 @@
+package service_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/testbed"
+)
+
+var errDown = errors.New("the connection is down")
+
+// hugeFoo is too large to be deleted in one write, and has enough keys for several steps.
+func hugeFoo() *Building {
+	b := newBuilding("foo")
+	b.Visitors.Add(numbered(9000, person)...)
+	b.Flats = append(b.Flats, numbered(600, func(id string) *Flat { return &Flat{ID: "f" + id, Mail: automap.AppendListOf(letter(id))} })...)
+	return b
+}
+
+// assertNothingInherited creates "foo" with the old flat ids and no data, and checks that it has none.
+func assertNothingInherited(t *testing.T, repo *automap.Repository[Building]) {
+	t.Helper()
+	require.NoError(t, repo.Save(t.Context(), &Building{ID: "foo", Flats: automap.List[*Flat]{{ID: "101"}, {ID: "f7"}}}))
+	_, err := repo.Update(t.Context(), "foo", func(b *Building) error { b.Flats = append(b.Flats, &Flat{ID: "102"}); return nil })
+	require.NoError(t, err)
+	b := fetchFoo(t, repo, everything)
+	require.Len(t, b.Flats, 3)
+	assert.Zero(t, len(b.Mail.Items())+len(b.Visitors.Items()))
+	for _, f := range b.Flats {
+		assert.Empty(t, f.Mail.Items(), "flat %s", f.ID)
+		assert.Empty(t, f.Visitors.Items(), "flat %s", f.ID)
+	}
+}
+
+func assertVanished(t *testing.T, repo *automap.Repository[Building]) {
+	t.Helper()
+	_, err := repo.Fetch(t.Context(), "foo")
+	assert.ErrorIs(t, err, automap.ErrNotFound)
+	_, err = automap.FetchItem[Flat](t.Context(), repo, flatPath("f7"))
+	assert.ErrorIs(t, err, automap.ErrNotFound)
+	_, err = open[Mailbox](t, repo, "foo", "flats", "f7", "mail").Append(t.Context(), Mail{})
+	assert.ErrorIs(t, err, automap.ErrNotFound)
+	assert.Empty(t, collect(t, repo.All(t.Context())))
+}
+
+// deleteUpTo runs a Delete whose process dies after that many writes. It reports whether the Delete finished first.
+func deleteUpTo(t *testing.T, bed *testbed.Bed, writes int) (finished bool) {
+	t.Helper()
+	ctx, die := context.WithCancel(t.Context())
+	defer die()
+	repo, calls := newRepo[Building](t, bed)
+	calls.SetHooks(testbed.Hooks{BeforeWrite: func(backend.WritePlan) error {
+		if writes--; writes >= 0 {
+			return nil
+		}
+		die()
+		return errDown
+	}})
+	err := repo.Delete(ctx, "foo")
+	require.Equal(t, writes >= 0, err == nil, "Delete gave %v", err)
+	return err == nil
+}
+
+func TestDeleteOfAHugeObjectInterruptedAtEachWrite(t *testing.T) {
+	setups := []testbed.Setup{testbed.Memory, testbed.GoRedis, testbed.Rueidis, testbed.GoRedisCluster, testbed.RueidisCluster}
+	if testing.Short() {
+		setups = []testbed.Setup{testbed.GoRedis, testbed.RueidisCluster}
+	}
+	testbed.On(t, func(t *testing.T, bed *testbed.Bed) {
+		repo, _ := newRepo[Building](t, bed)
+		require.NoError(t, repo.Save(t.Context(), hugeFoo()))
+		before := bed.Dump()
+		require.False(t, deleteUpTo(t, bed, 0))
+		require.Equal(t, before, bed.Dump())
+
+		writes := 1
+		for ; !deleteUpTo(t, bed, writes); writes++ {
+			assertVanished(t, repo)
+			require.NoError(t, repo.Delete(t.Context(), "foo"))
+			require.Empty(t, keysOf(bed), "a second Delete after %d writes", writes)
+
+			require.NoError(t, repo.Save(t.Context(), hugeFoo()))
+			require.False(t, deleteUpTo(t, bed, writes))
+			assertNothingInherited(t, repo)
+			require.Len(t, keysOf(bed), 3, "a create after %d writes", writes)
+
+			bed.Reset()
+			require.NoError(t, repo.Save(t.Context(), hugeFoo()))
+		}
+		assert.GreaterOrEqual(t, writes, 3, "the object goes in steps")
+		assert.Empty(t, keysOf(bed))
+	}, setups...)
+}
+
+func TestALateStepOfDeleteSparesTheNewObject(t *testing.T) {
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		other, _ := newRepo[Building](t, bed)
+		require.NoError(t, other.Save(t.Context(), hugeFoo()))
+		repo, calls := newRepo[Building](t, bed)
+		var created backend.Dump
+		calls.SetHooks(testbed.Hooks{BeforeWrite: func(backend.WritePlan) error {
+			if len(calls.Writes()) == 2 {
+				require.NoError(t, other.Save(t.Context(), newBuilding("foo")))
+				created = bed.Dump()
+			}
+			return nil
+		}})
+		require.NoError(t, repo.Delete(t.Context(), "foo"))
+		assert.Len(t, created, 9)
+		assert.Equal(t, created, bed.Dump())
+	})
+}
+
+func TestDeleteOfAHugeObjectOutlastsLostReplies(t *testing.T) {
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		repo, calls := newRepo[Building](t, bed)
+		require.NoError(t, repo.Save(t.Context(), hugeFoo()))
+		calls.Reset()
+		calls.SetHooks(testbed.Hooks{AfterWrite: func(backend.WritePlan, backend.WriteResult) error {
+			if len(calls.Writes())%2 == 1 {
+				return errDown
+			}
+			return nil
+		}})
+		require.NoError(t, repo.Delete(t.Context(), "foo"))
+		assert.Empty(t, keysOf(bed))
+	})
+}
+
+func TestDeleteOfADamagedObject(t *testing.T) {
+	gone, set := backend.Entry{Type: backend.TypeNone}, backend.Entry{Type: backend.TypeSet, Set: []string{"x"}}
+	text := func(s string) backend.Entry { return backend.Entry{Type: backend.TypeString, String: s} }
+	cases := map[string]struct {
+		// damage goes by what follows the root's key.
+		damage backend.Dump
+		// orphans says that the flats' ids are lost, so that nothing leads to the keys beneath them.
+		orphans bool
+	}{
+		"root is bad JSON":        {damage: backend.Dump{"": text(`{"id":`)}},
+		"root is empty":           {damage: backend.Dump{"": text("")}},
+		"root lacks its markers":  {damage: backend.Dump{"": text(`{"id":"foo","flats":7}`)}},
+		"root is a set":           {damage: backend.Dump{"": set}},
+		"root is missing":         {damage: backend.Dump{"": gone}},
+		"root and meta missing":   {damage: backend.Dump{"": gone, "::meta": gone}},
+		"meta is missing":         {damage: backend.Dump{"::meta": gone}},
+		"meta is a string":        {damage: backend.Dump{"::meta": text("x")}},
+		"no root, meta is a set":  {damage: backend.Dump{"": gone, "::meta": set}},
+		"lists of the wrong type": {damage: backend.Dump{":mail": set, ":visitors": set, ":flats:101:visitors": text("x")}},
+		"items are bad JSON":      {damage: backend.Dump{":flats": {Type: backend.TypeHash, Hash: map[string]string{"101": "{", "102": "", "": "x"}}}},
+		"flats is a set":          {damage: backend.Dump{":flats": set}, orphans: true},
+		"flats is missing":        {damage: backend.Dump{":flats": gone}, orphans: true},
+	}
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		for name, c := range cases {
+			t.Run(name, func(t *testing.T) {
+				damaged := func() *automap.Repository[Building] {
+					bed.Reset()
+					repo, _ := withFoo(t, bed)
+					for suffix, entry := range c.damage {
+						bed.Load(backend.Dump{fooKey(bed) + suffix: entry})
+					}
+					return repo
+				}
+				repo := damaged()
+				before := bed.Dump()
+				require.False(t, deleteUpTo(t, bed, 0))
+				require.Equal(t, before, bed.Dump())
+				require.True(t, deleteUpTo(t, bed, 1))
+				assertVanished(t, repo)
+				if !c.orphans {
+					assert.Empty(t, keysOf(bed))
+				}
+				assertNothingInherited(t, repo)
+
+				if c.damage[""].Type == backend.TypeNone {
+					assertNothingInherited(t, damaged())
+				}
+			})
+		}
+	})
+}
+
+func TestDeleteOfAHugeDamagedObjectIsFinishedByTheNextOne(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		repo, _ := newRepo[Building](t, bed)
+		for _, root := range []backend.Entry{{Type: backend.TypeNone}, {Type: backend.TypeList, List: []string{"x"}}} {
+			require.NoError(t, repo.Save(t.Context(), hugeFoo()))
+			bed.Load(backend.Dump{fooKey(bed): root, fooKey(bed) + "::meta": {Type: backend.TypeString}})
+			require.False(t, deleteUpTo(t, bed, 1))
+			require.NoError(t, repo.Delete(t.Context(), "foo"))
+			assert.Empty(t, keysOf(bed))
+		}
+	})
+}
