@@ -46,7 +46,8 @@ func WithTTL(d time.Duration) RepoOption {
 }
 
 // WithLimit keeps at most n objects: after each create, those older than the newest n are deleted whole. While
-// creates are in flight the collection can hold one more for each. Objects from before the option was set count
+// creates are in flight the collection can hold one more for each, and an object that has expired may count until
+// its index entry is swept. Objects from before the option was set count
 // once Reindex has run.
 func WithLimit(n int) RepoOption {
 	return RepoOption{func(c *store.Config) error {

@@ -7,7 +7,8 @@ import (
 )
 
 // Query selects objects by a root field that is tagged index or unique. With no In, Min or Max it selects all that
-// have a value. Objects come in the order of their values, and then of their ids. A slice matches by any element.
+// have a value. Objects come in the order of their values, and then of their keys. A slice matches by any element.
+// An object whose value changes while the query runs, or between two pages, may be missed or come on both pages.
 //
 // A query on a field with no index, or on an index that Reindex has yet to build, is ErrInvalid.
 type Query struct {
@@ -32,8 +33,8 @@ func (r *Repository[T]) FetchBy(ctx context.Context, field string, value any, op
 	})
 }
 
-// Find returns the objects that match. If Limit cut them short, next is the After of the following page, and
-// otherwise it is empty. Each object is a snapshot of its own, and matched when it was read.
+// Find returns the objects that match. If there may be more than Limit, next is the After of the following page,
+// which can turn out empty. Each object is a snapshot of its own, and matched when it was read.
 func (r *Repository[T]) Find(ctx context.Context, q Query, options ...Option) (objects []*T, next string, err error) {
 	objects, err = call(ctx, r, "Find", options, loading, func(c *store.Call, o store.Options) ([]*T, error) {
 		found, cursor, err := c.Find(store.Query(q), o)

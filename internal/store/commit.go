@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -146,6 +147,9 @@ func (c *Call) commit(drafters ...drafter) error {
 		}
 		if err = c.claim(t); err == nil {
 			err = c.conclude(t, t.parts, func() error { return c.send(t) })
+		} else if errors.Is(err, fault.ErrDuplicate) {
+			// The value of a stale copy may be one that the object has given up since.
+			err = cmp.Or(c.checkRevs(t), err)
 		}
 		if _, ok := errors.AsType[lostClaim](err); ok && lost < settleAttempts {
 			lost++
@@ -216,6 +220,20 @@ func (t *transaction) refusal(failed *backend.FailedGuard) error {
 		return err
 	}
 	return errAgain
+}
+
+// checkRevs returns the error of an object that is no longer as it was read, or of a new one whose id is taken.
+func (c *Call) checkRevs(t *transaction) error {
+	var revs transaction
+	for _, p := range t.parts {
+		// Each part starts with the guard on its root, and then that on its rev.
+		for _, g := range p.guards[:2] {
+			if p.role != creates || g.Key == p.key {
+				revs.guards, revs.plan.Guards = append(revs.guards, g), append(revs.plan.Guards, g.Op)
+			}
+		}
+	}
+	return c.check(&revs)
 }
 
 // check evaluates the guards of a transaction that writes nothing. As a read, it can be sent again.

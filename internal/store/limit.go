@@ -33,33 +33,42 @@ func (p *part) age(object reflect.Value) string {
 
 const evictBatch = 16
 
-// evict deletes the objects that are older than the newest Limit. It follows a write that has been applied, so it
-// reports no error: the next create tries again. An object that is still being created is left to its own writer.
+// evict deletes the oldest objects until at most Limit are left. It follows a write that has been applied, so it
+// reports no error: the next create tries again.
 func (c *Call) evict() {
-	if c.Limit == 0 {
-		return
+	for c.Limit > 0 && c.evictSome() {
 	}
-	key := c.Collection.Index(ageIndex)
-	for {
-		replies, err := c.read(backend.Op{Kind: backend.ZCard, Key: key}, backend.Op{Kind: backend.ZRange, Key: key, Args: []string{"0", strconv.Itoa(evictBatch - 1)}})
-		if err != nil {
-			return
-		}
-		size, _ := strconv.Atoi(replies[0][0].Text)
-		oldest := c.parseEntries(ageIndex, replies[1], 2)
-		excess := oldest[:min(max(size-c.Limit, 0), len(oldest))]
-		states, err := c.judgeEntries(excess)
-		for i := 0; err == nil && i < len(states); i++ {
-			switch e := excess[i]; states[i] {
-			case live:
-				_, err = c.remove(e.id, func(r *remains) (bool, error) { return slices.Contains(r.meta.Entries, e.Entry), nil })
-			case dead:
-				err = c.removeEntries([]entry{e})
-			case claimed:
-			}
-		}
-		if err != nil || size-c.Limit <= evictBatch || !slices.ContainsFunc(states, func(s entryState) bool { return s != claimed }) {
-			return
+}
+
+// evictSome reports whether it made progress and more is to be done.
+func (c *Call) evictSome() bool {
+	key, batch := c.Collection.Index(ageIndex), []string{"0", strconv.Itoa(evictBatch - 1)}
+	replies, err := c.read(backend.Op{Kind: backend.ZCard, Key: key},
+		backend.Op{Kind: backend.ZRange, Key: key, Args: batch}, backend.Op{Kind: backend.ZRevRange, Key: key, Args: batch})
+	if err != nil {
+		return false
+	}
+	size, _ := strconv.Atoi(replies[0][0].Text)
+	if size <= c.Limit {
+		return false
+	}
+	// Entries that are not live do not count. Those of creates in flight are among the newest, and each such create
+	// evicts for itself if it succeeds.
+	oldest, newest := c.parseEntries(ageIndex, replies[1], 2), c.parseEntries(ageIndex, replies[2], 2)
+	states, err := c.prune(slices.Concat(oldest, newest[:min(len(newest), size-len(oldest))]))
+	excess := size - c.Limit
+	for _, state := range states {
+		if state != live {
+			excess--
 		}
 	}
+	progress := false
+	for i := 0; err == nil && excess > 0 && i < len(oldest); i++ {
+		if e := oldest[i]; states[i] == live {
+			_, err = c.remove(e.id, func(r *remains) (bool, error) { return slices.Contains(r.meta.Entries, e.Entry), nil })
+			excess--
+		}
+		progress = progress || states[i] != claimed
+	}
+	return err == nil && excess > 0 && progress
 }
