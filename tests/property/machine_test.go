@@ -89,9 +89,10 @@ func run(t *testing.T, checks int, setups ...setup) {
 		for _, s := range setups {
 			m.lanes = append(m.lanes, newLane(t, s))
 		}
+		m.upsert(t)
 		t.Repeat(map[string]func(*rapid.T){
 			"": m.check, "hold": m.hold, "edit": m.edit, "save": m.save, "edit and save": m.editAndSave,
-			"replace": m.replace, "commit": m.commit, "update": m.update, "upsert": m.upsert, "delete": m.delete,
+			"replace": m.replace, "commit": m.commit, "update": m.update, "upsert": m.upsert, "remove": m.delete,
 			"update item": m.updateItem, "write at once": m.writeAtOnce, "read item": m.readItem, "query": m.query,
 		})
 	})

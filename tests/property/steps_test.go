@@ -37,10 +37,10 @@ func (m *machine) drawIfRev(t *rapid.T, id string) (func(*lane) []automap.Option
 	return func(*lane) []automap.Option { return nil }, nil
 }
 
-// duplicate returns the error of storing n if another estate has its code.
-func (m *machine) duplicate(n *node) []error {
+// duplicate returns the error of storing n if another estate has its code, and is not written along with it.
+func (m *machine) duplicate(n *node, along ...string) []error {
 	for _, other := range m.stored {
-		if n.code != "" && other.code == n.code && other.id != n.id {
+		if n.code != "" && other.code == n.code && other.id != n.id && !slices.Contains(along, other.id) {
 			return []error{automap.ErrDuplicate}
 		}
 	}
@@ -159,9 +159,12 @@ func (m *machine) commit(t *rapid.T) {
 	m.editSlot(t, one)
 	a, b := m.copies[one], m.copies[other]
 	deletes := b.version != 0 && oneIn(t, "delete", 3)
-	want := slices.Concat(m.stale(a), m.stale(b), m.duplicate(a.node))
-	if !deletes {
-		want = append(want, m.duplicate(b.node)...)
+	want := slices.Concat(m.stale(a), m.stale(b))
+	if want != nil {
+		want = slices.Concat(want, m.duplicate(a.node), m.duplicate(b.node))
+	}
+	if want = append(want, m.duplicate(a.node, b.id)...); !deletes {
+		want = append(want, m.duplicate(b.node, a.id)...)
 		if a.code != "" && a.code == b.code {
 			want = append(want, automap.ErrDuplicate)
 		}
