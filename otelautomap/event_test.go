@@ -143,16 +143,25 @@ func TestConflictsAreRetries(t *testing.T) {
 	})
 }
 
-func TestLostReplyIsARetry(t *testing.T) {
+func TestOnlyAResentWriteIsARetry(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		w := newWatch(t, bed.Backend)
-		w.calls.SetHooks(testbed.Hooks{AfterWrite: func(backend.WritePlan, backend.WriteResult) error {
-			w.calls.SetHooks(testbed.Hooks{})
-			return io.EOF
-		}})
-		e := w.event(func() error { w.shop.Sales++; return w.repo.Save(t.Context(), w.shop) })
-		require.NoError(t, e.Err)
-		assert.Equal(t, 1, e.Retries)
+		loseOnce := func() error { w.calls.SetHooks(testbed.Hooks{}); return io.EOF }
+		save := func(hooks testbed.Hooks) automap.Event {
+			w.calls.SetHooks(hooks)
+			e := w.event(func() error { w.shop.Sales++; return w.repo.Save(t.Context(), w.shop) })
+			require.NoError(t, e.Err)
+			return e
+		}
+
+		resent := save(testbed.Hooks{BeforeWrite: func(backend.WritePlan) error { return loseOnce() }})
+		assert.Len(t, w.calls.Writes(), 2)
+		assert.Equal(t, 1, resent.Retries)
+
+		lookedUp := save(testbed.Hooks{AfterWrite: func(backend.WritePlan, backend.WriteResult) error { return loseOnce() }})
+		assert.Len(t, w.calls.Writes(), 1)
+		assert.Zero(t, lookedUp.Retries)
+		assert.Equal(t, 2, lookedUp.RoundTrips)
 	})
 }
 
@@ -208,8 +217,7 @@ func TestObserversRunInOrderWithTheCallersContext(t *testing.T) {
 	assert.ErrorIs(t, err, automap.ErrInvalid)
 }
 
-// The hook allocates nothing of its own if the counts are the same with an observer that does nothing and with none.
-func TestHookAllocatesNothing(t *testing.T) {
+func TestAllocationsAreTheSameWithAndWithoutAnObserver(t *testing.T) {
 	allocations := func(options ...automap.RepoOption) float64 {
 		ctx, repo := t.Context(), newShops(t, memory.New(), options...)
 		require.NoError(t, repo.Save(ctx, &shop{ID: "a"}))
