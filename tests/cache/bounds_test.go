@@ -1,0 +1,129 @@
+package cache_test
+
+import (
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/automap/automap"
+	"github.com/automap/automap/backend/memory"
+	"github.com/automap/automap/internal/sample"
+	"github.com/automap/automap/internal/testbed"
+)
+
+func TestMaxEntriesKeepsTheMostRecentlyUsed(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		repo := open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxEntries: 3}))
+		for i := range 10 {
+			save(t, repo, building(strconv.Itoa(i), 1))
+			require.True(t, hit(t, repo, "0"))
+			require.Equal(t, min(i+1, 3), repo.CacheStats().Entries)
+		}
+		assert.EqualValues(t, 7, repo.CacheStats().Evictions)
+		assert.True(t, hit(t, repo, "8"))
+		assert.False(t, hit(t, repo, "7"))
+	})
+}
+
+func TestMaxBytes(t *testing.T) {
+	const bound = 100_000
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		repo := open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxBytes: bound}))
+		for i := range 40 {
+			require.NoError(t, repo.Replace(t.Context(), &Building{ID: strconv.Itoa(i % 25), Name: strings.Repeat("x", bound/20+i)}))
+			require.LessOrEqual(t, repo.CacheStats().Bytes, int64(bound))
+		}
+		full := repo.CacheStats()
+		assert.Less(t, full.Entries, 20)
+		assert.Greater(t, full.Bytes, int64(bound/2))
+
+		save(t, repo, &Building{ID: "huge", Name: strings.Repeat("x", bound)})
+		assert.False(t, hit(t, repo, "huge"))
+		assert.Equal(t, full.Entries, repo.CacheStats().Entries, "an object over the bound displaces none")
+	})
+}
+
+func heap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestMaxBytesBoundsTheHeap(t *testing.T) {
+	const bound = 2 << 20
+	big := strings.Repeat("x", 50_000)
+	for name, use := range map[string]func(t *testing.T, repo, other *Buildings, id string){
+		"small objects": func(t *testing.T, repo, _ *Buildings, id string) {
+			for i := range 30 {
+				save(t, repo, building(id+"-"+strconv.Itoa(i), 0))
+			}
+		},
+		"saved": func(t *testing.T, repo, _ *Buildings, id string) { save(t, repo, building(id, 100)) },
+		"fetched": func(t *testing.T, repo, other *Buildings, id string) {
+			save(t, other, building(id, 100))
+			fetch(t, repo, id)
+		},
+		"large lazy data": func(t *testing.T, repo, _ *Buildings, id string) {
+			b := building(id, 1)
+			b.Mail.Add(sample.Mail{Text: big})
+			b.Flats[0].Visitors.Add(sample.Person{ID: "p", Name: big})
+			save(t, repo, b)
+			b = fetch(t, repo, id, automap.With("mail", "flats.visitors"))
+			b.Flats[0].Bedrooms++
+			save(t, repo, b)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bed := testbed.Memory.New(t)
+			repo, other := open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxBytes: bound})), open[Building](t, bed.Backend)
+			for i := range 100 {
+				use(t, repo, other, strconv.Itoa(i))
+			}
+			bed.Reset()
+			full := heap()
+			stats := repo.CacheStats()
+			taken := full - heap()
+			t.Logf("%d entries, estimated at %d bytes, take %d", stats.Entries, stats.Bytes, taken)
+			assert.Positive(t, taken)
+			assert.Less(t, taken, 2*stats.Bytes)
+			runtime.KeepAlive(bed)
+		})
+	}
+}
+
+func TestMaxAge(t *testing.T) {
+	for name, use := range map[string]func(*testing.T, *Buildings){
+		"Fetch":           func(t *testing.T, repo *Buildings) { fetch(t, repo, "a") },
+		"With":            func(t *testing.T, repo *Buildings) { fetch(t, repo, "a", automap.With("mail")) },
+		"Save, unchanged": func(t *testing.T, repo *Buildings) { save(t, repo, fetch(t, repo, "a")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				repo := open[Building](t, memory.New(), automap.WithCache(automap.CacheConfig{MaxAge: time.Minute}))
+				save(t, repo, building("a", 1))
+				save(t, repo, building("idle", 1))
+				time.Sleep(59 * time.Second)
+				use(t, repo)
+				require.EqualValues(t, 1, repo.CacheStats().Hits)
+				time.Sleep(2 * time.Second)
+				assert.False(t, hit(t, repo, "a"), "using an entry does not make it younger")
+				assert.True(t, hit(t, repo, "a"))
+				assert.Equal(t, 1, repo.CacheStats().Entries, "an idle entry is freed")
+			})
+		})
+	}
+}
+
+func TestNegativeBoundIsRefused(t *testing.T) {
+	for _, config := range []automap.CacheConfig{{MaxEntries: -1}, {MaxBytes: -1}, {MaxAge: -1}} {
+		assert.ErrorIs(t, errOf(automap.NewRepository[Building](memory.New(), automap.WithCache(config))), automap.ErrInvalid)
+	}
+}
