@@ -1,0 +1,186 @@
+package admin_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/admin"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/sample"
+	"github.com/automap/automap/internal/testbed"
+)
+
+func TestRepairRemovesGarbage(t *testing.T) {
+	each(t, func(t *testing.T, bed *testbed.Bed) {
+		s := newSite(t, bed.Backend, "", false).save(newEstate("a", 2))
+		require.Empty(t, s.check(false))
+		clean := bed.Dump()
+		s.save(&estate{ID: "lost", Town: "York", Visits: automap.CounterOf(1)})
+		bed.Load(backend.Dump{
+			"estate:lost":              removed,
+			"estate:lost:value":        text(`{"a":1}`),
+			"estate:ghost:flats":       hash("1", "x"),
+			"estate:a:old":             list("1"),
+			"estate:a:tags:deeper":     list("1"),
+			"estate:a:flats:9:mail":    list("1"),
+			"estate:a:flats:f%3A1:old": text("1"),
+			"estate:huge::meta":        hash(layout.Deleted, `0123456789abcdef{`+layout.MarkerMember("mail", "estate:huge:mail", layout.AppendList)+`}`),
+			"estate:huge:mail":         list("1"),
+		})
+		want := []string{
+			"orphan-key estate:lost::meta", "orphan-key estate:lost:visits", "orphan-key estate:lost:value", "orphan-key estate:ghost:flats",
+			"orphan-key estate:a:old", "orphan-key estate:a:tags:deeper", "orphan-key estate:a:flats:9:mail", "orphan-key estate:a:flats:f%3A1:old",
+			"unfinished-delete estate:huge", "dead-index-entry estate::index:town",
+		}
+		littered := bed.Dump()
+		require.ElementsMatch(t, want, s.check(false))
+		require.Equal(t, littered, bed.Dump())
+		require.ElementsMatch(t, want, s.check(true))
+		require.Equal(t, clean, bed.Dump())
+	})
+}
+
+func TestRepairKeepsAllElse(t *testing.T) {
+	hour := time.Now().Add(time.Hour).UnixMilli()
+	expiring := func(e backend.Entry, deadline int64) backend.Entry {
+		e.Deadline = deadline
+		return e
+	}
+	root := func(key, name string, kind layout.Kind) backend.Entry {
+		return text("{" + layout.MarkerMember(name, key+":"+name, kind) + "}")
+	}
+	cases := []struct {
+		load backend.Dump
+		want []string
+	}{
+		{backend.Dump{"estate:a": text(`{"id":`)}, []string{"damaged-value estate:a"}},
+		{backend.Dump{"estate:a": list("1")}, []string{"wrong-type estate:a"}},
+		{backend.Dump{"estate:a::meta": list("1")}, []string{"wrong-type estate:a::meta"}},
+		{backend.Dump{"estate:a:flats": text("1"), "estate:a:tags": list("1")}, []string{"wrong-type estate:a:flats", "wrong-type estate:a:tags"}},
+		{backend.Dump{"estate:a:flats": hash("f:1", `{"i":0,"json":{`)}, []string{"damaged-value estate:a:flats"}},
+		{backend.Dump{"estate:a:annex:log": list("1", "{", "}"), "estate:a:visits": text("x")}, []string{"damaged-value estate:a:annex:log", "damaged-value estate:a:visits"}},
+		{backend.Dump{"estate::index:town": text("1"), "estate::indexes": text("1")}, []string{"wrong-type estate::index:town", "wrong-type estate::indexes"}},
+		{backend.Dump{"estate:a:visits": expiring(text("7"), hour)}, []string{"unequal-deadline estate:a:visits"}},
+		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.Counter), hour), "estate:b:n": expiring(text("7"), hour+100)}, nil},
+		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.Counter), hour), "estate:b:n": text("7")}, []string{"unequal-deadline estate:b:n"}},
+		// A root that was renamed by hand, and one of a later release.
+		{backend.Dump{"estate:b": root("estate:z", "n", layout.Counter), "estate:b:n": text("7")}, []string{"damaged-value estate:b:n"}},
+		{backend.Dump{"estate:b": text(`{"n":"estate:b:n {\"type\":\"stream\"}"}`), "estate:b:n": text("7"), "estate:b:n:1": text("7")}, []string{"damaged-value estate:b:n"}},
+		// The JavaScript library escapes no id.
+		{backend.Dump{
+			"estate:b": root("estate:b", "flats", layout.List), "estate:b:flats:1:2:mail": list("1"),
+			"estate:b:flats": hash("1:2", layout.Envelope(0, root("estate:b:flats:1:2", "mail", layout.AppendList).String)),
+		}, []string{"damaged-value estate:b:flats"}},
+		{backend.Dump{"estate:a:b": root("estate:a:b", "mail", layout.AppendList), "estate:a:b:mail": list("1"), "estate:x y": text("{}")},
+			[]string{"foreign-key estate:a:b", "foreign-key estate:a:b:mail", "foreign-key estate:x y"}},
+		// Another collection has the prefix "estate:".
+		{backend.Dump{"estate:user:1": text("{}"), "estate:user:2": text("{}"), "estate:user:2::meta": hash("rev", "r")},
+			[]string{"foreign-key estate:user:1", "foreign-key estate:user:2", "foreign-key estate:user:2::meta"}},
+	}
+	each(t, func(t *testing.T, bed *testbed.Bed) {
+		for _, c := range cases {
+			bed.Reset()
+			s := newSite(t, bed.Backend, "", false).save(newEstate("a", 1))
+			bed.Load(c.load)
+			before := bed.Dump()
+			require.ElementsMatch(t, c.want, s.check(true))
+			require.Equal(t, before, bed.Dump(), c.want)
+		}
+	})
+}
+
+func TestRepairWithTheWrongHashTagsRemovesNothing(t *testing.T) {
+	each(t, func(t *testing.T, bed *testbed.Bed) {
+		newSite(t, bed.Backend, "", true).save(newEstate("a", 1))
+		s := newSite(t, bed.Backend, "", false)
+		_, err := s.Check(t.Context(), true, func(f *admin.Finding) error { return f })
+		require.ErrorContains(t, err, "add --hash-tags")
+		s.save(newEstate("b", 1))
+		before := bed.Dump()
+		require.Contains(t, s.check(true), "foreign-key estate:{a}")
+		require.Equal(t, before, bed.Dump())
+	})
+}
+
+func TestRepairSparesAKeyThatComesAliveBeforeTheWrite(t *testing.T) {
+	withCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		s := newSite(t, bed.Backend, "", true).save(newEstate("a", 1))
+		whole := bed.Dump()
+		// Each change makes some keys garbage, until a writer undoes it.
+		for _, change := range []backend.Dump{
+			{"estate:{a}": removed},
+			{"estate:{a}": text(`{"id":"a"}`)},
+			{"estate:{a}:flats": removed},
+			{"estate:{a}:flats": hash("f:1", `{"i":0,"json":{"id":"f:1"}}`)},
+		} {
+			bed.Load(change)
+			b, ran := beforeWrite(bed.Backend, 1, func() error {
+				bed.Load(maps.Clone(whole))
+				return nil
+			})
+			require.Empty(t, newSite(t, b, "", true).check(true))
+			require.True(t, ran())
+			require.Equal(t, whole, bed.Dump())
+		}
+		require.Empty(t, s.check(false))
+	})
+}
+
+// churn creates, changes and deletes an object, and fails if it ever reads back less than it wrote.
+func churn(ctx context.Context, repo *automap.Repository[estate], id string, round int) error {
+	e := newEstate(id, 2)
+	if err := repo.Save(ctx, e); err != nil {
+		return err
+	}
+	e.Town = fmt.Sprint(id, round)
+	e.Flats = append(e.Flats[1:], &sample.Flat{ID: "new", Mail: automap.AppendListOf(sample.Mail{})})
+	if err := repo.Save(ctx, e); err != nil {
+		return err
+	}
+	found, err := repo.FetchBy(ctx, "town", e.Town, automap.With("flats.mail", "tags"))
+	if err != nil {
+		return err
+	}
+	if len(found.Flats) != 2 || len(found.Flats[0].Mail.Items()) != 1 || len(found.Flats[1].Mail.Items()) != 1 || len(found.Tags.Items()) != 2 {
+		return fmt.Errorf("%s lost data in round %d", id, round)
+	}
+	return repo.Delete(ctx, id)
+}
+
+func TestRepairBesideWriters(t *testing.T) {
+	rounds := 60
+	if testing.Short() {
+		rounds = 10
+	}
+	withCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		s := newSite(t, bed.Backend, "", true).save(newEstate("steady", 1))
+		writers, ctx := errgroup.WithContext(t.Context())
+		for w := range 3 {
+			writers.Go(func() (err error) {
+				for round := 0; err == nil && round < rounds; round++ {
+					err = churn(ctx, s.repo, fmt.Sprint("w", w), round)
+				}
+				return err
+			})
+		}
+		done := make(chan error, 1)
+		go func() { done <- writers.Wait() }()
+		for running := true; running; {
+			running = len(done) == 0
+			for _, finding := range s.check(true) {
+				// An entry is dead for a moment between a write and its writer's tidying.
+				require.True(t, strings.HasPrefix(finding, "dead-index-entry"), finding)
+			}
+		}
+		require.NoError(t, <-done)
+	})
+}
