@@ -33,4 +33,4 @@ func WithCache(config CacheConfig) RepoOption {
 }
 
 // CacheStats returns the counts of the repository's cache. They are zero without WithCache.
-func (r *Repository[T]) CacheStats() CacheStats { return CacheStats(r.store.CacheStats()) }
+func (r *Repository[T]) CacheStats() CacheStats { return CacheStats(r.unwrap().CacheStats()) }

@@ -19,7 +19,7 @@ type Event struct {
 	Duration time.Duration
 	// RoundTrips counts the calls to the backend. A scan counts once, and so does a read that a client-side cache answers.
 	RoundTrips int
-	// Retries counts the attempts after the first, for a conflict or a lost reply.
+	// Retries counts the attempts after the first: for a conflict, or a write that got no answer and was not applied.
 	Retries int
 	// CacheHits and CacheMisses count objects. Both are zero without WithCache.
 	CacheHits, CacheMisses int

@@ -136,7 +136,12 @@ func (p *planner) items(d *model.Doc, key string, slots []slot, removed []*snaps
 	sites := &field.Sites{Scope: p.Scope, Hash: key}
 	docs := make([]*snapshot.Doc, len(slots))
 	var set []string
+	plain := d.Plain()
 	for i, s := range slots {
+		if plain && s.base != nil && s.i == s.base.I && d.Shape.Equal(s.value, s.base.Value) {
+			docs[i] = s.base
+			continue
+		}
 		if p.path = append(p.path, s.value.Addr().Pointer()); len(p.path) > fault.MaxDepth {
 			return nil, shape.TooDeep(p.path)
 		}

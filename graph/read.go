@@ -194,7 +194,7 @@ func (r *Reading) open(meta backend.Reply, root string) error {
 	if err != nil {
 		return err
 	}
-	r.Object = &snapshot.Object{ID: r.ID, Key: r.Key, Rev: r.Meta.Rev, Next: r.Meta.Next, Entries: r.Meta.Entries, Root: doc}
+	r.Object = &snapshot.Object{ID: r.ID, Key: r.Key, Meta: r.Meta, Root: doc}
 	r.discover(r.Root, r.Key, doc, r.Selection, 0)
 	return nil
 }

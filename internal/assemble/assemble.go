@@ -47,8 +47,11 @@ func (a *Assembler) List(d *model.Doc, key string, list *snapshot.List, sel mode
 	}
 	items, values := d.NewList(len(list.Docs))
 	sites := &field.Sites{Scope: a.Scope, Hash: key}
+	plain := d.Plain()
 	for i, doc := range list.Docs {
-		if err := a.doc(d, doc, values.Index(i), sites, sel); err != nil {
+		if plain {
+			d.Shape.Copy(values.Index(i), doc.Value)
+		} else if err := a.doc(d, doc, values.Index(i), sites, sel); err != nil {
 			return reflect.Value{}, err
 		}
 	}

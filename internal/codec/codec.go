@@ -3,6 +3,7 @@
 package codec
 
 import (
+	"bytes"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
@@ -35,7 +36,9 @@ func For(t reflect.Type) *Codec {
 	base := json.JoinOptions(v1.DefaultOptionsV1(),
 		jsontext.AllowInvalidUTF8(false), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
 	// Hooks slow every value down, so only a type that can hold a number of unknown size gets them.
-	if Reaches(t, func(t reflect.Type) bool { return t.Kind() == reflect.Interface || t == reflect.TypeFor[stdjson.Number]() }) {
+	if Reaches(t, func(t reflect.Type) bool {
+		return t.Kind() == reflect.Interface || t == reflect.TypeFor[stdjson.Number]()
+	}) {
 		base = json.JoinOptions(base,
 			json.WithMarshalers(json.MarshalToFunc(marshalNumber)),
 			json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(unmarshalNumber), json.UnmarshalFromFunc(unmarshalAny))))
@@ -85,6 +88,26 @@ func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
 	}
 	c.needsLenient.Store(true)
 	return nil
+}
+
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+// UnmarshalEach is Unmarshal for JSON objects that follow one another in data, at less cost for each. The k-th
+// ends at ends[k], and goes into value(k). It returns how many it decoded before the first that it could not.
+func (c *Codec) UnmarshalEach(data []byte, ends []int, value func(k int) reflect.Value) int {
+	options := c.strict
+	if c.needsLenient.Load() {
+		options = c.lenient
+	}
+	dec := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(dec)
+	dec.Reset(bytes.NewBuffer(data), options)
+	for k, end := range ends {
+		if json.UnmarshalDecode(dec, value(k).Addr().Interface()) != nil || dec.InputOffset() != int64(end) {
+			return k
+		}
+	}
+	return len(ends)
 }
 
 // decodeError describes its cause without the stored text that the cause may quote.

@@ -45,9 +45,14 @@ func (p *Parser) List(place model.Place, key string, pairs backend.Reply) (*snap
 	values := reflect.MakeSlice(reflect.SliceOf(place.Item.Elem), n, n)
 	list.Docs = make([]*snapshot.Doc, n)
 	for i := range docs {
+		docs[i] = snapshot.Doc{Field: pairs[2*i].Text, Stored: pairs[2*i+1].Text, Value: values.Index(i)}
+	}
+	for i, exact := 0, 0; i < n; i++ {
+		if i >= exact {
+			exact = i + p.exactItems(place.Item, key, docs[i:])
+		}
 		doc := &docs[i]
-		doc.Field, doc.Stored, doc.Value = pairs[2*i].Text, pairs[2*i+1].Text, values.Index(i)
-		if err := p.item(place.Item, key, doc); err != nil {
+		if err := p.item(place.Item, key, doc, i < exact); err != nil {
 			return nil, fault.At(key, place.Label, InItem(doc.Field, err))
 		}
 		// Most lists are dense, and need no sort.
@@ -64,21 +69,41 @@ func (p *Parser) List(place model.Place, key string, pairs backend.Reply) (*snap
 	return list, nil
 }
 
-func (p *Parser) item(d *model.Doc, hash string, doc *snapshot.Doc) error {
+// exactItems decodes some of the leading items that are spelled as this model writes them, and returns how many.
+func (p *Parser) exactItems(d *model.Doc, hash string, docs []snapshot.Doc) int {
+	// The batch is small, since all of it after an item that fails is wasted.
+	var ends [32]int
+	n := 0
+	for p.scratch = slices.Grow(p.scratch[:0], min(min(len(docs), len(ends))*len(docs[0].Stored), 64<<10)); n < min(len(docs), len(ends)); n++ {
+		doc, key, ok := &docs[n], "", false
+		if d.Struct != nil {
+			key = layout.Child(hash, doc.Field)
+		}
+		if doc.I, doc.JSON, ok = layout.CutEnvelope(doc.Stored); !ok || !p.appendExact(d, key, doc.JSON) {
+			break
+		}
+		ends[n] = len(p.scratch)
+	}
+	if n == 0 {
+		return 0
+	}
+	done := d.Codec.UnmarshalEach(p.scratch, ends[:n], func(k int) reflect.Value { return docs[k].Value })
+	if done < n {
+		docs[done].Value.SetZero()
+	}
+	return done
+}
+
+// item checks an item, and first decodes it if that is not done.
+func (p *Parser) item(d *model.Doc, hash string, doc *snapshot.Doc, decoded bool) (err error) {
 	if layout.CheckID(doc.Field) != nil {
 		return corrupt("the hash field is not a valid id")
 	}
-	var key string
-	if d.Struct != nil {
-		key = layout.Child(hash, doc.Field)
-	}
-	var ok bool
-	if doc.I, doc.JSON, ok = layout.CutEnvelope(doc.Stored); !ok || !p.decodeExact(d, key, doc) {
-		var err error
+	if !decoded {
 		if doc.I, doc.JSON, err = layout.OpenEnvelope(doc.Stored); err != nil {
 			return err
 		}
-		if err := p.decodeAny(d, key, doc); err != nil {
+		if err := p.decodeAny(d, layout.Child(hash, doc.Field), doc); err != nil {
 			return err
 		}
 	}
@@ -98,29 +123,32 @@ func checkID(d *model.Doc, doc *snapshot.Doc, want string) error {
 // Decode fills doc.Value, which is zero, from doc.JSON. If the document at key lacks a marker, Decode adds it to
 // doc.JSON and sets doc.Adoption.
 func (p *Parser) Decode(d *model.Doc, key string, doc *snapshot.Doc) error {
-	if p.decodeExact(d, key, doc) {
+	if p.scratch = p.scratch[:0]; p.appendExact(d, key, doc.JSON) && d.Codec.Unmarshal(p.scratch, doc.Value) == nil {
 		return nil
 	}
 	return p.decodeAny(d, key, doc)
 }
 
-// decodeExact handles a document that ends in exactly the markers that this model writes.
-func (p *Parser) decodeExact(d *model.Doc, key string, doc *snapshot.Doc) bool {
-	if p.general || !d.Direct || !strings.HasPrefix(doc.JSON, "{") {
+// appendExact adds a document to the scratch without its markers, if it ends in exactly those that the model writes.
+func (p *Parser) appendExact(d *model.Doc, key, text string) bool {
+	if p.general || !d.Direct || !strings.HasPrefix(text, "{") {
 		return false
 	}
 	if d.Struct == nil {
-		p.scratch = append(p.scratch[:0], doc.JSON...)
-	} else {
-		p.scratch = appendMarkers(p.scratch[:0], d.Struct, key)
-		body := len(doc.JSON) - len(p.scratch)
-		// A comma straight after the opening brace is not JSON, though what is left without the markers is.
-		if body < 0 || doc.JSON[body:] != string(p.scratch) || !strings.Contains(doc.JSON[:body], ":") {
-			return false
-		}
-		p.scratch = append(append(p.scratch[:0], doc.JSON[:body]...), '}')
+		p.scratch = append(p.scratch, text...)
+		return true
 	}
-	return d.Codec.Unmarshal(p.scratch, doc.Value) == nil
+	start := len(p.scratch)
+	p.scratch = appendMarkers(p.scratch, d.Struct, key)
+	markers := p.scratch[start:]
+	p.scratch = p.scratch[:start]
+	body := len(text) - len(markers)
+	// A comma straight after the opening brace is not JSON, though what is left without the markers is.
+	if body < 0 || text[body:] != string(markers) || !strings.Contains(text[:body], ":") {
+		return false
+	}
+	p.scratch = append(append(p.scratch, text[:body]...), '}')
+	return true
 }
 
 // decodeAny handles any spelling of a document.

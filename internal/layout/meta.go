@@ -81,13 +81,36 @@ func (m Meta) Remembers(token string) bool {
 	return false
 }
 
-// Stamp returns the ops that make token the rev of the object.
-func Stamp(root, token string) []backend.Op {
+// NextOrder returns the first order number that no item of the object has.
+func (m Meta) NextOrder() int64 {
+	if m.Rev == "" {
+		return UnknownNext
+	}
+	return m.Next
+}
+
+// Advance returns the meta hash after a write that gives it a new rev and the given NextOrder. It also returns the
+// op that does so, which is right only under a guard on m.Rev.
+func (m Meta) Advance(root, token string, next int64) (Meta, backend.Op) {
+	m.Rev, m.Revs = token, token+m.Revs[:min(len(m.Revs), (History-1)*TokenSize)]
+	args := append(make([]string, 0, 6), Rev, m.Rev, Revs, m.Revs)
+	if next > m.Next {
+		m.Next, args = next, append(args, Next, strconv.FormatInt(next, 10))
+	}
+	return m, backend.Op{Kind: backend.HSet, Key: MetaKey(root), Args: args}
+}
+
+// AdvanceUnguarded is Advance for a write that other writes may have overtaken.
+func (m Meta) AdvanceUnguarded(root, token string, next int64) []backend.Op {
 	key := MetaKey(root)
-	return []backend.Op{
+	ops := []backend.Op{
 		{Kind: backend.HSet, Key: key, Args: []string{Rev, token}},
 		{Kind: backend.HPrepend, Key: key, Args: []string{Revs, token, strconv.Itoa(History * TokenSize)}},
 	}
+	if next > m.Next {
+		ops = append(ops, backend.Op{Kind: backend.HMax, Key: key, Args: []string{Next, strconv.FormatInt(next, 10)}})
+	}
+	return ops
 }
 
 // Exists returns the guard that an object's root is there.

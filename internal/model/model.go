@@ -145,6 +145,9 @@ func (s *Struct) places(v reflect.Value, rel string, fn func(Place, reflect.Valu
 	return nil
 }
 
+// Plain reports whether the document is data alone: it can be copied and compared, and has no field to bind.
+func (d *Doc) Plain() bool { return d.Struct == nil && d.Refs == nil && !d.Shape.Opaque }
+
 // Marshal encodes the addressable value v, whose depth has been checked.
 func (d *Doc) Marshal(v reflect.Value) ([]byte, error) {
 	var err error

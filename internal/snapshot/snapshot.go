@@ -12,11 +12,9 @@ import (
 // Object is a root and its eager lists at one rev.
 type Object struct {
 	ID, Key string
-	// Rev is empty for an object that another program wrote.
-	Rev     string
-	Next    int64
-	Entries []layout.Entry
-	Root    *Doc
+	// Meta has an empty Rev if another program wrote the object.
+	layout.Meta
+	Root *Doc
 	// Saved says that the snapshot came from a write, and not from a read.
 	Saved bool
 	// Size is set by Share, and is zero for a snapshot that a cache must not hold.
@@ -60,7 +58,7 @@ type List struct {
 }
 
 // Share estimates the bytes that the object keeps alive. It comes before any other goroutine can see the object.
-func (o *Object) Share() { o.Size = len(o.ID) + len(o.Key) + measure(o.Root) }
+func (o *Object) Share() { o.Size = len(o.ID) + len(o.Key) + len(o.Revs) + measure(o.Root) }
 
 // measure counts a document's text, and as much again for its decoded form. A list that is measured already is
 // shared with an earlier snapshot, and is not touched.

@@ -110,6 +110,9 @@ func (c *cache) end(t ticket, object *snapshot.Object, wrote bool) {
 	if t.watch.tickets--; t.watch.tickets == 0 {
 		delete(c.watched, t.id)
 	}
+	if held, _ := c.entries.Peek(t.id); valid && held.object == object {
+		return
+	}
 	if valid || wrote {
 		c.entries.Remove(t.id)
 	}
@@ -150,7 +153,7 @@ func (c *Call) count(hit bool) {
 
 // CacheStats returns the counts of the store's cache.
 func (s *Store) CacheStats() CacheStats {
-	if s.cache == nil {
+	if s == nil || s.cache == nil {
 		return CacheStats{}
 	}
 	s.cache.mu.Lock()

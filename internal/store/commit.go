@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"strconv"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
@@ -21,9 +20,9 @@ type part struct {
 	*Call
 	id, key string
 	role    role
-	// rev is the one that the part was drafted against, and fence goes with it for an item.
-	rev, fence string
-	guards     []guard
+	// meta is what the part was drafted against.
+	meta   layout.Meta
+	guards []guard
 	// ops is empty if the part only checks that the object is unchanged.
 	ops []backend.Op
 	// claims are index entries to make before the write, and releases to remove after it.
@@ -69,29 +68,25 @@ func (p *part) requireRoot() {
 // requireUnchanged guards the part by its rev. Where there is none, the stored root stands in.
 func (p *part) requireUnchanged(root string) {
 	p.requireRoot()
-	p.require(layout.MetaIs(p.key, layout.Rev, p.rev), conflict)
-	if p.rev == "" {
+	p.require(layout.MetaIs(p.key, layout.Rev, p.meta.Rev), conflict)
+	if p.meta.Rev == "" {
 		p.require(backend.Op{Kind: backend.Equals, Key: p.key, Args: []string{root}}, conflict)
 	}
 }
 
-// nextOf returns the first order number that no item of an object has.
-func nextOf(rev string, stored int64) int64 {
-	if rev == "" {
-		return layout.UnknownNext
-	}
-	return stored
-}
-
-// change sets the part's ops, with the new rev and the next order number after them.
-func (p *part) change(ops []backend.Op, token string, storedNext, next int64) {
+// change sets the part's ops, with those that record the new rev and the next order number. It returns the meta
+// hash as it will be.
+func (p *part) change(ops []backend.Op, token string, next int64) layout.Meta {
 	if p.role != creates {
-		p.ops = append(make([]backend.Op, 0, len(ops)+4), backend.Op{Kind: backend.Inherit, Key: p.key})
+		p.ops = append(make([]backend.Op, 0, len(ops)+2), backend.Op{Kind: backend.Inherit, Key: p.key})
 	}
-	p.ops = append(append(p.ops, ops...), layout.Stamp(p.key, token)...)
-	if next > storedNext {
-		p.ops = append(p.ops, backend.Op{Kind: backend.HMax, Key: layout.MetaKey(p.key), Args: []string{layout.Next, strconv.FormatInt(next, 10)}})
+	after, stamp := p.meta.Advance(p.key, token, next)
+	if p.ops = append(p.ops, ops...); p.role == savesItem {
+		p.ops = append(p.ops, p.meta.AdvanceUnguarded(p.key, token, next)...)
+	} else {
+		p.ops = append(p.ops, stamp)
 	}
+	return after
 }
 
 // transaction is one attempt at a write.

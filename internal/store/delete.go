@@ -105,7 +105,7 @@ func (c *Call) deleting(base *snapshot.Object, o Options) (drafter, error) {
 	}
 	r := &remains{
 		id: base.ID, key: base.Key, rootType: backend.TypeString, metaType: backend.TypeHash,
-		root: base.Root.Stored, meta: layout.Meta{Rev: base.Rev, Entries: base.Entries},
+		root: base.Root.Stored, meta: base.Meta,
 	}
 	// The commit has been applied by then, and the next Delete or create of the id finishes the job.
 	return c.removal(r, smallObject, func(error) {}), o.checkRev(base.Key, base.Rev)
@@ -115,14 +115,14 @@ func (c *Call) deleting(base *snapshot.Object, o Options) (drafter, error) {
 // larger one the root goes, into a tombstone, and the rest is purged afterwards; purged gets the result of that.
 func (c *Call) removal(r *remains, limit int, purged func(error)) drafter {
 	return func(token string) (*part, error) {
-		p := &part{Call: c, id: r.id, key: r.key, role: deletes, rev: r.meta.Rev, releases: r.meta.Entries}
+		p := &part{Call: c, id: r.id, key: r.key, role: deletes, meta: r.meta, releases: r.meta.Entries}
 		meta := layout.MetaKey(r.key)
 		switch intact := r.metaType == backend.TypeHash || r.metaType == backend.TypeNone; {
 		case intact && r.rootType == backend.TypeString:
 			p.requireUnchanged(r.root)
 		case intact:
 			p.require(layout.HasType(r.key, r.rootType), conflict)
-			p.require(layout.MetaIs(r.key, layout.Rev, p.rev), conflict)
+			p.require(layout.MetaIs(r.key, layout.Rev, p.meta.Rev), conflict)
 			p.require(layout.MetaIs(r.key, layout.Deleted, r.meta.Deleted), conflict)
 		default:
 			p.require(layout.HasType(r.key, r.rootType), conflict)

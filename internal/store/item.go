@@ -116,7 +116,7 @@ func (c *Call) UpdateItem(t reflect.Type, path []string, fn func(reflect.Value) 
 		}
 		change := &graph.Change{
 			Scope: h.Site.Scope, Doc: d, Value: item, Hash: r.ListKey, Base: r.Lazy.Lists[r.ListKey].Docs[0],
-			Rev: r.Meta.Rev, Next: nextOf(r.Meta.Rev, r.Meta.Next), Foreign: true,
+			Rev: r.Meta.Rev, Next: r.Meta.NextOrder(), Foreign: true,
 		}
 		return func() error { return locate(h, c.commit(c.itemDrafter(change, r.Meta))) }, nil
 	})
@@ -146,12 +146,12 @@ func (c *Call) itemDrafter(change *graph.Change, meta layout.Meta) drafter {
 		if err != nil {
 			return nil, err
 		}
-		p := &part{Call: c, id: change.Scope.ID, key: change.Scope.Key, role: savesItem, rev: meta.Rev, fence: meta.Fence}
+		p := &part{Call: c, id: change.Scope.ID, key: change.Scope.Key, role: savesItem, meta: meta}
 		p.requireRoot()
-		p.require(layout.MetaIs(p.key, layout.Fence, p.fence), conflict)
+		p.require(layout.MetaIs(p.key, layout.Fence, p.meta.Fence), conflict)
 		p.assume(change, d)
 		if len(d.Ops) > 0 {
-			p.change(d.Ops, token, meta.Next, d.Next)
+			p.change(d.Ops, token, d.Next)
 		}
 		// Other items may have changed too, so what is loaded of this one belongs to no rev.
 		p.applied = func() { d.Applied("-") }

@@ -255,16 +255,16 @@ func (c *Call) detach(h *field.Handle) error {
 				return nil
 			}
 			err := c.commit(func(token string) (*part, error) {
-				p := &part{Call: c, id: h.Site.ID, key: h.Site.Key, rev: o.meta.Rev}
+				p := &part{Call: c, id: h.Site.ID, key: h.Site.Key, meta: o.meta}
 				p.requireRoot()
-				p.require(layout.MetaIs(p.key, layout.Rev, p.rev), conflict)
+				p.require(layout.MetaIs(p.key, layout.Rev, p.meta.Rev), conflict)
 				p.require(o.unchanged(p.key), conflict)
 				rewrite := backend.Op{Kind: backend.Set, Key: p.key, Args: []string{o.doc.JSON}}
 				if o.hash != "" {
 					rewrite = backend.Op{Kind: backend.HSet, Key: o.hash, Args: []string{o.doc.Field, layout.Envelope(o.doc.I, o.doc.JSON)}}
 				}
 				a := o.doc.Adoption
-				p.change(append(slices.Clip(a.Ops), rewrite), token, o.meta.Next, max(nextOf(p.rev, o.meta.Next), a.Next))
+				p.change(append(slices.Clip(a.Ops), rewrite), token, max(o.meta.NextOrder(), a.Next))
 				return p, nil
 			})
 			if Applied(err) {

@@ -136,7 +136,7 @@ type reindexing struct {
 }
 
 func (r reindexing) draft(token string) (*part, error) {
-	p := &part{Call: r.Call, id: r.id, key: r.remains.key, rev: r.meta.Rev}
+	p := &part{Call: r.Call, id: r.id, key: r.remains.key, meta: r.meta}
 	p.requireUnchanged(r.root)
 	var lost []string
 	for _, e := range r.meta.Entries {
@@ -144,7 +144,7 @@ func (r reindexing) draft(token string) (*part, error) {
 			lost = append(lost, e.Field())
 		}
 	}
-	p.change(nil, token, r.meta.Next, nextOf(p.rev, r.meta.Next))
+	p.change(nil, token, r.meta.NextOrder())
 	if len(lost) > 0 {
 		p.ops = append(p.ops, backend.Op{Kind: backend.HDel, Key: layout.MetaKey(p.key), Args: lost})
 	}

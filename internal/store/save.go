@@ -64,7 +64,7 @@ func (s *saving) against(base *snapshot.Object, scope *field.Scope) error {
 		s.change.Scope = &field.Scope{Origin: s.Store, ID: id, Key: key}
 	}
 	if base != nil {
-		s.change.Base, s.change.Rev, s.change.Next = base.Root, base.Rev, nextOf(base.Rev, base.Next)
+		s.change.Base, s.change.Rev, s.change.Next = base.Root, base.Rev, base.NextOrder()
 	}
 	s.stamp()
 	return nil
@@ -155,18 +155,16 @@ func (s *saving) draft(token string) (*part, error) {
 		return s.draft(token)
 	}
 	p := &part{Call: s.Call, id: scope.ID, key: scope.Key, after: s.base, pending: s.baseline(s.object)}
-	before := snapshot.Object{}
 	if s.base == nil {
 		p.requireVacant()
 	} else {
-		before, p.rev = *s.base, s.base.Rev
+		p.meta = s.base.Meta
 		p.requireUnchanged(s.base.Root.Stored)
 	}
 	p.assume(&s.change, d)
 	if len(d.Ops) > 0 || expiry != nil {
-		after := &snapshot.Object{ID: p.id, Key: p.key, Rev: token, Next: d.Next, Root: d.Doc, Saved: true}
-		p.change(d.Ops, token, before.Next, d.Next)
-		if after.Entries, err = p.index(s.object, before.Entries, token); err != nil {
+		after := &snapshot.Object{ID: p.id, Key: p.key, Meta: p.change(d.Ops, token, d.Next), Root: d.Doc, Saved: true}
+		if after.Entries, err = p.index(s.object, p.meta.Entries, token); err != nil {
 			return nil, fault.At(p.key, "", err)
 		}
 		if expiry != nil {

@@ -48,11 +48,11 @@ func (p *part) judge(token string, exists bool, meta layout.Meta) verdict {
 		return gone
 	case !exists:
 		return unknowable
-	case p.role == savesItem && meta.Fence == p.fence && (meta.Remembers(p.rev) || p.rev == "" && complete):
+	case p.role == savesItem && meta.Fence == p.meta.Fence && (meta.Remembers(p.meta.Rev) || p.meta.Rev == "" && complete):
 		return open
-	case meta.Rev == p.rev && p.role != savesItem:
+	case meta.Rev == p.meta.Rev && p.role != savesItem:
 		return open
-	case meta.Remembers(p.rev) || p.rev == "" && complete:
+	case meta.Remembers(p.meta.Rev) || p.meta.Rev == "" && complete:
 		return overtaken
 	case p.role == deletes && complete:
 		return gone
