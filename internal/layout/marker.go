@@ -105,9 +105,19 @@ const MarkerSign = ` {\"type\":\"`
 // Marker returns the text that stands in a document for the field stored at key.
 func Marker(key string, k Kind) string { return key + " " + kinds[k].traits }
 
+// markerEnds holds what follows the key in each kind's marker, as JSON.
+var markerEnds = func() (ends [len(kinds)]string) {
+	for k := List; k <= Map; k++ {
+		ends[k] = codec.Quote(Marker("", k))[1:]
+	}
+	return ends
+}()
+
 // MarkerMember returns a marker as automap writes it into a document: a JSON member with the given name.
 func MarkerMember(name, key string, k Kind) string {
-	return codec.Quote(name) + ":" + codec.Quote(Marker(key, k))
+	member := codec.AppendEscaped(append(make([]byte, 0, 256), '"'), name)
+	member = codec.AppendEscaped(append(member, `":"`...), key)
+	return string(append(member, markerEnds[k]...))
 }
 
 // ParseMarker reports whether text is a marker for key. The kind is 0 if this release does not know its traits.
