@@ -3,7 +3,6 @@ package goredis
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -77,20 +76,6 @@ func (c *conn) primary(ctx context.Context, key string) (*redis.Client, error) {
 		return c.single, nil
 	}
 	return c.cluster.MasterForKey(ctx, key)
-}
-
-func (c *conn) Primaries(ctx context.Context) ([]rediscmd.Conn, error) {
-	var (
-		mu        sync.Mutex
-		primaries []rediscmd.Conn
-	)
-	err := c.cluster.ForEachMaster(ctx, func(_ context.Context, primary *redis.Client) error {
-		mu.Lock()
-		defer mu.Unlock()
-		primaries = append(primaries, &conn{client: primary, single: primary})
-		return nil
-	})
-	return primaries, err
 }
 
 func arguments(cmd rediscmd.Command) []any {

@@ -2,7 +2,8 @@
 //
 // A write is sent once, whatever the client's MaxRetries. go-redis does not interrupt a command whose context is
 // cancelled, and honours a context's deadline only with ContextTimeoutEnabled. Package rediscmd describes what is
-// sent, and lists the permissions that it needs.
+// sent, and lists the permissions that it needs. On a cluster, Scan needs CLUSTER SLOTS to pass over a primary that
+// has failed and been replaced.
 package goredis
 
 import (

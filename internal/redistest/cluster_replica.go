@@ -51,6 +51,27 @@ func (c *Cluster) attach(replicas []*Server) error {
 	return nil
 }
 
+// Promote has one of the replicas take over from its primary, which has been killed. It returns once each server that
+// runs knows of that. Owner goes on naming the old primary.
+func (c *Cluster) Promote(replica *Server, replicas []*Server) error {
+	if err := replica.run("CLUSTER", "FAILOVER", "TAKEOVER"); err != nil {
+		return err
+	}
+	old := c.Nodes[slices.Index(replicas, replica)]
+	for _, node := range slices.Concat(c.Nodes, replicas) {
+		err := await("the promotion to be known", func() error {
+			if node != old && node.lists([]*Server{old}) == nil {
+				return fmt.Errorf("%s still lists %s", node.Addr, old.Addr)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // lists returns an error unless the node is serving, and its slot map names each of the servers.
 func (s *Server) lists(servers []*Server) error {
 	slots, err := s.Do(context.Background(), "CLUSTER", "SLOTS")

@@ -2,9 +2,11 @@ package redistest
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"net"
+	"strings"
 	"sync"
 	"time"
 )
@@ -115,7 +117,7 @@ func (l *link) carryReplies(context.Context) {
 			return
 		}
 		var d delivery
-		if isPush := f.raw.Bytes()[0] == '>'; !isPush {
+		if isPush := f.raw.Bytes()[0] == '>'; !isPush || l.unsubscribes(f.raw.Bytes()) {
 			d = l.oldest()
 		}
 		if d.fault.After != nil {
@@ -143,6 +145,14 @@ func (l *link) idle() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return len(l.awaited) == 0
+}
+
+// unsubscribes reports whether a push is the reply to the oldest request. RESP3 answers the UNSUBSCRIBE commands so.
+func (l *link) unsubscribes(push []byte) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.awaited) > 0 && bytes.Contains(push, []byte("unsubscribe\r\n")) &&
+		strings.HasSuffix(strings.ToLower(l.awaited[0].request.Args[0]), "unsubscribe")
 }
 
 // oldest takes the request that the next reply belongs to, if there is one.

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/automap/automap"
@@ -59,11 +60,16 @@ func TestClusterWithReplicas(t *testing.T) {
 
 			primary := cluster.Owner(slotOf(t, cluster, ledger.Key("0")))
 			primary.Kill()
-			replicas[slices.Index(cluster.Nodes, primary)].Must(t, "CLUSTER", "FAILOVER", "TAKEOVER")
+			require.NoError(t, cluster.Promote(replicas[slices.Index(cluster.Nodes, primary)], replicas))
 			load.Progress(5)
 			load.VerifyLossy()
 			requireAll(t, repo, load.IDs)
-			// This client has sent nothing since the failover.
+			// This client has sent nothing since the failover, and may fail until it has learned of it.
+			require.EventuallyWithT(t, func(c *assert.CollectT) {
+				for _, err := range idle.All(t.Context()) {
+					require.NoError(c, err)
+				}
+			}, time.Minute, 10*time.Millisecond)
 			requireAll(t, idle, ids)
 		})
 	})
