@@ -72,7 +72,7 @@ func TestMoveFromOneServerToACluster(t *testing.T) {
 		cmd.Stdout, cmd.Stderr = stdout, &stderr
 		require.NoError(t, cmd.Run(), "%s: %s", args, &stderr)
 		require.Empty(t, stderr.String())
-		t.Logf("%s took at most %d MiB", args[0], peak())
+		t.Logf("%s took at most %d MiB, and %v of CPU", args[0], peak(), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
 		require.Less(t, peak(), memoryLimit)
 	}
 	onCluster := func(stdout io.Writer, args ...string) {

@@ -131,8 +131,8 @@ func TestEvictionPolicy(t *testing.T) {
 	play(t,
 		step{"check building --repair", 4, found, ``},
 		step{"check building" + as("hosted", "-config"), 4, found, ``},
-		step{"check building" + as("blind", "-config", "-info", "-cluster", "-ping", "-memory"), 0, `objects: 1.*`, `.*does not tell its maxmemory-policy.*`},
-		step{"tree building foo" + as("blind", "-memory"), 0, `.*memory unknown.*`, ``},
+		step{"check building" + as("blind", "-config", "-info", "-cluster", "-ping"), 0, `objects: 1.*`, `.*does not tell its maxmemory-policy.*`},
+		step{"tree building foo" + as("modest", "-memory"), 0, `.*memory unknown.*`, ``},
 	)
 }
 
