@@ -1,0 +1,117 @@
+// Caching keeps fetched objects in the process, and shows that the cache follows each write.
+//
+// It runs in memory, or on the server in REDIS_URL, such as redis://localhost:6379. There it adds rueidis's
+// client-side cache, so that a hit needs no round trip. It touches only keys that start with "automap-example:caching:".
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	neturl "net/url"
+	"os"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/backend/memory"
+	driver "github.com/automap/automap/backend/rueidis"
+)
+
+// Product is read far more often than it changes.
+type Product struct {
+	automap.Root
+	ID    string `json:"id"`
+	Price int    `json:"price"`
+}
+
+func main() {
+	if err := run(context.Background(), os.Getenv("REDIS_URL"), os.Stdout); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, url string, out io.Writer) error {
+	store, disconnect, err := connect(url)
+	if err != nil {
+		return err
+	}
+	defer disconnect()
+
+	prefix := automap.WithPrefix("automap-example:caching:")
+	shop, err := automap.NewRepository[Product](store, prefix, automap.WithCache(automap.CacheConfig{MaxEntries: 1000}))
+	if err != nil {
+		return err
+	}
+	// The office stands for another process: it shares the store with the shop, and not the cache.
+	office, err := automap.NewRepository[Product](store, prefix)
+	if err != nil {
+		return err
+	}
+	if err := office.Replace(ctx, &Product{ID: "lamp", Price: 40}); err != nil {
+		return err
+	}
+
+	var lamp *Product
+	for range 1000 {
+		if lamp, err = shop.Fetch(ctx, "lamp"); err != nil {
+			return err
+		}
+	}
+	stats := shop.CacheStats()
+	fmt.Fprintf(out, "1000 fetches: %d miss, %d hits\n", stats.Misses, stats.Hits)
+
+	// Each caller gets its own copy, so an edit reaches the cache only by Save.
+	lamp.Price = 35
+	if err := printPrice(ctx, out, shop, "edited, not saved"); err != nil {
+		return err
+	}
+	if err := shop.Save(ctx, lamp); err != nil {
+		return err
+	}
+	if err := printPrice(ctx, out, shop, "saved by the shop"); err != nil {
+		return err
+	}
+
+	// WithCache alone sees another's write at once. With the client-side cache, that takes until the server's
+	// invalidation arrives, which is shortly after. Update always asks the server, so it never builds on an old price.
+	if err := office.Replace(ctx, &Product{ID: "lamp", Price: 50}); err != nil {
+		return err
+	}
+	if _, err := shop.Update(ctx, "lamp", func(p *Product) error { p.Price -= 5; return nil }); err != nil {
+		return err
+	}
+	return printPrice(ctx, out, shop, "set to 50 by the office, then cut by 5 by the shop")
+}
+
+func printPrice(ctx context.Context, out io.Writer, shop *automap.Repository[Product], when string) error {
+	lamp, err := shop.Fetch(ctx, "lamp")
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "%s: the lamp costs %d\n", when, lamp.Price)
+	return nil
+}
+
+// connect returns a backend for the server at url, or one in memory if url is empty.
+func connect(url string) (store backend.Backend, disconnect func(), err error) {
+	if url == "" {
+		return memory.New(), func() {}, nil
+	}
+	options, err := rueidis.ParseURL(url)
+	if malformed, ok := errors.AsType[*neturl.Error](err); ok {
+		err = malformed.Err // without the URL, which can hold a password
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("REDIS_URL: %w", err)
+	}
+	client, err := rueidis.NewClient(options)
+	if err != nil {
+		return nil, nil, err
+	}
+	return driver.New(client, driver.WithClientSideCache(time.Minute)), client.Close, nil
+}
