@@ -24,7 +24,7 @@ const leaseMillis = "30000"
 
 var errDisplaced = fault.New(fault.ErrConflict, "other writers keep creating or deleting this object")
 
-// deliver writes a parcel where there is nothing. The fingerprint becomes the rev before the first, which is how a
+// deliver writes a parcel where there is nothing. The fingerprint goes among the earlier revs, which is how a
 // later import knows the object as its own.
 func (c *Collection) deliver(ctx context.Context, p *parcel, fingerprint string) error {
 	token, meta := rand.Text()[:layout.TokenSize], layout.MetaKey(p.key)
@@ -36,10 +36,8 @@ func (c *Collection) deliver(ctx context.Context, p *parcel, fingerprint string)
 		}
 		return err
 	}
-	last := slices.Concat(p.ops, []backend.Op{op(backend.Set, p.key, p.doc)}, layout.Stamp(p.key, fingerprint), layout.Stamp(p.key, token))
-	if p.next > 0 {
-		last = append(last, op(backend.HSet, meta, layout.Next, strconv.FormatInt(p.next, 10)))
-	}
+	_, stamp := layout.Meta{Revs: fingerprint}.Advance(p.key, token, p.next)
+	last := append(p.ops, op(backend.Set, p.key, p.doc), stamp)
 	if p.earlier == 0 {
 		return send(last)
 	}

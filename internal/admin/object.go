@@ -36,10 +36,7 @@ func (c *Collection) readHead(ctx context.Context, id string) (head, error) {
 		return head{}, fault.At(key, "", fault.ErrNotFound)
 	}
 	meta := layout.ParseMeta(replies[2])
-	if meta.Rev == "" {
-		meta.Next = layout.UnknownNext
-	}
-	h := head{id, key, replies[0][0].Text, meta.Rev, meta.Next, numberIn(replies[1])}
+	h := head{id, key, replies[0][0].Text, meta.Rev, meta.NextOrder(), numberIn(replies[1])}
 	return h, checkRoot(key, h.doc)
 }
 
