@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -40,6 +41,8 @@ type Meta struct {
 	Rev, Revs, Fence, Deleted string
 	Next                      int64
 	Entries                   []Entry
+	// blank lists the fields that exist with an empty value, which automap never writes.
+	blank []string
 }
 
 // ParseMeta reads the reply to HGetAll. It ignores fields that it does not know.
@@ -47,6 +50,9 @@ func ParseMeta(reply backend.Reply) Meta {
 	var m Meta
 	for i := 0; i+1 < len(reply); i += 2 {
 		value := reply[i+1].Text
+		if value == "" {
+			m.blank = append(m.blank, reply[i].Text)
+		}
 		switch field := reply[i].Text; field {
 		case Rev:
 			// A rev outlives the reply, whose strings may share one buffer.
@@ -127,6 +133,21 @@ func MetaIs(root, field, value string) backend.Op {
 		return backend.Op{Kind: backend.HAbsent, Key: MetaKey(root), Args: []string{field}}
 	}
 	return backend.Op{Kind: backend.HEquals, Key: MetaKey(root), Args: []string{field, value}}
+}
+
+// Unchanged returns the guard that Rev, Fence or Deleted is still as m has it.
+func (m Meta) Unchanged(root, field string) backend.Op {
+	value := m.Rev
+	switch field {
+	case Fence:
+		value = m.Fence
+	case Deleted:
+		value = m.Deleted
+	}
+	if value == "" && slices.Contains(m.blank, field) {
+		return backend.Op{Kind: backend.HEquals, Key: MetaKey(root), Args: []string{field, ""}}
+	}
+	return MetaIs(root, field, value)
 }
 
 // Entry says that an object is in an index under a value.

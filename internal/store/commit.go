@@ -68,7 +68,7 @@ func (p *part) requireRoot() {
 // requireUnchanged guards the part by its rev. Where there is none, the stored root stands in.
 func (p *part) requireUnchanged(root string) {
 	p.requireRoot()
-	p.require(layout.MetaIs(p.key, layout.Rev, p.meta.Rev), conflict)
+	p.require(p.meta.Unchanged(p.key, layout.Rev), conflict)
 	if p.meta.Rev == "" {
 		p.require(backend.Op{Kind: backend.Equals, Key: p.key, Args: []string{root}}, conflict)
 	}

@@ -122,8 +122,8 @@ func (c *Call) removal(r *remains, limit int, purged func(error)) drafter {
 			p.requireUnchanged(r.root)
 		case intact:
 			p.require(layout.HasType(r.key, r.rootType), conflict)
-			p.require(layout.MetaIs(r.key, layout.Rev, p.meta.Rev), conflict)
-			p.require(layout.MetaIs(r.key, layout.Deleted, r.meta.Deleted), conflict)
+			p.require(p.meta.Unchanged(r.key, layout.Rev), conflict)
+			p.require(p.meta.Unchanged(r.key, layout.Deleted), conflict)
 		default:
 			p.require(layout.HasType(r.key, r.rootType), conflict)
 			p.require(layout.HasType(meta, r.metaType), conflict)

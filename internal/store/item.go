@@ -148,7 +148,7 @@ func (c *Call) itemDrafter(change *graph.Change, meta layout.Meta) drafter {
 		}
 		p := &part{Call: c, id: change.Scope.ID, key: change.Scope.Key, role: savesItem, meta: meta}
 		p.requireRoot()
-		p.require(layout.MetaIs(p.key, layout.Fence, p.meta.Fence), conflict)
+		p.require(p.meta.Unchanged(p.key, layout.Fence), conflict)
 		p.assume(change, d)
 		if len(d.Ops) > 0 {
 			p.change(d.Ops, token, d.Next)

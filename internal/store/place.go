@@ -257,7 +257,7 @@ func (c *Call) detach(h *field.Handle) error {
 			err := c.commit(func(token string) (*part, error) {
 				p := &part{Call: c, id: h.Site.ID, key: h.Site.Key, meta: o.meta}
 				p.requireRoot()
-				p.require(layout.MetaIs(p.key, layout.Rev, p.meta.Rev), conflict)
+				p.require(p.meta.Unchanged(p.key, layout.Rev), conflict)
 				p.require(o.unchanged(p.key), conflict)
 				rewrite := backend.Op{Kind: backend.Set, Key: p.key, Args: []string{o.doc.JSON}}
 				if o.hash != "" {
