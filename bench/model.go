@@ -100,7 +100,7 @@ var realisticFlats = flatKind[realisticFlat]{
 			Since:    time.Date(2020, time.March, 1+i%900, 9, 30, 0, 0, time.UTC),
 			Tenant:   tenant{Name: fmt.Sprintf("Tenant Number %d", i), Email: fmt.Sprintf("tenant%d@example.com", i)},
 			Features: []string{"balcony", "parking", "storage"},
-			Notes:    "The boiler was serviced in spring. Keys are with the porter.",
+			Notes:    "The boiler was serviced in spring. The spare keys are with the porter on duty.",
 		}
 	},
 	id:   func(f *realisticFlat) string { return f.ID },
