@@ -143,10 +143,14 @@ func (c *Call) pacer(first, longest time.Duration) pacer {
 // contention paces retries after a rival's write.
 func (c *Call) contention() pacer { return c.pacer(200*time.Microsecond, 50*time.Millisecond) }
 
-// wait sleeps before another attempt. If the context ends first, it returns an error that also wraps the reason
-// for the attempt.
+// wait is sleep before an attempt that counts as a retry.
 func (p *pacer) wait(reason error) error {
 	p.call.Retries++
+	return p.sleep(reason)
+}
+
+// sleep pauses. If the context ends first, it returns an error that also wraps the reason for the pause.
+func (p *pacer) sleep(reason error) error {
 	select {
 	case <-time.After(p.backoff.NextBackOff()):
 		return nil

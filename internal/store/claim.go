@@ -196,7 +196,7 @@ func (c *Call) unblock(e entry) (bool, error) {
 		case states[0] == dead:
 			return false, again(c.removeEntries([]entry{e}))
 		case time.Since(start) < patience:
-			err = pace.wait(errAgain)
+			err = pace.sleep(errAgain)
 		default:
 			_, err = c.tidy(nil, backend.Op{Kind: backend.Unlink, Key: layout.Lease(c.Collection.Root(e.id), e.Token)})
 		}

@@ -107,14 +107,16 @@ func (c *Call) settle(t *transaction, cause error, insist bool) error {
 			err = c.fence(t.parts[0].key)
 		case v == open || insist:
 			var result backend.WriteResult
+			c.Retries++
 			if result, err = c.write(t.plan); result.Failed == nil && Applied(err) {
 				return err
 			}
 			refused = result.Failed
 		}
 		if err == nil && (v == open || insist) {
-			c.Retries++
-		} else if err := pace.wait(cause); err != nil {
+			continue
+		}
+		if err := pace.sleep(cause); err != nil {
 			return unknown(err)
 		}
 	}
