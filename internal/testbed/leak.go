@@ -14,7 +14,11 @@ import (
 func MainWithoutLeaks(m *testing.M) {
 	redis.SetLogger(silence{})
 	Main(m)
-	if err := goleak.Find(); err != nil {
+	// A cluster client of rueidis has timers that outlast Close by up to five seconds.
+	if err := goleak.Find(
+		goleak.IgnoreAnyFunction("github.com/redis/rueidis.(*call).DelayDo.func1"),
+		goleak.IgnoreAnyFunction("github.com/redis/rueidis.(*clusterClient)._refresh.func2"),
+	); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -17,8 +17,9 @@ import (
 // TestClusterWithReplicas is one test because such a cluster takes seconds to form. Its last step kills a primary.
 func TestClusterWithReplicas(t *testing.T) {
 	testbed.EachDriver(t, func(t *testing.T, dial testbed.Dial) {
-		// Nodes tell each other of a change within half of this timeout.
-		cluster := redistest.StartCluster(t, "--cluster-node-timeout", "3000", "--cluster-replica-no-failover", "yes")
+		// Nodes tell each other of a change within half of the timeout. They list a replica once it has received a ping.
+		cluster := redistest.StartCluster(t, "--cluster-node-timeout", "3000", "--cluster-replica-no-failover", "yes",
+			"--repl-ping-replica-period", "1")
 		replicas := cluster.StartReplicas(t)
 		plain := testbed.Access{Addrs: cluster.Addrs()}
 		waiting := testbed.Access{Addrs: cluster.Addrs(), Wait: time.Minute}

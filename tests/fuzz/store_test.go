@@ -121,18 +121,15 @@ func drain[T any](s *store, seq iter.Seq2[T, error]) {
 	}
 }
 
-// exercise reads and writes the damaged shop in every way, and ends by deleting it.
+// exercise reads and writes the damaged shop in every way. Each step starts from the damage, which the one before
+// may have mended.
 func (s *store) exercise() {
-	s.read()
-	s.readFields(s.stale)
-	s.change()
-	s.read()
-
-	require.NoError(s.t, s.repo.Delete(s.ctx, "a"))
-	exists, err := s.repo.Exists(s.ctx, "a")
-	require.NoError(s.t, err)
-	require.False(s.t, exists)
-	s.allow(s.repo.Save(s.ctx, newShop("a")))
+	damaged := s.Dump()
+	for _, step := range append([]func(){s.read, s.readFields}, s.changes()...) {
+		s.Reset()
+		s.Load(damaged)
+		step()
+	}
 }
 
 func (s *store) read() {
@@ -164,8 +161,8 @@ func (s *store) page(q automap.Query) {
 	}
 }
 
-func (s *store) readFields(a *shop) {
-	ctx := s.ctx
+func (s *store) readFields() {
+	ctx, a := s.ctx, s.stale
 	s.allow(second(a.Staff.Get(ctx, "x")))
 	s.allow(second(a.Staff.Len(ctx)))
 	drain(s, a.Staff.All(ctx))
@@ -182,37 +179,57 @@ func (s *store) readFields(a *shop) {
 	s.allow(second(a.Top.RangeDesc(ctx, 0, 5)))
 }
 
-func (s *store) change() {
-	ctx, repo := s.ctx, s.repo
-	edit := func(a *shop) error {
-		a.Ranks = append(a.Ranks, len(a.Ranks))
-		a.Shelves = append(a.Shelves[min(len(a.Shelves), 1):], &shelf{ID: "new"})
-		a.Staff.Remove("x")
-		a.Sales.Add(sale{2})
-		return nil
-	}
-	s.allow(second(s.stale.Shelves[0].Sales.Append(ctx, sale{3})))
-	s.allow(second(s.stale.Visits.Incr(ctx, 1)), automap.ErrInvalid)
-	s.allow(second(automap.UpdateItem(ctx, repo, automap.Path{"a", "shelves", "x"}, func(item *shelf) error {
-		item.Size++
-		item.Boxes = nil
-		return nil
-	})))
+func edit(a *shop) error {
+	a.Ranks = append(a.Ranks, len(a.Ranks))
+	a.Shelves = append(a.Shelves[min(len(a.Shelves), 1):], &shelf{ID: "new"})
+	a.Staff.Remove("x")
+	a.Sales.Add(sale{2})
+	return nil
+}
 
-	// A stored name may be that of "b", or too long for an index, and a stored shelf may have the id "new".
-	refusals := []error{automap.ErrDuplicate, automap.ErrTooLarge, automap.ErrInvalid}
-	if a, err := repo.Fetch(ctx, "a", everything); s.allow(err) {
-		_ = edit(a)
-		if s.allow(repo.Save(ctx, a), refusals...) {
-			again, err := repo.Fetch(ctx, "a")
-			require.NoError(s.t, err, "what was saved cannot be read")
-			require.Equal(s.t, a.Ranks, again.Ranks)
-			require.Len(s.t, again.Shelves, len(a.Shelves))
-		}
+// refusals are what a write of stored values can meet: a name may be that of "b" or too long for an index, and a
+// shelf may have the id "new".
+var refusals = []error{automap.ErrDuplicate, automap.ErrTooLarge, automap.ErrInvalid}
+
+func (s *store) changes() []func() {
+	ctx, repo := s.ctx, s.repo
+	return []func(){
+		func() {
+			s.allow(second(s.stale.Shelves[0].Sales.Append(ctx, sale{3})))
+			s.allow(second(s.stale.Visits.Incr(ctx, 1)), automap.ErrInvalid)
+			s.allow(second(automap.UpdateItem(ctx, repo, automap.Path{"a", "shelves", "x"}, func(item *shelf) error {
+				item.Size++
+				item.Boxes = nil
+				return nil
+			})))
+		},
+		func() {
+			_ = edit(s.stale)
+			s.allow(repo.Save(ctx, s.stale), automap.ErrConflict)
+		},
+		s.update,
+		func() { s.allow(repo.Reindex(ctx), refusals...) },
+		func() { s.allow(repo.Replace(ctx, newShop("a"))) },
+		s.delete,
 	}
-	_ = edit(s.stale)
-	s.allow(repo.Save(ctx, s.stale), automap.ErrConflict)
-	s.allow(second(repo.Update(ctx, "a", edit)), refusals...)
-	s.allow(repo.Reindex(ctx), refusals...)
-	s.allow(repo.Replace(ctx, newShop("a")))
+}
+
+// update checks that what could be read and written can be read again.
+func (s *store) update() {
+	saved, err := s.repo.Update(s.ctx, "a", edit, everything)
+	if s.allow(err, refusals...) {
+		again, err := s.repo.Fetch(s.ctx, "a")
+		require.NoError(s.t, err)
+		require.Equal(s.t, saved.Ranks, again.Ranks)
+		require.Len(s.t, again.Shelves, len(saved.Shelves))
+	}
+}
+
+// delete must work whatever the damage.
+func (s *store) delete() {
+	require.NoError(s.t, s.repo.Delete(s.ctx, "a"))
+	exists, err := s.repo.Exists(s.ctx, "a")
+	require.NoError(s.t, err)
+	require.False(s.t, exists)
+	s.allow(s.repo.Save(s.ctx, newShop("a")))
 }

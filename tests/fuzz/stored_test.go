@@ -75,8 +75,8 @@ func FuzzMeta(f *testing.F) {
 	root := newStore(f).Dump()["shop:a"].String
 	for _, field := range []string{"rev", "revs", "next", "fence", "deleted", "ix:name:x", "ix:name:name of a", "ix:%:\x00"} {
 		for _, value := range []string{"", "x", "9223372036854775807", "0123456789ABCDEF" + root} {
-			f.Add(field, value, field == "deleted")
 			f.Add(field, value, false)
+			f.Add(field, value, true)
 		}
 	}
 	f.Fuzz(func(t *testing.T, field, value string, rootless bool) {
