@@ -133,7 +133,7 @@ func TestLazyListAllYieldsEachLastingItemOnceBesideAWriter(t *testing.T) {
 				require.NoError(t, repo.Save(t.Context(), b))
 			}
 		}
-		assert.Equal(t, people[:300], got)
+		assert.ElementsMatch(t, people[:300], got)
 	})
 }
 

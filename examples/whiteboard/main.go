@@ -1,0 +1,68 @@
+// Whiteboard is an HTTP JSON service for papers that hold boards, on which many clients draw at once.
+//
+//	go run ./examples/whiteboard
+//	curl -i localhost:8080/papers -d '{"title": "Plans", "boards": [{"id": "a"}]}'
+//
+// It keeps its data on the server in REDIS_URL, or in memory if that is not set. It has no authentication, and so
+// listens on loopback unless -addr says otherwise.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/backend/goredis"
+	"github.com/automap/automap/backend/memory"
+)
+
+func main() {
+	addr := flag.String("addr", "127.0.0.1:8080", "the address to listen on")
+	flag.Parse()
+	listener, err := net.Listen("tcp", *addr)
+	if err != nil {
+		log.Fatal(err)
+	}
+	log.Printf("listening on http://%s", listener.Addr())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	if err := serve(ctx, listener, os.Getenv("REDIS_URL")); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// serve answers requests until ctx ends, and then waits for those in progress.
+func serve(ctx context.Context, listener net.Listener, redisURL string) error {
+	var store backend.Backend = memory.New()
+	if redisURL != "" {
+		options, err := redis.ParseURL(redisURL)
+		if err != nil {
+			return fmt.Errorf("REDIS_URL: %w", err)
+		}
+		client := redis.NewClient(options)
+		defer client.Close()
+		store = goredis.New(client)
+	}
+	handler, err := newHandler(store)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: handler, ReadTimeout: 10 * time.Second}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		return server.Shutdown(context.Background())
+	}
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/automap/automap/internal/redistest"
+)
+
+func TestServeUsesTheServerInTheURL(t *testing.T) {
+	redis := redistest.Start(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	require.ErrorContains(t, serve(ctx, listener, "no URL"), "REDIS_URL")
+	done := make(chan error, 1)
+	go func() { done <- serve(ctx, listener, "redis://"+redis.Addr) }()
+
+	response, err := http.Post("http://"+listener.Addr().String()+"/papers", "application/json", strings.NewReader(`{"id": "p"}`))
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	assert.Equal(t, http.StatusCreated, response.StatusCode)
+	assert.EqualValues(t, 1, redis.Must(t, "EXISTS", "paper:p"))
+	stop()
+	assert.NoError(t, <-done)
+}

@@ -1,0 +1,2 @@
+// Package evolve tests that stored objects survive changes to their struct.
+package evolve

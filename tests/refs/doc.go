@@ -1,0 +1,2 @@
+// Package refs tests references between objects.
+package refs

@@ -1,0 +1,96 @@
+package refs_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+type User struct {
+	automap.Root
+	ID     string            `json:"id"`
+	Name   string            `json:"name"`
+	Mentor automap.Ref[User] `json:"mentor"`
+	Karma  automap.Counter   `json:"karma"`
+}
+
+type Blog struct {
+	automap.Root
+	ID    string              `json:"id"`
+	Owner automap.Ref[User]   `json:"owner"`
+	Posts []automap.Ref[Post] `json:"posts"`
+}
+
+type Post struct {
+	automap.Root
+	ID   string            `json:"id"`
+	Blog automap.Ref[Blog] `json:"blog"`
+}
+
+var (
+	toUser = automap.RefTo[User]
+	toBlog = automap.RefTo[Blog]
+	toPost = automap.RefTo[Post]
+)
+
+// site is three linked repositories on one backend.
+type site struct {
+	calls *testbed.Counting
+	users *automap.Repository[User]
+	blogs *automap.Repository[Blog]
+	posts *automap.Repository[Post]
+}
+
+func newRepo[T any](t *testing.T, b backend.Backend, options ...automap.RepoOption) *automap.Repository[T] {
+	t.Helper()
+	if b.Info().Sharded {
+		options = append(options, automap.WithHashTags())
+	}
+	repo, err := automap.NewRepository[T](b, options...)
+	require.NoError(t, err)
+	return repo
+}
+
+func newSite(t *testing.T, bed *testbed.Bed, options ...automap.RepoOption) site {
+	t.Helper()
+	calls := testbed.Count(bed.Backend)
+	s := site{calls, newRepo[User](t, calls, options...), newRepo[Blog](t, calls, options...), newRepo[Post](t, calls, options...)}
+	require.NoError(t, automap.Link(s.posts, s.blogs))
+	require.NoError(t, automap.Link(s.blogs, s.posts))
+	require.NoError(t, automap.Link(s.blogs, s.users))
+	require.NoError(t, automap.Link(s.users, s.users))
+	return s
+}
+
+// rootsRead counts the reads of root documents in a collection.
+func (s site) rootsRead(collection string) (n int) {
+	for _, plan := range s.calls.Reads() {
+		for _, op := range plan.Ops {
+			if op.Kind == backend.Get && strings.HasPrefix(op.Key, collection+":") && strings.Count(op.Key, ":") == 1 {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+func save[T any](t *testing.T, repo *automap.Repository[T], objects ...*T) {
+	t.Helper()
+	for _, object := range objects {
+		require.NoError(t, repo.Save(t.Context(), object))
+	}
+}
+
+func fetch[T any](t *testing.T, repo *automap.Repository[T], id string, with ...string) *T {
+	t.Helper()
+	object, err := repo.Fetch(t.Context(), id, automap.With(with...))
+	require.NoError(t, err)
+	return object
+}
