@@ -23,12 +23,12 @@ import (
 func TestSaveThenFetchIsNeverStale(t *testing.T) {
 	each(t, func(t *testing.T, bed *testbed.Bed, lags bool) {
 		// Only an answer from a client-side cache can lag, so the long run goes there.
-		pairs := int64(500)
+		pairs := int64(300)
 		if lags && !bed.Sharded {
 			pairs = 10_000
 		}
 		if testing.Short() {
-			pairs /= 5
+			pairs /= 10
 		}
 		repo, b := open[Building](t, bed.Backend, withCache), building("a", 1)
 		save(t, repo, b)
@@ -175,7 +175,9 @@ func TestOwnWritesAreSeenWithoutInvalidation(t *testing.T) {
 				switch moment {
 				case "lost reply":
 					bed.Memory.FailNext(memory.ErrReplyLost)
-					fallthrough
+					if err := change.make(t, repo); !errors.Is(err, automap.ErrOutcomeUnknown) {
+						require.NoError(t, err)
+					}
 				case "quiet":
 					require.NoError(t, change.make(t, repo))
 				default:

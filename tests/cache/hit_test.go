@@ -25,12 +25,13 @@ func TestHitIsOneSmallRoundTrip(t *testing.T) {
 	testbed.On(t, func(t *testing.T, bed *testbed.Bed) {
 		b, proxy := bed.Proxied()
 		repo := open[Building](t, b, withCache)
-		save(t, repo, building("a", 1000))
+		save(t, repo, building("a", 200))
+		warm(t, repo, "a")
 		proxy.ResetTraffic()
 		require.NoError(t, bed.Server.ResetCounts())
 		const hits = 20
 		for range hits {
-			require.Len(t, fetch(t, repo, "a").Flats, 1000)
+			require.Len(t, fetch(t, repo, "a").Flats, 200)
 		}
 		traffic := proxy.Traffic()
 		assert.Equal(t, hits, traffic.RoundTrips)

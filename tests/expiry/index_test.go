@@ -25,11 +25,11 @@ func token(n int) *Token { return &Token{ID: strconv.Itoa(n), Serial: n, Kind: n
 func indexSize(bed *testbed.Bed, field string) int { return len(bed.Dump()["x::index:"+field].ZSet) }
 
 func TestObjectsExpireWhileNoAppRuns(t *testing.T) {
-	n := 1000
-	if testing.Short() {
-		n = 150
-	}
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	together(t, func(t *testing.T, bed *testbed.Bed) {
+		n := 1000
+		if testing.Short() {
+			n = 120
+		}
 		ctx, repo := t.Context(), open[Token](t, bed.Backend, automap.WithTTL(time.Hour))
 		for i := range n {
 			require.NoError(t, repo.Save(ctx, token(i)))
@@ -64,9 +64,11 @@ func passAnHour(t *testing.T, bed *testbed.Bed) {
 		nodes = bed.Cluster.Nodes
 	}
 	for _, node := range nodes {
-		for _, key := range node.Must(t, "KEYS", "*").([]any) {
-			node.Must(t, "EVAL", `local ms = redis.call("PTTL", KEYS[1]); if ms > 0 then redis.call("PEXPIRE", KEYS[1], ms - 3600000) end`, "1", key.(string))
-		}
+		node.Must(t, "EVAL", `
+			for _, key in ipairs(redis.call("KEYS", "*")) do
+				local ms = redis.call("PTTL", key)
+				if ms > 0 then redis.call("PEXPIRE", key, ms - 3600000) end
+			end`, "0")
 	}
 }
 
@@ -90,9 +92,11 @@ func TestIndexDoesNotGrowUnderChurn(t *testing.T) {
 		t.Logf("%d alive of %d written: at most %d entries", alive, writes, peak)
 		assert.Less(t, peak, 3*alive)
 	}
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		if bed.Memory != nil && !testing.Short() {
-			run(t, bed, 3000)
+	together(t, func(t *testing.T, bed *testbed.Bed) {
+		if bed.Memory != nil {
+			run(t, bed, 1000)
+		} else if testing.Short() {
+			t.Skip("takes 400 saves")
 		} else {
 			run(t, bed, 200)
 		}

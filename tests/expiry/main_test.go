@@ -52,7 +52,7 @@ func open[T any](t *testing.T, b backend.Backend, options ...automap.RepoOption)
 	return repo
 }
 
-// together is testbed.EachWithCluster with all setups at once, for a test that sleeps.
+// together is testbed.EachWithCluster with all setups at once, for a test that mostly waits.
 func together(t *testing.T, test func(*testing.T, *testbed.Bed)) {
 	var all sync.WaitGroup
 	for _, setup := range []testbed.Setup{testbed.Memory, testbed.GoRedis, testbed.Rueidis, testbed.GoRedisCluster, testbed.RueidisCluster} {

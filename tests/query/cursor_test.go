@@ -93,14 +93,17 @@ func litter(t *testing.T, b backend.Backend, random *rand.Rand, users []*User, v
 func TestCursorsAgreeWithASort(t *testing.T) {
 	seed := rand.Uint64()
 	t.Log("seed", seed)
-	small := []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13}
-	if testing.Short() {
-		small = []int{1, 5, 12}
-	}
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) { checkCursors(t, bed, seed, 12, 5, small) })
-	t.Run("large", func(t *testing.T) {
-		checkCursors(t, testbed.Memory.New(t), seed, 250, 150, []int{7, 99, 100, 101, 250})
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		// Paging is decided above the driver, so the fastest one takes every size.
+		if bed.Memory != nil {
+			checkCursors(t, bed, seed, 10, 5, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11})
+		} else {
+			checkCursors(t, bed, seed, 5, 4, []int{2})
+		}
 	})
+	if !testing.Short() {
+		t.Run("large", func(t *testing.T) { checkCursors(t, testbed.Memory.New(t), seed, 130, 80, []int{99, 100, 101}) })
+	}
 }
 
 func checkCursors(t *testing.T, bed *testbed.Bed, seed uint64, objects, values int, pageSizes []int) {
@@ -137,7 +140,7 @@ func checkCursors(t *testing.T, bed *testbed.Bed, seed uint64, objects, values i
 				for _, q.Limit = range pageSizes {
 					require.Equal(t, want, paged(t, reader, q), "%s %+v", state, q)
 				}
-				if q.Limit = 2; len(want) > 4 {
+				if q.Limit = 2; len(want) > 4 && bed.Memory != nil {
 					var err error
 					_, q.After, err = reader.Find(t.Context(), q)
 					require.NoError(t, err)

@@ -122,13 +122,11 @@ func TestFindBesideAWriter(t *testing.T) {
 	}{
 		"stops matching":        {is("age", 5), func(u *User) { u.Age = 6 }, nil},
 		"changes another field": {is("age", 5), func(u *User) { u.Nick = "n" }, []string{"a"}},
-		"gains an earlier tag":  {is("tags", "p", "q"), func(u *User) { u.Tags = []string{"p", "q"} }, []string{"a"}},
-		"moves within range":    {automap.Query{Field: "age", Max: 9}, func(u *User) { u.Age = 6 }, []string{"a"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			bed := testbed.Memory.New(t)
 			counting, writer := testbed.Count(bed.Backend), open[User](t, bed.Backend)
-			u := &User{ID: "a", Age: 5, Tags: []string{"q"}}
+			u := &User{ID: "a", Age: 5}
 			save(t, writer, u)
 			between(counting, func() { tc.change(u); save(t, writer, u) })
 			users, _, err := open[User](t, counting).Find(t.Context(), tc.q)

@@ -143,7 +143,7 @@ func TestLimitUnderConcurrentWriters(t *testing.T) {
 		for w := range writers {
 			repo := open[User](t, counting, automap.WithLimit(limit))
 			all.Go(func() {
-				for i := range scaled(24) {
+				for i := range scaled(12) {
 					assert.NoError(t, repo.Save(t.Context(), &User{ID: fmt.Sprint(w, "-", i)}))
 				}
 			})

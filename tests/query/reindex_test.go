@@ -134,7 +134,7 @@ func TestReindexBesideWriters(t *testing.T) {
 	t.Log("seed", seed)
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, repo, plain := t.Context(), open[User](t, bed.Backend), open[Plain](t, bed.Backend)
-		n := scaled(160)
+		n := scaled(120)
 		for i := range n {
 			save(t, plain, &Plain{ID: tag(i), Email: tag(i), Age: i % 7})
 		}

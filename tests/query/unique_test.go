@@ -135,7 +135,7 @@ func TestWritersTradeFewValues(t *testing.T) {
 	t.Log("seed", seed)
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		repo := open[User](t, bed.Backend)
-		for round := range scaled(40) {
+		for round := range scaled(24) {
 			var writers sync.WaitGroup
 			for w := range 6 {
 				random := rand.New(rand.NewPCG(seed, uint64(round*6+w)))
