@@ -173,9 +173,13 @@ func TestDeleteOfADamagedObject(t *testing.T) {
 				require.Equal(t, before, bed.Dump())
 				require.True(t, deleteUpTo(t, bed, 1))
 				assertVanished(t, repo)
-				if !c.orphans {
-					assert.Empty(t, keysOf(bed))
+				if c.orphans {
+					for _, key := range keysOf(bed) {
+						assert.Contains(t, key, ":flats:10")
+					}
+					return
 				}
+				assert.Empty(t, keysOf(bed))
 				assertNothingInherited(t, repo)
 
 				if c.damage[""].Type == backend.TypeNone {
