@@ -197,6 +197,12 @@ func atomicityFaults() []fault {
 
 func dataFaults() []fault {
 	return []fault{
+		{"prepends-twice", "story/lists", rewriting(func(op backend.Op) []backend.Op {
+			if op.Kind == backend.HPrepend {
+				return []backend.Op{op, op}
+			}
+			return []backend.Op{op}
+		})},
 		{"set-drops-deadline", "deadline/kept", rewriting(func(op backend.Op) []backend.Op {
 			if op.Kind == backend.Set {
 				return []backend.Op{op, {Kind: backend.Persist, Key: op.Key}}

@@ -2,6 +2,7 @@ package conformance_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,6 +36,13 @@ func onMemory(t *testing.T, wrap func(*memory.Backend) backend.Backend) {
 func TestMemory(t *testing.T) {
 	t.Parallel()
 	onMemory(t, func(m *memory.Backend) backend.Backend { return m })
+}
+
+// needsNoServer skips a test under -short, which is for trying other Redis servers.
+func needsNoServer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the result does not depend on the Redis server")
+	}
 }
 
 type opener func(t *testing.T, addrs ...string) backend.Backend
@@ -71,7 +79,27 @@ func dumping(primaries ...command) func(*testing.T, backend.Backend) backend.Dum
 	}
 }
 
+// variant skips under -short each variant of a driver but the plain one.
+func variant(t *testing.T) {
+	if testing.Short() && strings.Contains(t.Name(), "-") {
+		t.Skip("-short runs one variant of each driver")
+	}
+}
+
+// sizeOnlyOn skips the large plans, which take most of the time, in all but the named tests.
+func sizeOnlyOn(t *testing.T, names ...string) {
+	test, _, large := strings.Cut(t.Name(), "/size/")
+	if large && !slices.Contains(names, test) {
+		t.Skip("other variants send the same large plans")
+	}
+}
+
 func onRedis(t *testing.T, open opener, primaries ...*redistest.Server) {
+	variant(t)
+	large := []string{"TestRedis/goredis", "TestRedis/rueidis-script", "TestRedis/rueidis", "TestCluster/goredis"}
+	if testing.Short() {
+		large = large[:1]
+	}
 	var addrs []string
 	var commands []command
 	for _, p := range primaries {
@@ -79,6 +107,7 @@ func onRedis(t *testing.T, open opener, primaries ...*redistest.Server) {
 	}
 	conformance.Run(t, conformance.Config{
 		New: func(t *testing.T) backend.Backend {
+			sizeOnlyOn(t, large...)
 			for _, p := range primaries {
 				p.Must(t, "FLUSHALL")
 			}
@@ -117,6 +146,7 @@ func TestCluster(t *testing.T) {
 }
 
 func TestMiniredis(t *testing.T) {
+	needsNoServer(t)
 	t.Parallel()
 	for name, open := range map[string]opener{
 		"goredis":        withGoRedis(),
@@ -149,9 +179,7 @@ func onMiniredis(t *testing.T, open opener) {
 					t.Skip("unlike Redis, miniredis", gap)
 				}
 			}
-			if strings.Contains(t.Name(), "/size/") && !strings.Contains(t.Name(), "/goredis/") {
-				t.Skip("large plans are slow in miniredis, and every variant sends it the same scripts")
-			}
+			sizeOnlyOn(t, "TestMiniredis/goredis")
 			server.FlushAll()
 			now = time.Now().Truncate(time.Millisecond)
 			server.SetTime(now)

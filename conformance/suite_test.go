@@ -50,6 +50,7 @@ func expectCaught(t *testing.T, driver altered, caughtBy string) {
 }
 
 func TestBrokenDriversFail(t *testing.T) {
+	needsNoServer(t)
 	t.Parallel()
 	for _, f := range faults() {
 		t.Run(f.name, func(t *testing.T) { expectCaught(t, f.driver, f.caughtBy) })
@@ -77,6 +78,7 @@ func allKinds(t *testing.T) []backend.Kind {
 }
 
 func TestEveryKindHasACaseThatCanFail(t *testing.T) {
+	needsNoServer(t)
 	t.Parallel()
 	for _, kind := range allKinds(t) {
 		t.Run(string(kind), func(t *testing.T) { expectCaught(t, garbling(kind), "kind/"+string(kind)) })
@@ -84,6 +86,7 @@ func TestEveryKindHasACaseThatCanFail(t *testing.T) {
 }
 
 func TestOlderDriversPass(t *testing.T) {
+	needsNoServer(t)
 	t.Parallel()
 	optional := slices.DeleteFunc(allKinds(t), func(k backend.Kind) bool {
 		return k == backend.Get || k == backend.Set || k == backend.Unlink
