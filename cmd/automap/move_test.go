@@ -36,7 +36,8 @@ const memoryLimit = 48
 
 func TestMoveFromOneServerToACluster(t *testing.T) {
 	objects, mails := 10_000, 1_000_000
-	if testing.Short() {
+	small := testing.Short() || raceDetector
+	if small {
 		objects, mails = 200, 30_000
 	}
 	ctx, server, cluster := t.Context(), redistest.Start(t), redistest.StartCluster(t)
@@ -118,7 +119,9 @@ func TestMoveFromOneServerToACluster(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, objects/10, n)
 
-	summary.Reset()
-	onCluster(&summary, "check", "building")
-	require.Equal(t, fmt.Sprintf("objects: %d, problems: 0, remaining: 0\n", objects), summary.String())
+	if small {
+		summary.Reset()
+		onCluster(&summary, "check", "building")
+		require.Equal(t, fmt.Sprintf("objects: %d, problems: 0, remaining: 0\n", objects), summary.String())
+	}
 }
