@@ -76,6 +76,19 @@ type Everywhere[V any] struct {
 	Log   automap.AppendList[Cell[V]]
 }
 
+type Awkward struct {
+	Int     int64
+	Uint    uint64
+	Float   float64
+	Time    time.Time
+	Slice   []int
+	Map     map[string]int
+	Bytes   []byte
+	Pointer *int
+	Text    string
+	Chain   *Chain
+}
+
 type Cell[V any] struct{ V V }
 
 func (e *Everywhere[V]) put(v V) {
@@ -107,16 +120,16 @@ func exact[V any](values ...V) func(*testing.T, *testbed.Bed) {
 func TestAwkwardValuesComeBackExactly(t *testing.T) {
 	noon := time.Date(2024, 2, 29, 12, 0, 0, 123456789, time.UTC)
 	for name, test := range map[string]func(*testing.T, *testbed.Bed){
-		"integers":     exact[int64](1<<53, 1<<53+1, math.MinInt64, math.MaxInt64),
-		"unsigned":     exact[uint64](math.MaxUint64),
+		"integers":     exact(within[Awkward, int64](1<<53, 1<<53+1, math.MinInt64, math.MaxInt64)...),
+		"unsigned":     exact(within[Awkward, uint64](math.MaxUint64)...),
 		"2^53+1 any":   exact[any](int64(1<<53), int64(1<<53+1), []any{uint64(math.MaxUint64)}, map[string]any{"n": int64(1<<53 + 1)}),
-		"floats":       exact(0, math.Copysign(0, -1), 0.1, math.MaxFloat64, math.SmallestNonzeroFloat64),
-		"time zones":   exact(noon, noon.In(time.FixedZone("", 5*3600+45*60)), noon.In(time.FixedZone("", -8*3600)), time.Time{}),
-		"nil slices":   exact(nil, []int{}, nil, []int{0}),
-		"nil maps":     exact(nil, map[string]int{}, nil, map[string]int{"": 0}),
-		"nil bytes":    exact(nil, []byte{}, []byte{0, 0xff}, nil),
-		"nil pointers": exact(nil, new(0), nil),
-		"text":         exact("", "\x00\x1b\x7f", "\u2028<>&", "\ufffd", "𝄞"),
+		"floats":       exact(within[Awkward](0, math.Copysign(0, -1), 0.1, math.MaxFloat64, math.SmallestNonzeroFloat64)...),
+		"time zones":   exact(within[Awkward](noon, noon.In(time.FixedZone("", 5*3600+45*60)), noon.In(time.FixedZone("", -8*3600)), time.Time{})...),
+		"nil slices":   exact(within[Awkward](nil, []int{}, nil, []int{0})...),
+		"nil maps":     exact(within[Awkward](nil, map[string]int{}, nil, map[string]int{"": 0})...),
+		"nil bytes":    exact(within[Awkward](nil, []byte{}, []byte{0, 0xff}, nil)...),
+		"nil pointers": exact(within[Awkward](nil, new(0), nil)...),
+		"text":         exact(within[Awkward]("", "\x00\x1b\x7f", "\u2028<>&", "\ufffd", "𝄞")...),
 	} {
 		t.Run(name, func(t *testing.T) { testbed.Each(t, test) })
 	}
@@ -143,15 +156,15 @@ func TestAwkwardValuesAreRefusedByName(t *testing.T) {
 	ring, loop, knot := &Chain{}, map[string]any{}, []any{nil}
 	ring.Next, loop["self"], knot[0] = &Chain{ring}, loop, knot
 	for name, test := range map[string]func(*testing.T, *testbed.Bed){
-		"NaN":               refused(math.NaN(), automap.ErrInvalid, "NaN"),
-		"infinity":          refused(math.Inf(1), automap.ErrInvalid, "Inf"),
-		"invalid UTF-8":     refused("a\xffb", automap.ErrInvalid, "UTF-8"),
-		"the same as a key": refused(map[string]int{"\xff": 1}, automap.ErrInvalid, "UTF-8"),
-		"the year 10000":    refused(time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC), automap.ErrInvalid, "year"),
+		"NaN":               refused(within[Awkward](math.NaN())[0], automap.ErrInvalid, "NaN"),
+		"infinity":          refused(within[Awkward](math.Inf(1))[0], automap.ErrInvalid, "Inf"),
+		"invalid UTF-8":     refused(within[Awkward]("a\xffb")[0], automap.ErrInvalid, "UTF-8"),
+		"the same as a key": refused(within[Awkward](map[string]int{"\xff": 1})[0], automap.ErrInvalid, "UTF-8"),
+		"the year 10000":    refused(within[Awkward](time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC))[0], automap.ErrInvalid, "year"),
 		"a channel in any":  refused[any](make(chan int), automap.ErrInvalid, "chan"),
-		"a pointer cycle":   refused(ring, automap.ErrInvalid, "cycle"),
-		"a map cycle":       refused(loop, automap.ErrInvalid, "cycle"),
-		"a slice cycle":     refused(knot, automap.ErrInvalid, "cycle"),
+		"a pointer cycle":   refused(within[Awkward](ring)[0], automap.ErrInvalid, "cycle"),
+		"a map cycle":       refused[any](loop, automap.ErrInvalid, "cycle"),
+		"a slice cycle":     refused[any](knot, automap.ErrInvalid, "cycle"),
 		"a cycle of items": func(t *testing.T, bed *testbed.Bed) {
 			node := &Node{ID: "n"}
 			node.Kids = automap.List[*Node]{{ID: "m", Kids: automap.List[*Node]{node}}}
@@ -168,10 +181,10 @@ func TestAwkwardValuesAreRefusedByName(t *testing.T) {
 // RFC 3339 has no seconds in an offset, which zones had before about 1900.
 func TestAnOffsetWithSecondsKeepsItsInstantOrIsRefused(t *testing.T) {
 	then := time.Date(1880, 1, 1, 12, 0, 0, 0, time.FixedZone("LMT", 19*60+32))
-	repo := open[Box[time.Time]](t, testbed.Memory.New(t).Backend)
-	if err := repo.Save(t.Context(), &Box[time.Time]{ID: "b", V: then}); err != nil {
+	repo := open[Everywhere[Awkward]](t, testbed.Memory.New(t).Backend)
+	if err := repo.Save(t.Context(), &Everywhere[Awkward]{ID: "b", V: Awkward{Time: then}}); err != nil {
 		assert.ErrorIs(t, err, automap.ErrInvalid)
 		return
 	}
-	assert.Equal(t, then.UTC(), fetch(t, repo, "b").V.UTC())
+	assert.Equal(t, then.UTC(), fetch(t, repo, "b").V.Time.UTC())
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"testing"
@@ -148,4 +149,16 @@ func scaled(full, short int) int {
 		return short
 	}
 	return full
+}
+
+// within puts each value into an S, in the field that has its type. Each type that a Repository is made for takes
+// a second to compile, so the cases of a table share a few.
+func within[S, V any](values ...V) []S {
+	all := make([]S, len(values))
+	fields := reflect.VisibleFields(reflect.TypeFor[S]())
+	at := slices.IndexFunc(fields, func(f reflect.StructField) bool { return f.Type == reflect.TypeFor[V]() })
+	for i := range all {
+		reflect.ValueOf(&all[i]).Elem().FieldByIndex(fields[at].Index).Set(reflect.ValueOf(&values[i]).Elem())
+	}
+	return all
 }

@@ -112,31 +112,56 @@ func TestAStructMeansWhatItMeansToEncodingJSON(t *testing.T) {
 			Kids  []recursive
 			ByKey map[string]*recursive
 		}
+		plain struct {
+			Tags      tags
+			Omitted   omitted
+			Quoted    quoted
+			Embedding embedding
+			Named     named
+			Cased     cased
+			URL       url.URL
+			Bytes     Cell[[]byte]
+			Array     [2]byte
+			Time      *time.Time
+			Duration  time.Duration
+			Float     float32
+			Keys      map[int8]bool
+			Recursive recursive
+			Lists     map[string]automap.List[Person] `json:",omitempty"`
+		}
+		custom struct {
+			Shout  shout
+			Levels map[level]level
+			Addr   Cell[netip.Addr]
+			Big    *big.Int
+			Number json.Number
+			Raw    json.RawMessage
+		}
 	)
 	noon := time.Date(2024, 2, 29, 12, 0, 0, 1, time.UTC)
 	for name, test := range map[string]func(*testing.T, *testbed.Bed){
-		"tags":        likeStdlib(tags{1, 2, 3, 4}, tags{}),
-		"omitted":     likeStdlib(omitted{1, []int{1}, new(0), map[string]int{}, noon, unset{1}}, omitted{S: []int{}, Unset: unset{-1}}, omitted{}),
-		"string":      likeStdlib(quoted{1<<53 + 1, true, `"`, new(1.5)}, quoted{}),
-		"embedding":   likeStdlib(embedding{Inner{1, 2}, &Other{3, 4}, inner{5}, "a"}, embedding{}, embedding{Other: &Other{}}),
-		"named":       likeStdlib(named{Inner{1, 2}}),
-		"letter case": likeStdlib(cased{"a", "b"}, cased{NAME: "c"}),
-		"marshaler":   likeStdlib(shout{new("a")}, shout{new("b")}, shout{}),
-		"text":        likeStdlib(map[level]level{1: 2, 3: 0}, map[level]level{1: 3}),
-		"library":     likeStdlib(Cell[netip.Addr]{netip.MustParseAddr("::1")}, Cell[netip.Addr]{}),
-		"big":         likeStdlib(new(big.Int).Lsh(big.NewInt(1), 100), big.NewInt(1), nil),
-		"url":         likeStdlib(url.URL{Scheme: "https", Host: "example.com"}, url.URL{}),
-		"Number":      likeStdlib[json.Number]("1.10", "1.1", "123456789012345678901234567890", ""),
-		"RawMessage":  likeStdlib(json.RawMessage(`{"b":1,"a":[1.0]}`), json.RawMessage(`{"c":2}`), json.RawMessage(`"x"`), nil),
+		"tags":        likeStdlib(within[plain](tags{1, 2, 3, 4}, tags{})...),
+		"omitted":     likeStdlib(within[plain](omitted{1, []int{1}, new(0), map[string]int{}, noon, unset{1}}, omitted{S: []int{}, Unset: unset{-1}}, omitted{})...),
+		"string":      likeStdlib(within[plain](quoted{1<<53 + 1, true, `"`, new(1.5)}, quoted{})...),
+		"embedding":   likeStdlib(within[plain](embedding{Inner{1, 2}, &Other{3, 4}, inner{5}, "a"}, embedding{}, embedding{Other: &Other{}})...),
+		"named":       likeStdlib(within[plain](named{Inner{1, 2}})...),
+		"letter case": likeStdlib(within[plain](cased{"a", "b"}, cased{NAME: "c"})...),
+		"marshaler":   likeStdlib(within[custom](shout{new("a")}, shout{new("b")}, shout{})...),
+		"text":        likeStdlib(within[custom](map[level]level{1: 2, 3: 0}, map[level]level{1: 3})...),
+		"library":     likeStdlib(within[custom](Cell[netip.Addr]{netip.MustParseAddr("::1")}, Cell[netip.Addr]{})...),
+		"big":         likeStdlib(within[custom](new(big.Int).Lsh(big.NewInt(1), 100), big.NewInt(1), nil)...),
+		"url":         likeStdlib(within[plain](url.URL{Scheme: "https", Host: "example.com"}, url.URL{})...),
+		"Number":      likeStdlib(within[custom, json.Number]("1.10", "1.1", "123456789012345678901234567890", "")...),
+		"RawMessage":  likeStdlib(within[custom](json.RawMessage(`{"b":1,"a":[1.0]}`), json.RawMessage(`{"c":2}`), json.RawMessage(`"x"`), nil)...),
 		"any":         likeStdlib[any](1, "1", Inner{1, 2}, map[string]any{"C": []byte("x")}, []any{nil, 1.5}, noon, nil),
-		"bytes":       likeStdlib(Cell[[]byte]{[]byte("\xff")}, Cell[[]byte]{}),
-		"arrays":      likeStdlib([2]byte{1, 2}, [2]byte{}),
-		"time":        likeStdlib(&noon, nil),
-		"duration":    likeStdlib(90*time.Minute, -1),
-		"float32":     likeStdlib[float32](0.1, 1e21, 1e-7),
-		"number keys": likeStdlib(map[int8]bool{-1: true, 2: false}, map[int8]bool{2: true}),
-		"recursive":   likeStdlib(recursive{Kids: []recursive{{ByKey: map[string]*recursive{"a": {}, "b": nil}}}}, recursive{}),
-		"inline List": likeStdlib(map[string]automap.List[Person]{"a": {{ID: "1"}, {ID: "1"}}}, nil),
+		"bytes":       likeStdlib(within[plain](Cell[[]byte]{[]byte("\xff")}, Cell[[]byte]{})...),
+		"arrays":      likeStdlib(within[plain]([2]byte{1, 2}, [2]byte{})...),
+		"time":        likeStdlib(within[plain](&noon, nil)...),
+		"duration":    likeStdlib(within[plain](90*time.Minute, -1)...),
+		"float32":     likeStdlib(within[plain, float32](0.1, 1e21, 1e-7)...),
+		"number keys": likeStdlib(within[plain](map[int8]bool{-1: true, 2: false}, map[int8]bool{2: true})...),
+		"recursive":   likeStdlib(within[plain](recursive{Kids: []recursive{{ByKey: map[string]*recursive{"a": {}, "b": nil}}}}, recursive{})...),
+		"inline List": likeStdlib(within[plain](map[string]automap.List[Person]{"a": {{ID: "1"}, {ID: "1"}}}, nil)...),
 	} {
 		t.Run(name, func(t *testing.T) { testbed.Each(t, test) })
 	}

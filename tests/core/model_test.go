@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"net/netip"
+	"reflect"
 	"testing"
 	"time"
 
@@ -11,10 +12,12 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/backend/memory"
+	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/testbed"
 )
 
-func modelError[T any]() error { return errOf(automap.NewRepository[T](memory.New())) }
+// modelError runs the checks of NewRepository, without the cost of compiling a Repository for each type.
+func modelError[T any]() error { return errOf(model.New(reflect.TypeFor[T]())) }
 
 type (
 	lazyOwner struct{ Mail automap.AppendList[Mail] }
@@ -75,7 +78,7 @@ func TestModelsThatAreRefused(t *testing.T) {
 		err           error
 		field, remedy string
 	}{
-		"a pointer as the root":         {modelError[*Building](), "Building", "no pointer"},
+		"a pointer as the root":         {errOf(automap.NewRepository[*Building](memory.New())), "Building", "no pointer"},
 		"no Root":                       {modelError[noRoot](), "noRoot", "embed automap.Root"},
 		"Root behind a pointer":         {modelError[byPtr](), "byPtr", "by value"},
 		"Root with a name":              {modelError[Box[namedRoot]](), "namedRoot.R", "must be embedded"},
@@ -194,7 +197,7 @@ func TestRepositoriesThatAreRefused(t *testing.T) {
 		"empty":        errOf(automap.NewRepository[Building](memory.New(), automap.WithName(""))),
 		"UTF-8":        errOf(automap.NewRepository[Building](memory.New(), automap.WithName("\xff"))),
 		"WithHashTags": errOf(automap.NewRepository[Building](sharded{memory.New()})),
-		"WithName":     modelError[struct{ Building }](),
+		"WithName":     errOf(automap.NewRepository[struct{ Building }](memory.New())),
 	} {
 		assert.ErrorIs(t, err, automap.ErrInvalid, cause)
 		assert.ErrorContains(t, err, cause)
