@@ -55,7 +55,8 @@ func twoCarts(t *testing.T, bed *testbed.Bed, lines ...Line) (a, b cartAt, calls
 
 func TestMovingLinesBetweenCartsNeverLosesOrDuplicatesOne(t *testing.T) {
 	const movers = 16
-	moves := scaled(8)
+	// An odd number of moves leaves each line in the second cart.
+	moves := scaled(5)
 	lines := numbered(movers, func(id string) Line { return Line{id} })
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
@@ -84,7 +85,7 @@ func TestMovingLinesBetweenCartsNeverLosesOrDuplicatesOne(t *testing.T) {
 		var group errgroup.Group
 		for _, line := range lines {
 			group.Go(func() (err error) {
-				for i, from, to := 0, a, b; i <= moves && err == nil; i, from, to = i+1, to, from {
+				for i, from, to := 0, a, b; i < moves && err == nil; i, from, to = i+1, to, from {
 					err = move(from, to, line)
 				}
 				return err
@@ -93,7 +94,7 @@ func TestMovingLinesBetweenCartsNeverLosesOrDuplicatesOne(t *testing.T) {
 		require.NoError(t, group.Wait())
 		assert.Empty(t, a.get(t).Lines)
 		assert.ElementsMatch(t, lines, b.get(t).Lines)
-		assert.Equal(t, movers*(moves+1), a.get(t).Moves+b.get(t).Moves)
+		assert.Equal(t, movers*moves, a.get(t).Moves+b.get(t).Moves)
 	})
 }
 

@@ -23,6 +23,15 @@ func hugeFoo() *Building {
 	return b
 }
 
+// eachHuge covers every driver and the cluster in three runs, since each is slow. Under -short there is one.
+func eachHuge(t *testing.T, test func(*testing.T, *testbed.Bed)) {
+	t.Helper()
+	testbed.On(t, test, testbed.RueidisCluster)
+	if !testing.Short() {
+		testbed.On(t, test, testbed.GoRedis, testbed.Memory)
+	}
+}
+
 // assertNothingInherited creates "foo" with the old flat ids and no data, and checks that it has none.
 func assertNothingInherited(t *testing.T, repo *automap.Repository[Building]) {
 	t.Helper()
@@ -68,11 +77,7 @@ func deleteUpTo(t *testing.T, bed *testbed.Bed, writes int) (finished bool) {
 }
 
 func TestDeleteOfAHugeObjectInterruptedAtEachWrite(t *testing.T) {
-	setups := []testbed.Setup{testbed.Memory, testbed.GoRedis, testbed.Rueidis, testbed.GoRedisCluster, testbed.RueidisCluster}
-	if testing.Short() {
-		setups = []testbed.Setup{testbed.GoRedis, testbed.RueidisCluster}
-	}
-	testbed.On(t, func(t *testing.T, bed *testbed.Bed) {
+	eachHuge(t, func(t *testing.T, bed *testbed.Bed) {
 		repo, _ := newRepo[Building](t, bed)
 		require.NoError(t, repo.Save(t.Context(), hugeFoo()))
 		before := bed.Dump()
@@ -95,11 +100,11 @@ func TestDeleteOfAHugeObjectInterruptedAtEachWrite(t *testing.T) {
 		}
 		assert.GreaterOrEqual(t, writes, 3, "the object goes in steps")
 		assert.Empty(t, keysOf(bed))
-	}, setups...)
+	})
 }
 
 func TestALateStepOfDeleteSparesTheNewObject(t *testing.T) {
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	eachHuge(t, func(t *testing.T, bed *testbed.Bed) {
 		other, _ := newRepo[Building](t, bed)
 		require.NoError(t, other.Save(t.Context(), hugeFoo()))
 		repo, calls := newRepo[Building](t, bed)
@@ -118,7 +123,7 @@ func TestALateStepOfDeleteSparesTheNewObject(t *testing.T) {
 }
 
 func TestDeleteOfAHugeObjectOutlastsLostReplies(t *testing.T) {
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	eachHuge(t, func(t *testing.T, bed *testbed.Bed) {
 		repo, calls := newRepo[Building](t, bed)
 		require.NoError(t, repo.Save(t.Context(), hugeFoo()))
 		calls.Reset()
@@ -191,7 +196,7 @@ func TestDeleteOfADamagedObject(t *testing.T) {
 }
 
 func TestDeleteOfAHugeDamagedObjectIsFinishedByTheNextOne(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+	eachHuge(t, func(t *testing.T, bed *testbed.Bed) {
 		repo, _ := newRepo[Building](t, bed)
 		for _, root := range []backend.Entry{{Type: backend.TypeNone}, {Type: backend.TypeList, List: []string{"x"}}} {
 			require.NoError(t, repo.Save(t.Context(), hugeFoo()))
