@@ -35,11 +35,8 @@ func connect(url string) (client *redis.Client, disconnect func(), err error) {
 
 // printKeys lists an object's root key and those beneath it, as redis-cli would find them.
 func printKeys(ctx context.Context, out io.Writer, client *redis.Client, root string) error {
-	keys := []string{root}
 	scan := client.Scan(ctx, 0, root+":*", 1000).Iterator()
-	for scan.Next(ctx) {
-		keys = append(keys, scan.Val())
-	}
+	keys := slices.AppendSeq([]string{root}, scan.Vals(ctx))
 	if err := scan.Err(); err != nil {
 		return err
 	}
