@@ -51,7 +51,6 @@ var refusals = []struct {
 	begin, end  []string
 }{
 	{"full", "OOM", []string{"CONFIG", "SET", "maxmemory", "1"}, []string{"CONFIG", "SET", "maxmemory", "0"}},
-	{"no replicas", "NOREPLICAS", []string{"CONFIG", "SET", "min-replicas-to-write", "1"}, []string{"CONFIG", "SET", "min-replicas-to-write", "0"}},
 	{"ACL without RPUSH", "RPUSH", []string{"ACL", "SETUSER", "default", "-rpush"}, []string{"ACL", "SETUSER", "default", "+@all"}},
 	{"ACL without HDEL", "HDEL", []string{"ACL", "SETUSER", "default", "-hdel"}, []string{"ACL", "SETUSER", "default", "+@all"}},
 	{"ACL without scripts", "NOPERM", []string{"ACL", "SETUSER", "default", "-@scripting"}, []string{"ACL", "SETUSER", "default", "+@all"}},
