@@ -29,19 +29,19 @@ type envelope[F any] struct {
 
 func flatsKey(id string) string { return rootKey(id) + ":flats" }
 
-func (m handMapper[F]) create(ctx context.Context, id string, flats []*F) error {
+func (m handMapper[F]) Create(ctx context.Context, id string, flats []*F) error {
 	return m.save(ctx, handRoot{
 		ID: id, Name: buildingName,
 		Flats: flatsKey(id) + ` {"type":"hash"}`, Mail: mailKey(id) + ` {"type":"list","lazy":true,"append":true}`,
 	}, flats, nil)
 }
 
-func (m handMapper[F]) fetch(ctx context.Context, id string) ([]*F, error) {
+func (m handMapper[F]) Fetch(ctx context.Context, id string) ([]*F, error) {
 	_, flats, err := m.load(ctx, id)
 	return flats, err
 }
 
-func (m handMapper[F]) cycle(ctx context.Context, id string, edit func([]*F)) error {
+func (m handMapper[F]) Cycle(ctx context.Context, id string, edit func([]*F)) error {
 	root, flats, err := m.load(ctx, id)
 	if err != nil {
 		return err

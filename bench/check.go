@@ -16,7 +16,7 @@ func same[T any](what string, want, got T) error {
 }
 
 func checkFlats[F any](ctx context.Context, m mapper[F], id string, want []*F) error {
-	got, err := m.fetch(ctx, id)
+	got, err := m.Fetch(ctx, id)
 	if err != nil {
 		return err
 	}

@@ -26,12 +26,12 @@ func record[F any](ctx context.Context, r *rig, kind flatKind[F], flats []*F) (t
 		return t, err
 	}
 	// The rehearsal takes the handshake and the loading of scripts off the tape.
-	if err := errors.Join(m.create(ctx, "rehearsal", flats), m.cycle(ctx, "rehearsal", kind.editOne)); err != nil {
+	if err := errors.Join(m.Create(ctx, "rehearsal", flats), m.Cycle(ctx, "rehearsal", kind.editOne)); err != nil {
 		return t, err
 	}
 	rec.take()
 	id := buildingID(floorOwner, 0)
-	if err := m.create(ctx, id, flats); err != nil {
+	if err := m.Create(ctx, id, flats); err != nil {
 		return t, err
 	}
 	t.create = rec.take()

@@ -73,16 +73,16 @@ func (g graph[F]) fetch(ctx context.Context, e entrant[F], owner int) (contender
 	id := buildingID(owner, 0)
 	var got []*F
 	return contender{
-		do:    func(int) (err error) { got, err = e.fetch(ctx, id); return err },
+		do:    func(int) (err error) { got, err = e.Fetch(ctx, id); return err },
 		check: func() error { return errors.Join(same("the fetched flats", g.flats, got), checkHits(e)) },
-	}, e.create(ctx, id, g.flats)
+	}, e.Create(ctx, id, g.flats)
 }
 
 func (g graph[F]) cycle(ctx context.Context, e entrant[F], owner int) (contender, error) {
 	id, edit := buildingID(owner, 0), g.kind.editOne
 	return contender{
 		prepare: func(int) error { return g.admin.Del(ctx, mailKey(id)).Err() },
-		do:      func(int) error { return e.cycle(ctx, id, edit) },
+		do:      func(int) error { return e.Cycle(ctx, id, edit) },
 		check: func() error {
 			want := g.kind.flats(len(g.flats))
 			for range checkedOps {
@@ -91,7 +91,7 @@ func (g graph[F]) cycle(ctx context.Context, e entrant[F], owner int) (contender
 			return errors.Join(
 				checkFlats(ctx, e.witness, id, want), checkList(ctx, g.server, mailKey(id), checkedOps, letter), checkHits(e))
 		},
-	}, e.create(ctx, id, g.flats)
+	}, e.Create(ctx, id, g.flats)
 }
 
 func (g graph[F]) create(ctx context.Context, e entrant[F], owner int) (contender, error) {
@@ -104,7 +104,7 @@ func (g graph[F]) create(ctx context.Context, e entrant[F], owner int) (contende
 			}
 			return g.flush(ctx)
 		},
-		do:    func(i int) error { return e.create(ctx, ids[i], g.flats) },
+		do:    func(i int) error { return e.Create(ctx, ids[i], g.flats) },
 		check: func() error { return checkFlats(ctx, e.witness, ids[checkedOps-1], g.flats) },
 	}, nil
 }

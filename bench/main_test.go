@@ -52,7 +52,7 @@ func TestContenderThatDoesLessIsRefused(t *testing.T) {
 	require.NoError(t, err)
 	c, err := graph[smallFlat]{r, smallFlats, smallFlats.flats(3)}.cycle(t.Context(), list[0], 0)
 	require.NoError(t, err)
-	c.do = func(int) error { return list[0].cycle(t.Context(), buildingID(0, 0), func([]*smallFlat) {}) }
+	c.do = func(int) error { return list[0].Cycle(t.Context(), buildingID(0, 0), func([]*smallFlat) {}) }
 	assert.ErrorContains(t, r.compare(t.Context(), []contender{c}), "the result is wrong: the stored flats")
 }
 

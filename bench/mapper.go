@@ -19,10 +19,10 @@ const (
 
 // mapper is a way to keep buildings in Redis. Each keeps a building's mail in the list at mailKey.
 type mapper[F any] interface {
-	create(ctx context.Context, id string, flats []*F) error
-	fetch(ctx context.Context, id string) ([]*F, error)
-	// cycle fetches a building, edits its flats, adds a letter and saves it.
-	cycle(ctx context.Context, id string, edit func([]*F)) error
+	Create(ctx context.Context, id string, flats []*F) error
+	Fetch(ctx context.Context, id string) ([]*F, error)
+	// Cycle fetches a building, edits its flats, adds a letter and saves it.
+	Cycle(ctx context.Context, id string, edit func([]*F)) error
 }
 
 // entrant is a mapper with a name.
@@ -75,11 +75,11 @@ func newAutomapper[F any](b backend.Backend, options ...automap.RepoOption) (aut
 	return automapper[F]{repo}, err
 }
 
-func (m automapper[F]) create(ctx context.Context, id string, flats []*F) error {
+func (m automapper[F]) Create(ctx context.Context, id string, flats []*F) error {
 	return m.repo.Save(ctx, &building[F]{ID: id, Name: buildingName, Flats: flats})
 }
 
-func (m automapper[F]) fetch(ctx context.Context, id string) ([]*F, error) {
+func (m automapper[F]) Fetch(ctx context.Context, id string) ([]*F, error) {
 	b, err := m.repo.Fetch(ctx, id)
 	if err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (m automapper[F]) fetch(ctx context.Context, id string) ([]*F, error) {
 	return b.Flats, nil
 }
 
-func (m automapper[F]) cycle(ctx context.Context, id string, edit func([]*F)) error {
+func (m automapper[F]) Cycle(ctx context.Context, id string, edit func([]*F)) error {
 	b, err := m.repo.Fetch(ctx, id)
 	if err != nil {
 		return err

@@ -32,11 +32,11 @@ func newOneKeyMapper[F any](ctx context.Context, r *rig) (oneKeyMapper[F], error
 	return oneKeyMapper[F]{r.client, sha}, err
 }
 
-func (m oneKeyMapper[F]) create(ctx context.Context, id string, flats []*F) error {
+func (m oneKeyMapper[F]) Create(ctx context.Context, id string, flats []*F) error {
 	return m.save(ctx, &document[F]{ID: id, Name: buildingName, Flats: flats}, nil)
 }
 
-func (m oneKeyMapper[F]) fetch(ctx context.Context, id string) ([]*F, error) {
+func (m oneKeyMapper[F]) Fetch(ctx context.Context, id string) ([]*F, error) {
 	doc, err := m.load(ctx, id)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (m oneKeyMapper[F]) fetch(ctx context.Context, id string) ([]*F, error) {
 	return doc.Flats, nil
 }
 
-func (m oneKeyMapper[F]) cycle(ctx context.Context, id string, edit func([]*F)) error {
+func (m oneKeyMapper[F]) Cycle(ctx context.Context, id string, edit func([]*F)) error {
 	doc, err := m.load(ctx, id)
 	if err != nil {
 		return err

@@ -36,7 +36,7 @@ func sustained(ctx context.Context, r *rig) error {
 		crews[i] = &crew{entrant: e}
 		for w := range workers {
 			crews[i].ids[w] = buildingID(i, w)
-			if err := e.create(ctx, crews[i].ids[w], realisticFlats.flats(targetFlats)); err != nil {
+			if err := e.Create(ctx, crews[i].ids[w], realisticFlats.flats(targetFlats)); err != nil {
 				return err
 			}
 		}
@@ -101,7 +101,7 @@ func (c *crew) work(ctx context.Context, r *rig, length time.Duration) error {
 		group.Go(func() {
 			for more := true; more; more = failures[w] == nil && time.Since(start) < length {
 				began := time.Now()
-				failures[w] = c.cycle(ctx, id, realisticFlats.editOne)
+				failures[w] = c.Cycle(ctx, id, realisticFlats.editOne)
 				latencies[w] = append(latencies[w], float64(time.Since(began)))
 			}
 		})
