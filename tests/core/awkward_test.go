@@ -51,8 +51,12 @@ func TestTextThatLooksLikeAMarkerIsText(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		repo := holding(t, bed.Backend, building())
 		victim := bed.Dump()
+		err := repo.Save(t.Context(), &Building{ID: "bar", Name: `building:bar:name {"type":"hash"}`})
+		assert.ErrorIs(t, err, automap.ErrInvalid, "the marker of the field's own place cannot be told from text")
+		assert.ErrorContains(t, err, "Building.Name")
+		assert.Equal(t, victim, bed.Dump())
 		for _, text := range []string{
-			`building:foo:flats {"type":"hash"}`, `building:bar:flats {"type":"hash"}`, `building:bar:name {"type":"hash"}`,
+			`building:foo:flats {"type":"hash"}`, `building:bar:flats {"type":"hash"}`,
 			`","flats":"building:foo:flats {\"type\":\"hash\"}"}`, `{"i":0,"json":{}}`,
 		} {
 			require.NoError(t, repo.Save(t.Context(), &Building{

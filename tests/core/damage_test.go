@@ -48,7 +48,8 @@ func TestDamagedDataIsCorruptAndCanBeDeleted(t *testing.T) {
 			assert.Nil(t, b, name)
 			assert.ErrorIs(t, err, automap.ErrCorrupt, name)
 			if e, ok := errors.AsType[*automap.Error](err); assert.True(t, ok, name) {
-				assert.Equal(t, "Fetch "+c.key, e.Op+" "+e.Key, name)
+				// A bad marker is reported under the key that it should name.
+				assert.Regexp(t, "^Fetch "+c.key+"(:flats)?$", e.Op+" "+e.Key, name)
 			}
 			assert.NotContains(t, fmt.Sprintf("%+v", err), secret, name)
 			require.NoError(t, repo.Delete(t.Context(), "foo"), name)

@@ -122,7 +122,7 @@ func TestInteropUnescapedItemID(t *testing.T) {
 		bed.Load(interop(t, "unescaped-item-id"))
 		_, err := open[Building](t, bed.Backend).Fetch(t.Context(), "foo", automap.With("flats.mail"))
 		assert.ErrorIs(t, err, automap.ErrCorrupt)
-		assert.Regexp(t, `12:30.*(escap|encod)`, err.Error())
+		assert.Regexp(t, `12%3A30.*colon.*escape`, err.Error())
 	})
 }
 

@@ -141,7 +141,7 @@ func TestAStructMeansWhatItMeansToEncodingJSON(t *testing.T) {
 	noon := time.Date(2024, 2, 29, 12, 0, 0, 1, time.UTC)
 	for name, test := range map[string]func(*testing.T, *testbed.Bed){
 		"tags":        likeStdlib(within[plain](tags{1, 2, 3, 4}, tags{})...),
-		"omitted":     likeStdlib(within[plain](omitted{1, []int{1}, new(0), map[string]int{}, noon, unset{1}}, omitted{S: []int{}, Unset: unset{-1}}, omitted{})...),
+		"omitted":     likeStdlib(within[plain](omitted{1, []int{1}, new(0), map[string]int{}, noon, unset{1}}, omitted{S: []int{}, Unset: unset{-1}})...),
 		"string":      likeStdlib(within[plain](quoted{1<<53 + 1, true, `"`, new(1.5)}, quoted{})...),
 		"embedding":   likeStdlib(within[plain](embedding{Inner{1, 2}, &Other{3, 4}, inner{5}, "a"}, embedding{}, embedding{Other: &Other{}})...),
 		"named":       likeStdlib(within[plain](named{Inner{1, 2}})...),

@@ -192,14 +192,16 @@ func (s sharded) Info() backend.Info {
 
 func TestRepositoriesThatAreRefused(t *testing.T) {
 	for cause, err := range map[string]error{
-		"backend":      errOf(automap.NewRepository[Building](nil)),
-		"brace":        errOf(automap.NewRepository[Building](memory.New(), automap.WithPrefix("{app}:"))),
-		"empty":        errOf(automap.NewRepository[Building](memory.New(), automap.WithName(""))),
-		"UTF-8":        errOf(automap.NewRepository[Building](memory.New(), automap.WithName("\xff"))),
-		"WithHashTags": errOf(automap.NewRepository[Building](sharded{memory.New()})),
-		"WithName":     errOf(automap.NewRepository[struct{ Building }](memory.New())),
+		"backend":       errOf(automap.NewRepository[Building](nil)),
+		"brace":         errOf(automap.NewRepository[Building](memory.New(), automap.WithPrefix("{app}:"))),
+		"needs a name":  errOf(automap.NewRepository[Building](memory.New(), automap.WithName(""))),
+		"UTF-8":         errOf(automap.NewRepository[Building](memory.New(), automap.WithName("\xff"))),
+		"name is empty": errOf(automap.NewRepository[struct{ Building }](memory.New())),
 	} {
 		assert.ErrorIs(t, err, automap.ErrInvalid, cause)
 		assert.ErrorContains(t, err, cause)
 	}
+	err := errOf(automap.NewRepository[Building](sharded{memory.New()}))
+	assert.ErrorIs(t, err, automap.ErrUnsupported)
+	assert.ErrorContains(t, err, "WithHashTags")
 }

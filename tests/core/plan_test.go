@@ -16,7 +16,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite testdata/plans.txt")
 
-var newRev = regexp.MustCompile(`(?m)^(HSET \S+::meta rev|HPREPEND \S+::meta revs) \S+`)
+var revs = regexp.MustCompile(`\b(revs?) [0-9A-Z]{16,}`)
 
 func TestPlansMatchTheGoldenText(t *testing.T) {
 	const golden = "testdata/plans.txt"
@@ -43,10 +43,11 @@ func TestPlansMatchTheGoldenText(t *testing.T) {
 			plan, err := repo.Plan(t.Context(), b)
 			require.NoError(t, err)
 			require.Equal(t, before, bed.Dump(), "Plan writes nothing")
-			printed := newRev.ReplaceAllString(plan.String(), "$1 <new>")
+			printed := plan.String()
 			if b.Rev() != "" {
-				printed = strings.ReplaceAll(printed, b.Rev(), "<old>")
+				printed = strings.ReplaceAll(printed, " rev "+b.Rev(), " rev <old>")
 			}
+			printed = revs.ReplaceAllString(printed, "$1 <new>")
 			got.WriteString("== " + step.name + "\n" + printed + "\n")
 			require.NoError(t, repo.Save(t.Context(), b))
 			b = fetch(t, repo, "foo")
