@@ -124,17 +124,20 @@ func TestNewListsTakeWritesAtSave(t *testing.T) {
 	})
 }
 
-func TestTheFirstLiveWriteToANewFieldIsNotLostToASave(t *testing.T) {
+// The first write adds the field's marker, which a Save from before it would drop.
+func TestOnlyTheFirstLiveWriteToANewFieldChangesTheRev(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		_, next := deployGrown(t, bed)
-		d := next.get()
-		_, err := d.Views.Incr(t.Context(), 1)
-		require.NoError(t, err)
-		_, err = open[automap.Counter](next, "f", "x", "views").Incr(t.Context(), 1)
-		require.NoError(t, err)
-		d.N, d.F[0].N = 1, 1
-		require.NoError(t, next.Save(t.Context(), d), "a live write makes no Save conflict")
-		d = next.get("views", "f.views")
-		assert.Equal(t, []int64{1, 1}, []int64{d.Views.Value(), d.F[0].Views.Value()})
+		for _, want := range []error{automap.ErrConflict, nil} {
+			d := next.get()
+			_, err := d.Views.Incr(t.Context(), 1)
+			require.NoError(t, err)
+			_, err = open[automap.Counter](next, "f", "x", "views").Incr(t.Context(), 1)
+			require.NoError(t, err)
+			d.N, d.F[0].N = 1, 1
+			require.ErrorIs(t, next.Save(t.Context(), d), want)
+		}
+		d := next.get("views", "f.views")
+		assert.Equal(t, []int64{2, 2}, []int64{d.Views.Value(), d.F[0].Views.Value()})
 	})
 }
