@@ -91,12 +91,12 @@ func (p *parcel) addData(rr *recordReader, r record) error {
 	}
 	level := slices.IndexFunc(p.open, func(kinds map[string]layout.Kind) bool { return kinds[place.Key] == place.Kind })
 	if level < 0 {
-		return rr.bad("no document before this line has the marker of a %s at the path %.80q", place.Kind, r.Path)
+		return rr.bad("no document before this line has the marker of this %s at %.80q, under the header's name and prefix", place.Kind, r.Path)
 	}
 	p.open = p.open[:level+1]
 	write := place.Kind.Add(place.Key, r.Values)
 	if (backend.WritePlan{Ops: []backend.Op{write}}).Validate() != nil {
-		return rr.bad("the values are not those of a %s", place.Kind)
+		return rr.bad("the values do not fit the kind %s", place.Kind)
 	}
 	var beneath []layout.Place
 	for values := range slices.Chunk(r.Values, stride(place.Kind)) {

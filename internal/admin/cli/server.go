@@ -47,7 +47,7 @@ func connect(ctx context.Context, o *redis.Options) (*server, error) {
 		ClientName: o.ClientName, DialTimeout: o.DialTimeout, ReadTimeout: o.ReadTimeout, WriteTimeout: o.WriteTimeout,
 	}
 	single := redis.NewClient(o)
-	err := single.ClusterSlots(ctx).Err()
+	err := single.ClusterSlots(ctx).Err() //nolint:staticcheck // Redis 6.2 has no CLUSTER SHARDS.
 	if _, refused := errors.AsType[redis.Error](err); refused {
 		// A user that may not ping has still got in.
 		if err = single.Ping(ctx).Err(); err == nil || redis.HasErrorPrefix(err, "NOPERM") {
