@@ -197,8 +197,8 @@ func atomicityFaults() []fault {
 
 func dataFaults() []fault {
 	return []fault{
-		{"prepends-twice", "story/lists", rewriting(func(op backend.Op) []backend.Op {
-			if op.Kind == backend.HPrepend {
+		{"pushes-twice", "story/lists", rewriting(func(op backend.Op) []backend.Op {
+			if op.Kind == backend.RPush {
 				return []backend.Op{op, op}
 			}
 			return []backend.Op{op}
