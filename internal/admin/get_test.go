@@ -15,12 +15,16 @@ import (
 
 func TestGetAssemblesEveryKind(t *testing.T) {
 	each(t, func(t *testing.T, bed *testbed.Bed) {
-		s := newSite(t, bed.Backend, "", false).save(newEstate("a", 2), &estate{ID: "bare", Note: `estate:bare:note {"type":"tall"}`})
+		s := newSite(t, bed.Backend, "", false).save(newEstate("a", 2), &estate{ID: "bare"})
 		flat := `{"id":"f:%d","bedrooms":0,"mail":[{"id":"m","text":"hi"}],"visitors":[]}`
 		require.Equal(t, `{"id":"a","town":"Leeds","annex":{"log":[1,2]},"flats":[`+fmt.Sprintf(flat+","+flat, 2, 1)+`],"visits":7,"photo":"AP8K",`+
 			`"tags":["old","red"],"owners":{"a":{"id":"p","name":"Ann"}},"scores":[{"member":"x","score":0.1}]}`+"\n", s.get("a"))
-		require.JSONEq(t, `{"id":"bare","town":"","note":"estate:bare:note {\"type\":\"tall\"}","annex":{"log":[]},"flats":[],"visits":0,
+		require.JSONEq(t, `{"id":"bare","town":"","annex":{"log":[]},"flats":[],"visits":0,
 			"photo":null,"tags":[],"owners":{},"scores":[]}`, s.get("bare"))
+
+		const unknownKind = `{"note":"estate:odd:note {\"type\":\"tall\"}"}`
+		bed.Load(backend.Dump{"estate:odd": text(unknownKind)})
+		require.Equal(t, unknownKind+"\n", s.get("odd"))
 	})
 }
 
