@@ -30,6 +30,7 @@ func (l *AppendList[T]) Add(entries ...T) {
 
 // Append stores entries now, and returns the new length. It leaves the object's rev and Items as they are, and
 // conflicts with nobody. A lost reply is ErrOutcomeUnknown. Inside an Update callback it is refused: use Add.
+// The first write to a field that the stored object lacks is as for a Counter.
 func (l *AppendList[T]) Append(ctx context.Context, entries ...T) (int, error) {
 	if len(entries) == 0 {
 		return l.Len(ctx)

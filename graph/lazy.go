@@ -74,7 +74,7 @@ func (p *planner) lazyList(place model.Place, key string, h *field.Handle, empty
 	if state.Rev != p.Rev && p.Hash == "" {
 		base = nil
 	}
-	list, err := p.list(place, key, view.Items, base, empty)
+	list, err := p.list(place, key, view.Items, base, nil, empty)
 	if !state.Loaded {
 		return nil, err
 	}

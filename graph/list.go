@@ -17,8 +17,8 @@ import (
 )
 
 // list plans the hash at key to hold exactly items, and returns it as it will be: base itself if nothing in or
-// beneath it changes. Without a base, what is stored is read.
-func (p *planner) list(place model.Place, key string, items reflect.Value, base *snapshot.List, empty bool) (*snapshot.List, error) {
+// beneath it changes. Without a base, what is stored is read. If the list's owner has moved, had is what it held.
+func (p *planner) list(place model.Place, key string, items reflect.Value, base, had *snapshot.List, empty bool) (*snapshot.List, error) {
 	switch {
 	case empty:
 		base = &snapshot.List{Rel: place.Rel}
@@ -43,6 +43,11 @@ func (p *planner) list(place model.Place, key string, items reflect.Value, base 
 		removed = matchPositions(slots, base.Docs)
 	} else if removed, err = matchIDs(slots, base.Docs); err != nil {
 		return nil, err
+	}
+	if had != nil {
+		p.trace(place.Item, slots, had.Docs)
+	} else if place.Item.ID == nil && len(base.Docs) > 0 && place.Item.HasMembers {
+		p.trace(place.Item, slots, base.Docs)
 	}
 	docs, err := p.items(place.Item, key, slots, removed)
 	if err != nil || slices.Equal(docs, base.Docs) {
@@ -138,7 +143,7 @@ func (p *planner) items(d *model.Doc, key string, slots []slot, removed []*snaps
 	var set []string
 	plain := d.Plain()
 	for i, s := range slots {
-		if plain && s.base != nil && s.i == s.base.I && d.Shape.Equal(s.value, s.base.Value) {
+		if plain && s.base != nil && s.origin == nil && s.i == s.base.I && d.Shape.Equal(s.value, s.base.Value) {
 			docs[i] = s.base
 			continue
 		}

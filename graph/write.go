@@ -91,6 +91,8 @@ type slot struct {
 	base  *snapshot.Doc
 	field string
 	i     int64
+	// origin is nil unless the item has moved.
+	origin *origin
 }
 
 // Draft works out the ops that store the change. It leaves the caller's data as it is.
@@ -168,7 +170,7 @@ func (p *planner) doc(d *model.Doc, s slot, sites *field.Sites) (*snapshot.Doc, 
 	doc := &snapshot.Doc{Field: s.field, I: s.i, JSON: text, Value: value, Lists: lists}
 	if text == "" {
 		doc.JSON, doc.Value = s.base.JSON, s.base.Value
-	} else if s.base != nil && !d.Direct {
+	} else if s.base != nil && (!d.Direct || s.origin != nil) {
 		p.sweepVanished(d, p.docKey(s, sites), s.base, text)
 	}
 	doc.Stored = doc.JSON
@@ -198,7 +200,7 @@ func (p *planner) places(d *model.Doc, s slot, sites *field.Sites) (lists []*sna
 		}
 		key := p.docKey(s, sites) + place.Rel
 		known := s.base.List(place.Rel)
-		list, err := p.list(place, key, v, known, isNew(d, place, key, s.base))
+		list, err := p.list(place, key, v, known, s.origin.list(place.Rel), isNew(d, place, key, s.base))
 		lists, same = append(lists, list), same && list == known
 		return fault.At(key, place.Label, err)
 	})
@@ -220,20 +222,19 @@ func (p *planner) bindRefs(d *model.Doc, v reflect.Value) {
 // encode returns a document's new JSON and its value for the snapshot, or "" if it means what the base means.
 func (p *planner) encode(d *model.Doc, s slot, sites *field.Sites) (string, reflect.Value, error) {
 	var none reflect.Value
-	if s.base != nil && s.base.Value.IsValid() && d.Shape.Equal(s.value, s.base.Value) {
+	if s.base != nil && s.origin == nil && s.base.Value.IsValid() && d.Shape.Equal(s.value, s.base.Value) {
 		return "", none, nil
 	}
-	var key string
-	if d.Struct != nil {
-		key = p.docKey(s, sites)
-	}
-	value := reflect.New(d.Elem).Elem()
+	key, value := p.docKey(s, sites), reflect.New(d.Elem).Elem()
 	d.Shape.Copy(value, s.value)
 	text, err := document.Encode(d, key, value)
+	if err == nil && s.origin != nil {
+		text, err = s.origin.carry(d, key, value, text)
+	}
 	if err != nil || s.base != nil && text == s.base.JSON {
 		return "", none, err
 	}
-	if s.base != nil {
+	if s.base != nil && s.origin == nil {
 		// What the model makes of the stored document shows whether that has anything more.
 		known := p.reencode(d, key, s.base)
 		if text == known {

@@ -59,8 +59,7 @@ func mergeObject(t reflect.Type, stored, fresh string, isList func(reflect.Type)
 	return Object(after)
 }
 
-// mergeArray pairs elements by their id if they have one, else by their known content. It pairs the rest by
-// position, and only if the array kept its length, since a wrong pair would hand one element's data to another.
+// mergeArray pairs elements by their id if they have one, and else by their known content.
 func mergeArray(elem reflect.Type, stored, fresh string, isList func(reflect.Type) bool) string {
 	before, errBefore := Elements(stored)
 	after, errAfter := Elements(fresh)
@@ -84,28 +83,49 @@ func mergeArray(elem reflect.Type, stored, fresh string, isList func(reflect.Typ
 		known, _ := For(v.Type()).Marshal(v.Addr().Interface())
 		return string(known)
 	}
-	unpaired := map[string][]int{}
-	for i, element := range before {
-		key := identity(element)
-		unpaired[key] = append(unpaired[key], i)
-	}
-	taken := make([]bool, len(before))
-	var changed []int
-	for i, element := range after {
-		key := identity(element)
-		if candidates := unpaired[key]; len(candidates) > 0 {
-			unpaired[key], taken[candidates[0]] = candidates[1:], true
-			after[i] = Merge(elem, before[candidates[0]], element, isList)
-		} else {
-			changed = append(changed, i)
+	identities := func(elements []string) []string {
+		keys := make([]string, len(elements))
+		for i, element := range elements {
+			keys[i] = identity(element)
 		}
+		return keys
 	}
-	for _, i := range changed {
-		if id == nil && len(before) == len(after) && !taken[i] {
-			after[i] = Merge(elem, before[i], after[i], isList)
+	for i, origin := range Pair(identities(before), identities(after), id == nil) {
+		if origin >= 0 {
+			after[i] = Merge(elem, before[origin], after[i], isList)
 		}
 	}
 	return Array(after)
+}
+
+// Pair returns, for each element of after, the position of the one in before that it came from, or -1. Equal
+// elements pair. With edits, so do the others that share a position, unless the list shrank or shifted: a wrong
+// pair would hand one element's data to another.
+func Pair(before, after []string, edits bool) []int {
+	origins, taken := make([]int, len(after)), make([]bool, len(before))
+	unpaired := map[string][]int{}
+	for i, key := range before {
+		if taken[i] = i < len(after) && after[i] == key; !taken[i] {
+			unpaired[key] = append(unpaired[key], i)
+		}
+	}
+	shifted := false
+	for i, key := range after {
+		switch candidates := unpaired[key]; {
+		case i < len(before) && before[i] == key:
+			origins[i] = i
+		case len(candidates) > 0:
+			origins[i], unpaired[key], taken[candidates[0]], shifted = candidates[0], candidates[1:], true, true
+		default:
+			origins[i] = -1
+		}
+	}
+	for i := 0; edits && len(after) >= len(before) && !shifted && i < len(before); i++ {
+		if origins[i] < 0 && !taken[i] {
+			origins[i] = i
+		}
+	}
+	return origins
 }
 
 // IDField returns the field of struct type t that is tagged as its id, else the one that takes "id", else nil.

@@ -89,7 +89,7 @@ func (p *Parser) detach(place model.Place, key, inline string, to *snapshot.Adop
 		return corrupt("the field holds no marker, and nothing that a %s can take: %w", place.Kind, err)
 	}
 	var args []string
-	seen := map[string]bool{}
+	seen := map[string]int{}
 	for i, m := range members {
 		var more []string
 		if place.Kind.HasItems() {
@@ -97,13 +97,21 @@ func (p *Parser) detach(place model.Place, key, inline string, to *snapshot.Adop
 		} else {
 			more, err = detachValue(place.Field, m)
 		}
-		if err == nil && place.Kind.HasItems() && seen[more[0]] {
-			err = corrupt("an earlier item has the same id")
-		}
 		if err != nil {
 			return InItem(strconv.Itoa(i), err)
 		}
-		seen[more[0]], args = true, append(args, more...)
+		identity := more[0]
+		if place.Kind == layout.SortedSet {
+			identity = more[1]
+		}
+		switch at, repeated := seen[identity]; {
+		case !repeated || place.Kind == layout.AppendList:
+			seen[identity], args = len(args), append(args, more...)
+		case place.Kind.HasItems():
+			return InItem(strconv.Itoa(i), corrupt("an earlier item has the same id"))
+		default:
+			copy(args[at:], more)
+		}
 	}
 	if len(args) > 0 {
 		to.Ops = append(to.Ops, place.Kind.Add(key, args))

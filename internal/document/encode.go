@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/automap/automap/internal/codec"
+	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 )
@@ -13,6 +14,11 @@ import (
 // Encode returns the document at key for v, whose detached fields are zero.
 func Encode(d *model.Doc, key string, v reflect.Value) (string, error) {
 	out, err := d.Marshal(v)
+	if bytes.Contains(out, []byte(layout.MarkerSign)) {
+		if _, label, declared := markedPlain(d, key, string(out)); declared != nil {
+			return "", fault.At("", label, fault.New(fault.ErrInvalid, "the text is the very marker that would stand for this field, and would be taken for it"))
+		}
+	}
 	if err != nil || d.Struct == nil {
 		return string(out), err
 	}

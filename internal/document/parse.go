@@ -136,7 +136,7 @@ func (p *Parser) appendExact(d *model.Doc, key, text string) bool {
 	}
 	if d.Struct == nil {
 		p.scratch = append(p.scratch, text...)
-		return true
+		return !strings.Contains(text, layout.MarkerSign)
 	}
 	start := len(p.scratch)
 	p.scratch = appendMarkers(p.scratch, d.Struct, key)
@@ -144,7 +144,7 @@ func (p *Parser) appendExact(d *model.Doc, key, text string) bool {
 	p.scratch = p.scratch[:start]
 	body := len(text) - len(markers)
 	// A comma straight after the opening brace is not JSON, though what is left without the markers is.
-	if body < 0 || text[body:] != string(markers) || !strings.Contains(text[:body], ":") {
+	if body < 0 || text[body:] != string(markers) || !strings.Contains(text[:body], ":") || strings.Contains(text[:body], layout.MarkerSign) {
 		return false
 	}
 	p.scratch = append(append(p.scratch, text[:body]...), '}')
@@ -153,11 +153,20 @@ func (p *Parser) appendExact(d *model.Doc, key, text string) bool {
 
 // decodeAny handles any spelling of a document.
 func (p *Parser) decodeAny(d *model.Doc, key string, doc *snapshot.Doc) error {
+	if marked, label, declared := markedPlain(d, key, doc.JSON); declared != nil {
+		return fault.At(marked.Key, label, incompatible(marked.Kind, declared.String()))
+	}
 	found, err := decodePlain(d, doc.JSON, doc.Value)
 	if err != nil {
-		return explain(d, key, doc.JSON, err)
+		return err
 	}
 	return p.adopt(d, key, doc, found)
+}
+
+// DecodePlain fills v with all of a document but its detached fields.
+func DecodePlain(d *model.Doc, text string, v reflect.Value) error {
+	_, err := decodePlain(d, text, v)
+	return err
 }
 
 // decodePlain decodes all but the detached fields, and returns the JSON stored for those by their Place.Rel.
@@ -200,16 +209,24 @@ func strip(s *model.Struct, text, rel string, found map[string]string, depth int
 	return codec.Object(members), err
 }
 
-// explain points out a likely cause of a failed decoding: a field that used to be detached and is plain now.
-func explain(d *model.Doc, key, text string, err error) error {
-	if d.Elem.Kind() != reflect.Struct {
-		return err
-	}
+// markedPlain finds a marker in a field of the document's structs that the model has as a plain one.
+func markedPlain(d *model.Doc, key, text string) (marked layout.Place, label string, declared reflect.Type) {
 	for _, marked := range layout.Markers(key, text) {
-		name, _ := layout.Unescape(marked.Key[len(key)+1:])
-		if f := codec.StructOf(d.Elem).Lookup(name); f != nil && (d.Struct == nil || d.Struct.Lookup(name) == nil) {
-			return fault.At(marked.Key, model.TypeName(d.Elem)+"."+f.Name, incompatible(marked.Kind, f.Type.String()))
+		t := d.Elem
+		for segment := range strings.SplitSeq(marked.Key[len(key)+1:], ":") {
+			var f *codec.Field
+			if name, _ := layout.Unescape(segment); t.Kind() == reflect.Struct && !codec.Custom(t) {
+				f = codec.StructOf(t).Lookup(name)
+			}
+			if f == nil || model.Detached(f.Type) {
+				t = nil
+				break
+			}
+			label, declared, t = model.TypeName(t)+"."+f.Name, f.Type, codec.Deref(f.Type)
+		}
+		if t != nil {
+			return marked, label, declared
 		}
 	}
-	return err
+	return layout.Place{}, "", nil
 }

@@ -119,6 +119,26 @@ func (m Meta) AdvanceUnguarded(root, token string, next int64) []backend.Op {
 	return ops
 }
 
+// lineage is how much of a rev stays the same through writes that only add markers.
+const lineage = 12
+
+// Successor returns the rev for a write that only adds markers, or "" if that needs a fresh one. It counts up in the
+// end of the rev, so that none repeats.
+func (m Meta) Successor() string {
+	const digits = "234567ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	for at := TokenSize - 1; at >= lineage && len(m.Rev) == TokenSize; at-- {
+		if digit := strings.IndexByte(digits[:len(digits)-1], m.Rev[at]); digit >= 0 {
+			return m.Rev[:at] + digits[digit+1:digit+2] + strings.Repeat(digits[:1], TokenSize-1-at)
+		}
+	}
+	return ""
+}
+
+// Precedes reports whether rev came from m.Rev by writes that only added markers, so that the object means the same.
+func (m Meta) Precedes(rev string) bool {
+	return len(m.Rev) == TokenSize && len(rev) == TokenSize && m.Rev < rev && m.Rev[:lineage] == rev[:lineage]
+}
+
 // Exists returns the guard that an object's root is there.
 func Exists(root string) backend.Op { return HasType(root, backend.TypeString) }
 

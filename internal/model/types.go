@@ -26,6 +26,9 @@ func publicName(t reflect.Type) string {
 
 func kindOf(t reflect.Type) layout.Kind { return layout.KindNamed(publicName(t)) }
 
+// Detached reports whether t is a List or a lazy field type.
+func Detached(t reflect.Type) bool { return kindOf(t) != 0 }
+
 func isList(t reflect.Type) bool { return kindOf(t) == layout.List }
 func isLazy(t reflect.Type) bool { return kindOf(t) > layout.List }
 func isRef(t reflect.Type) bool  { return publicName(t) == "Ref" }
@@ -83,6 +86,7 @@ func Inline(t reflect.Type) *Doc {
 func newDoc(t reflect.Type, spine bool) *Doc {
 	elem := codec.Deref(t)
 	d := &Doc{Type: t, Elem: elem, Codec: codec.For(elem), Shape: shape.Of(elem, spine, rules)}
+	d.HasMembers = codec.Reaches(elem, func(t reflect.Type) bool { return t.Kind() == reflect.Struct && !codec.Custom(t) })
 	d.Refs = d.Shape.Visitor(isRef)
 	d.EagerRefs = d.Refs != nil && codec.Reaches(elem, hasEagerField)
 	d.times = d.Shape.Visitor(func(t reflect.Type) bool { return t == timeType })

@@ -30,6 +30,10 @@ type part struct {
 	releases []layout.Entry
 	// after is the object once written, if that is known.
 	after *snapshot.Object
+	// token, if set, takes the place of the transaction's. The part is then its only one.
+	token string
+	// rebase, if set, prepares another attempt after a write that only added markers.
+	rebase func() error
 	// applied, if set, brings the caller's object up to date.
 	applied func()
 	// pending, if set, is where the caller's object remembers a write whose outcome is unknown.
@@ -68,7 +72,12 @@ func (p *part) requireRoot() {
 // requireUnchanged guards the part by its rev. Where there is none, the stored root stands in.
 func (p *part) requireUnchanged(root string) {
 	p.requireRoot()
-	p.require(p.meta.Unchanged(p.key, layout.Rev), conflict)
+	p.require(p.meta.Unchanged(p.key, layout.Rev), func(saw backend.Reply) error {
+		if p.rebase != nil && len(saw) > 0 && p.meta.Precedes(saw[0].Text) {
+			return p.rebase()
+		}
+		return errChanged
+	})
 	if p.meta.Rev == "" {
 		p.require(backend.Op{Kind: backend.Equals, Key: p.key, Args: []string{root}}, conflict)
 	}
@@ -108,7 +117,7 @@ func draft(drafters []drafter) (*transaction, error) {
 		if keys[p.key] {
 			return nil, fault.At(p.key, "", fault.New(fault.ErrInvalid, "the object is in the commit twice"))
 		}
-		keys[p.key] = true
+		keys[p.key], t.token = true, cmp.Or(p.token, t.token)
 		t.parts, t.guards = append(t.parts, p), append(t.guards, p.guards...)
 	}
 	// A part that inherits a deadline would pass it on to those after it, so new objects go first.
@@ -233,19 +242,19 @@ func (c *Call) checkRevs(t *transaction) error {
 
 // check evaluates the guards of a transaction that writes nothing. As a read, it can be sent again.
 func (c *Call) check(t *transaction) error {
-	ops := slices.Clone(t.plan.Guards)
+	ops, wants := slices.Clone(t.plan.Guards), make([]string, len(t.guards))
 	for i, op := range ops {
-		if op.Kind == backend.HasType {
-			ops[i] = backend.Op{Kind: backend.Type, Key: op.Key}
+		// A plain read needs no script, and tells what the guard would have seen.
+		switch wants[i] = "1"; {
+		case op.Kind == backend.HasType:
+			ops[i], wants[i] = backend.Op{Kind: backend.Type, Key: op.Key}, op.Args[0]
+		case op.Kind == backend.HEquals && len(op.Args) == 2:
+			ops[i], wants[i] = backend.Op{Kind: backend.HMGet, Key: op.Key, Args: op.Args[:1]}, op.Args[1]
 		}
 	}
 	replies, err := c.read(ops...)
 	for i, reply := range replies {
-		want := "1"
-		if ops[i].Kind == backend.Type {
-			want = t.guards[i].Args[0]
-		}
-		if reply[0].Text != want {
+		if reply[0].Text != wants[i] || !reply[0].Present {
 			return t.refusal(&backend.FailedGuard{Index: i, Saw: reply})
 		}
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 	"slices"
@@ -255,7 +256,7 @@ func (c *Call) detach(h *field.Handle) error {
 				return nil
 			}
 			err := c.commit(func(token string) (*part, error) {
-				p := &part{Call: c, id: h.Site.ID, key: h.Site.Key, meta: o.meta}
+				p := &part{Call: c, id: h.Site.ID, key: h.Site.Key, meta: o.meta, token: o.meta.Successor()}
 				p.requireRoot()
 				p.require(p.meta.Unchanged(p.key, layout.Rev), conflict)
 				p.require(o.unchanged(p.key), conflict)
@@ -264,7 +265,7 @@ func (c *Call) detach(h *field.Handle) error {
 					rewrite = backend.Op{Kind: backend.HSet, Key: o.hash, Args: []string{o.doc.Field, layout.Envelope(o.doc.I, o.doc.JSON)}}
 				}
 				a := o.doc.Adoption
-				p.change(append(slices.Clip(a.Ops), rewrite), token, max(o.meta.NextOrder(), a.Next))
+				p.change(append(slices.Clip(a.Ops), rewrite), cmp.Or(p.token, token), max(o.meta.NextOrder(), a.Next))
 				return p, nil
 			})
 			if Applied(err) {

@@ -70,6 +70,21 @@ func (s *saving) against(base *snapshot.Object, scope *field.Scope) error {
 	return nil
 }
 
+// rebase moves the base past writes that only added markers. So the first write to a new live field makes no conflict.
+func (s *saving) rebase() error {
+	l, _ := s.newLoad(s.base.ID, nil, false)
+	if s.run(l); l.err != nil {
+		return l.err
+	}
+	if !s.base.Precedes(l.object.Rev) {
+		return errChanged
+	}
+	foreign := s.change.Foreign
+	err := s.against(l.object, s.change.Scope)
+	s.change.Foreign = foreign
+	return err
+}
+
 // stored returns the root document of the base.
 func (s *saving) stored() reflect.Value {
 	doc := snapshot.Doc{JSON: s.base.Root.JSON, Value: s.base.Root.Value}
@@ -158,7 +173,7 @@ func (s *saving) draft(token string) (*part, error) {
 	if s.base == nil {
 		p.requireVacant()
 	} else {
-		p.meta = s.base.Meta
+		p.meta, p.rebase = s.base.Meta, s.rebase
 		p.requireUnchanged(s.base.Root.Stored)
 	}
 	p.assume(&s.change, d)

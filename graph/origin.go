@@ -1,0 +1,94 @@
+package graph
+
+import (
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/automap/automap/internal/codec"
+	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// An item without an id is stored under its position, so after a removal or a reorder it overwrites another item.
+// The members that the model does not know must then come from the item that it was, and not from that other one.
+
+// origin is the stored document that a slot's item was, where that is not the slot's base. Its doc is nil for an
+// item that is new.
+type origin struct{ doc *snapshot.Doc }
+
+// list returns the items that were at a place beneath the origin.
+func (o *origin) list(rel string) *snapshot.List {
+	if o == nil {
+		return nil
+	}
+	if list := o.doc.List(rel); list != nil {
+		return list
+	}
+	return &snapshot.List{}
+}
+
+// trace finds the origin of each slot among the items that its list had.
+func (p *planner) trace(d *model.Doc, slots []slot, had []*snapshot.Doc) {
+	before, after := make([]string, len(had)), make([]string, len(slots))
+	for i := range max(len(had), len(slots)) {
+		if d.ID == nil && i < len(had) && i < len(slots) && had[i].Value.IsValid() && d.Shape.Equal(slots[i].value, had[i].Value) {
+			// No encoding starts like this.
+			before[i] = "=" + strconv.Itoa(i)
+			after[i] = before[i]
+			continue
+		}
+		if i < len(had) {
+			if before[i] = had[i].Field; d.ID == nil {
+				before[i] = p.known(d, had[i])
+			}
+		}
+		if i < len(slots) {
+			if after[i] = slots[i].field; d.ID == nil {
+				after[i] = plainJSON(d, slots[i].value)
+			}
+		}
+	}
+	for i, from := range codec.Pair(before, after, d.ID == nil) {
+		var doc *snapshot.Doc
+		if from >= 0 {
+			doc = had[from]
+		}
+		if doc != slots[i].base {
+			slots[i].origin = &origin{doc}
+		}
+	}
+}
+
+// known returns what the model sees of a stored document.
+func (p *planner) known(d *model.Doc, doc *snapshot.Doc) string {
+	v := doc.Value
+	if !v.IsValid() {
+		v = reflect.New(d.Elem).Elem()
+		_ = document.DecodePlain(d, doc.JSON, v)
+	}
+	return plainJSON(d, v)
+}
+
+// plainJSON encodes a document without its detached fields. One that cannot be encoded is refused later.
+func plainJSON(d *model.Doc, v reflect.Value) string {
+	bare := reflect.New(d.Elem).Elem()
+	d.Shape.Copy(bare, v)
+	out, _ := d.Marshal(bare)
+	return string(out)
+}
+
+// carry returns the JSON of a moved item, with the unknown members of its origin.
+func (o *origin) carry(d *model.Doc, key string, v reflect.Value, fresh string) (string, error) {
+	if o.doc == nil {
+		return fresh, nil
+	}
+	text := document.Merge(d, key, v, o.doc.JSON, fresh)
+	if strings.Count(text, layout.MarkerSign) > strings.Count(fresh, layout.MarkerSign) {
+		return "", fault.New(fault.ErrInvalid, "the item has no id, and a list that %s does not know, so it cannot change its position: add that field to the struct", d.Elem)
+	}
+	return text, nil
+}
