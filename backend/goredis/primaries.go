@@ -21,7 +21,7 @@ func (c *conn) Primaries(ctx context.Context) ([]rediscmd.Conn, error) {
 	asking, answered := context.WithCancel(ctx)
 	defer answered()
 	err := c.cluster.ForEachMaster(ctx, func(_ context.Context, node *redis.Client) error {
-		view, err := node.ClusterSlots(asking).Result()
+		view, err := node.ClusterSlots(asking).Result() //nolint:staticcheck // Redis 6.2 has no CLUSTER SHARDS.
 		mu.Lock()
 		defer mu.Unlock()
 		if nodes = append(nodes, node); err == nil && len(view) > 0 {

@@ -75,7 +75,7 @@ func Start(t testing.TB, repo *automap.Repository[Book], n int) *Load {
 			}
 		})
 	}
-	t.Cleanup(func() { l.Stop() })
+	t.Cleanup(func() { _ = l.Stop() })
 	return l
 }
 
