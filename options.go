@@ -81,7 +81,8 @@ func With(paths ...string) Option {
 	return Option{"With", loading, func(o *store.Options) error { o.With = append(o.With, paths...); return nil }}
 }
 
-// IfRev makes Save, Replace, Update, Upsert or Delete fail with ErrConflict, and not retry, unless the object is at rev.
+// IfRev makes Save, Replace, Update, Upsert or Delete fail with ErrConflict, and not retry, if the object is at another rev.
+// A missing object is ErrNotFound, except for Delete, where it is no error.
 func IfRev(rev string) Option {
 	return Option{"IfRev", conditional, func(o *store.Options) error { o.IfRev = &rev; return nil }}
 }

@@ -27,7 +27,7 @@ func Open[F, T any](r *Repository[T], path Path) (*F, error) {
 // FetchItem returns the item at a path with its own Lists, as one snapshot, and reads no other item. I is the item's
 // type without a pointer. The paths of With start at the item.
 func FetchItem[I, T any](ctx context.Context, r *Repository[T], path Path, options ...Option) (*I, error) {
-	return call(ctx, r, "FetchItem", options, loading, func(c *store.Call, o store.Options) (*I, error) {
+	return call(ctx, r.unwrap(), "FetchItem", options, loading, func(c *store.Call, o store.Options) (*I, error) {
 		return pointer[I](c.FetchItem(reflect.TypeFor[I](), path, o))
 	})
 }
@@ -35,7 +35,7 @@ func FetchItem[I, T any](ctx context.Context, r *Repository[T], path Path, optio
 // UpdateItem is Update for the item at a path. It changes the object's rev, but not the root's own fields, so an
 // updated tag there stays as it is. Calls for different items do not conflict with each other.
 func UpdateItem[I, T any](ctx context.Context, r *Repository[T], path Path, fn func(*I) error, options ...Option) (*I, error) {
-	return call(ctx, r, "UpdateItem", options, loading, func(c *store.Call, o store.Options) (*I, error) {
+	return call(ctx, r.unwrap(), "UpdateItem", options, loading, func(c *store.Call, o store.Options) (*I, error) {
 		return pointer[I](c.UpdateItem(reflect.TypeFor[I](), path, callback(fn), o))
 	})
 }

@@ -28,7 +28,7 @@ type Query struct {
 
 // FetchBy returns the object that has a value in an indexed field, or ErrNotFound. Of several it returns the first.
 func (r *Repository[T]) FetchBy(ctx context.Context, field string, value any, options ...Option) (*T, error) {
-	return call(ctx, r, "FetchBy", options, loading, func(c *store.Call, o store.Options) (*T, error) {
+	return call(ctx, r.unwrap(), "FetchBy", options, loading, func(c *store.Call, o store.Options) (*T, error) {
 		return pointer[T](c.FetchBy(field, value, o))
 	})
 }
@@ -36,7 +36,7 @@ func (r *Repository[T]) FetchBy(ctx context.Context, field string, value any, op
 // Find returns the objects that match. If there may be more than Limit, next is the After of the following page,
 // which can turn out empty. Each object is a snapshot of its own, and matched when it was read.
 func (r *Repository[T]) Find(ctx context.Context, q Query, options ...Option) (objects []*T, next string, err error) {
-	objects, err = call(ctx, r, "Find", options, loading, func(c *store.Call, o store.Options) ([]*T, error) {
+	objects, err = call(ctx, r.unwrap(), "Find", options, loading, func(c *store.Call, o store.Options) ([]*T, error) {
 		found, cursor, err := c.Find(store.Query(q), o)
 		next = cursor
 		return pointers[T](found), err
@@ -46,13 +46,13 @@ func (r *Repository[T]) Find(ctx context.Context, q Query, options ...Option) (o
 
 // Count returns how many objects match. It checks that each still exists, so its cost grows with the answer.
 func (r *Repository[T]) Count(ctx context.Context, q Query, options ...Option) (int, error) {
-	return call(ctx, r, "Count", options, 0, func(c *store.Call, _ store.Options) (int, error) { return c.Count(store.Query(q)) })
+	return call(ctx, r.unwrap(), "Count", options, 0, func(c *store.Call, _ store.Options) (int, error) { return c.Count(store.Query(q)) })
 }
 
 // UpdateWhere calls Update for each object that matches, and returns how many there were. It is atomic for each
 // object, and not for all: it stops at the first error, and returns the count up to there.
 func (r *Repository[T]) UpdateWhere(ctx context.Context, q Query, fn func(*T) error, options ...Option) (count int, err error) {
-	err = errOnly(call(ctx, r, "UpdateWhere", options, loading|expiring, func(c *store.Call, o store.Options) (_ nothing, err error) {
+	err = errOnly(call(ctx, r.unwrap(), "UpdateWhere", options, loading|expiring, func(c *store.Call, o store.Options) (_ nothing, err error) {
 		count, err = c.UpdateWhere(store.Query(q), callback(fn), o)
 		return nothing{}, err
 	}))
@@ -61,7 +61,7 @@ func (r *Repository[T]) UpdateWhere(ctx context.Context, q Query, fn func(*T) er
 
 // DeleteWhere deletes each object that matches, and counts as UpdateWhere does.
 func (r *Repository[T]) DeleteWhere(ctx context.Context, q Query, options ...Option) (count int, err error) {
-	err = errOnly(call(ctx, r, "DeleteWhere", options, 0, func(c *store.Call, _ store.Options) (_ nothing, err error) {
+	err = errOnly(call(ctx, r.unwrap(), "DeleteWhere", options, 0, func(c *store.Call, _ store.Options) (_ nothing, err error) {
 		count, err = c.DeleteWhere(store.Query(q))
 		return nothing{}, err
 	}))
@@ -72,5 +72,5 @@ func (r *Repository[T]) DeleteWhere(ctx context.Context, q Query, options ...Opt
 // removing an index tag, once every writer runs the new struct. It is safe beside those writers, and changes the rev
 // only of objects whose entries were wrong. It is ErrDuplicate if two objects have one value of a unique field.
 func (r *Repository[T]) Reindex(ctx context.Context, options ...Option) error {
-	return errOnly(call(ctx, r, "Reindex", options, 0, func(c *store.Call, _ store.Options) (nothing, error) { return nothing{}, c.Reindex() }))
+	return errOnly(call(ctx, r.unwrap(), "Reindex", options, 0, func(c *store.Call, _ store.Options) (nothing, error) { return nothing{}, c.Reindex() }))
 }

@@ -58,7 +58,7 @@ func (r *Ref[T]) Load(ctx context.Context, options ...Option) (*T, error) {
 	case ref.Origin == nil:
 		return nil, public("Ref.Load", invalid("the Ref is in no stored object, so no Link applies to it: save or fetch its holder first"))
 	}
-	target, err := call(ctx, &Repository[T]{store.Of(ref.Origin)}, "Ref.Load", options, loading, func(c *store.Call, o store.Options) (*T, error) {
+	target, err := call(ctx, store.Of(ref.Origin), "Ref.Load", options, loading, func(c *store.Call, o store.Options) (*T, error) {
 		return pointer[T](c.FetchLinked(reflect.TypeFor[T](), ref.ID, o))
 	})
 	ref.Target = target

@@ -40,8 +40,8 @@ func (r *Repository[T]) unwrap() *store.Store {
 }
 
 // call runs an operation that takes the allowed options.
-func call[R, T any](ctx context.Context, r *Repository[T], op string, options []Option, allowed optionClass, fn func(*store.Call, store.Options) (R, error)) (R, error) {
-	return run(ctx, r.unwrap(), op, func(c *store.Call) (result R, err error) {
+func call[R any](ctx context.Context, s *store.Store, op string, options []Option, allowed optionClass, fn func(*store.Call, store.Options) (R, error)) (R, error) {
+	return run(ctx, s, op, func(c *store.Call) (result R, err error) {
 		o, err := parse(options, allowed)
 		if err != nil {
 			return result, err
@@ -84,7 +84,7 @@ func callback[T any](fn func(*T) error) func(reflect.Value) error {
 // changed is written; the error is ErrConflict if another writer came between, and ErrNotFound if it is gone. With
 // no change, Save checks the rev and keeps it. A new object with IfRev replaces the stored one.
 func (r *Repository[T]) Save(ctx context.Context, object *T, options ...Option) error {
-	return errOnly(call(ctx, r, "Save", options, conditional|expiring, func(c *store.Call, o store.Options) (nothing, error) {
+	return errOnly(call(ctx, r.unwrap(), "Save", options, conditional|expiring, func(c *store.Call, o store.Options) (nothing, error) {
 		return nothing{}, c.Commit(store.Change{Store: c.Store, Object: valueOf(object), Options: o})
 	}))
 }
@@ -92,21 +92,21 @@ func (r *Repository[T]) Save(ctx context.Context, object *T, options ...Option) 
 // Replace creates the object or overwrites it, whatever its rev. Lazy fields that were neither loaded nor changed
 // keep what is stored, and so do the deadline and members that the struct does not know.
 func (r *Repository[T]) Replace(ctx context.Context, object *T, options ...Option) error {
-	return errOnly(call(ctx, r, "Replace", options, conditional|expiring, func(c *store.Call, o store.Options) (nothing, error) {
+	return errOnly(call(ctx, r.unwrap(), "Replace", options, conditional|expiring, func(c *store.Call, o store.Options) (nothing, error) {
 		return nothing{}, c.Replace(valueOf(object), o)
 	}))
 }
 
 // Plan returns what Save would send, and writes nothing. It may read. The plan prints as Redis commands.
 func (r *Repository[T]) Plan(ctx context.Context, object *T, options ...Option) (backend.WritePlan, error) {
-	return call(ctx, r, "Plan", options, conditional|expiring, func(c *store.Call, o store.Options) (backend.WritePlan, error) {
+	return call(ctx, r.unwrap(), "Plan", options, conditional|expiring, func(c *store.Call, o store.Options) (backend.WritePlan, error) {
 		return c.Plan(valueOf(object), o)
 	})
 }
 
 // Fetch returns an object with its Lists as one snapshot, or ErrNotFound.
 func (r *Repository[T]) Fetch(ctx context.Context, id string, options ...Option) (*T, error) {
-	return call(ctx, r, "Fetch", options, loading, func(c *store.Call, o store.Options) (*T, error) {
+	return call(ctx, r.unwrap(), "Fetch", options, loading, func(c *store.Call, o store.Options) (*T, error) {
 		return pointer[T](c.Fetch(id, o))
 	})
 }
@@ -114,7 +114,7 @@ func (r *Repository[T]) Fetch(ctx context.Context, id string, options ...Option)
 // FetchMany returns the objects in the order of ids, with nil where one is missing. It takes the round trips of one
 // Fetch. Each object is a snapshot of its own.
 func (r *Repository[T]) FetchMany(ctx context.Context, ids []string, options ...Option) ([]*T, error) {
-	return call(ctx, r, "FetchMany", options, loading, func(c *store.Call, o store.Options) ([]*T, error) {
+	return call(ctx, r.unwrap(), "FetchMany", options, loading, func(c *store.Call, o store.Options) ([]*T, error) {
 		objects, err := c.FetchMany(ids, o)
 		return pointers[T](objects), err
 	})
@@ -124,7 +124,7 @@ func (r *Repository[T]) FetchMany(ctx context.Context, ids []string, options ...
 // for one id on this repository share one call of load, and its error. An empty id in load's object is filled in.
 // An expiry option applies only to an object that is created.
 func (r *Repository[T]) FetchOrCreate(ctx context.Context, id string, load func(context.Context) (*T, error), options ...Option) (*T, error) {
-	return call(ctx, r, "FetchOrCreate", options, loading|expiring, func(c *store.Call, o store.Options) (*T, error) {
+	return call(ctx, r.unwrap(), "FetchOrCreate", options, loading|expiring, func(c *store.Call, o store.Options) (*T, error) {
 		if load == nil {
 			return nil, invalid("load is nil")
 		}
@@ -139,7 +139,7 @@ func (r *Repository[T]) FetchOrCreate(ctx context.Context, id string, load func(
 // yields its error and the iteration goes on. Any other error ends it.
 func (r *Repository[T]) All(ctx context.Context, options ...Option) iter.Seq2[*T, error] {
 	return sequence(func(yield func(*T, error) bool) error {
-		return errOnly(call(ctx, r, "All", options, loading, func(c *store.Call, o store.Options) (nothing, error) {
+		return errOnly(call(ctx, r.unwrap(), "All", options, loading, func(c *store.Call, o store.Options) (nothing, error) {
 			return nothing{}, c.All(o, func(v reflect.Value, err error) bool { return yield(pointer[T](v, public("All", err))) })
 		}))
 	})
@@ -158,7 +158,7 @@ func (r *Repository[T]) Upsert(ctx context.Context, id string, fn func(*T) error
 }
 
 func (r *Repository[T]) update(ctx context.Context, op, id string, fn func(*T) error, options []Option) (*T, error) {
-	return call(ctx, r, op, options, loading|conditional|expiring, func(c *store.Call, o store.Options) (*T, error) {
+	return call(ctx, r.unwrap(), op, options, loading|conditional|expiring, func(c *store.Call, o store.Options) (*T, error) {
 		return pointer[T](c.Update(id, op == "Upsert", callback(fn), o))
 	})
 }
@@ -167,17 +167,17 @@ func (r *Repository[T]) update(ctx context.Context, op, id string, fn func(*T) e
 // and a missing one is no error. A large object vanishes at once and its keys go in steps; if those are
 // interrupted, the next Delete or create of the id finishes them.
 func (r *Repository[T]) Delete(ctx context.Context, id string, options ...Option) error {
-	return errOnly(call(ctx, r, "Delete", options, conditional, func(c *store.Call, o store.Options) (bool, error) {
+	return errOnly(call(ctx, r.unwrap(), "Delete", options, conditional, func(c *store.Call, o store.Options) (bool, error) {
 		return c.Delete(id, o)
 	}))
 }
 
 // Exists reports whether an object is stored.
 func (r *Repository[T]) Exists(ctx context.Context, id string, options ...Option) (bool, error) {
-	return call(ctx, r, "Exists", options, 0, func(c *store.Call, _ store.Options) (bool, error) { return c.Exists(id) })
+	return call(ctx, r.unwrap(), "Exists", options, 0, func(c *store.Call, _ store.Options) (bool, error) { return c.Exists(id) })
 }
 
 // Deadline returns when an object expires: the zero time if it does not, or ErrNotFound.
 func (r *Repository[T]) Deadline(ctx context.Context, id string, options ...Option) (time.Time, error) {
-	return call(ctx, r, "Deadline", options, 0, func(c *store.Call, _ store.Options) (time.Time, error) { return c.Deadline(id) })
+	return call(ctx, r.unwrap(), "Deadline", options, 0, func(c *store.Call, _ store.Options) (time.Time, error) { return c.Deadline(id) })
 }

@@ -20,7 +20,7 @@ type Collection struct {
 func NewCollection(prefix, name string, hashTags bool) (Collection, error) {
 	switch {
 	case name == "":
-		return Collection{}, fault.New(fault.ErrInvalid, "the collection's name is empty")
+		return Collection{}, fault.New(fault.ErrInvalid, "the collection's name is empty: give it one with WithName")
 	case strings.ContainsAny(prefix, "{}"):
 		return Collection{}, fault.New(fault.ErrInvalid, "the prefix %q has a brace, which Redis Cluster reads as a hash tag", prefix)
 	case !utf8.ValidString(prefix) || !utf8.ValidString(name):

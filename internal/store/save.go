@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"time"
@@ -73,10 +74,11 @@ func (s *saving) against(base *snapshot.Object, scope *field.Scope) error {
 // rebase moves the base past writes that only added markers. So the first write to a new live field makes no conflict.
 func (s *saving) rebase() error {
 	l, _ := s.newLoad(s.base.ID, nil, false)
-	if s.run(l); l.err != nil {
+	if s.run(l); l.err != nil && !errors.Is(l.err, fault.ErrCorrupt) {
 		return l.err
 	}
-	if !s.base.Precedes(l.object.Rev) {
+	// An older struct cannot read a field that a newer one has just moved to a key of its own.
+	if l.err != nil || !s.base.Precedes(l.object.Rev) {
 		return errChanged
 	}
 	foreign := s.change.Foreign

@@ -124,20 +124,34 @@ func TestNewListsTakeWritesAtSave(t *testing.T) {
 	})
 }
 
-// The first write adds the field's marker, which a Save from before it would drop.
-func TestOnlyTheFirstLiveWriteToANewFieldChangesTheRev(t *testing.T) {
+// The first write adds the field's marker. A Save from before it must neither conflict nor drop the marker.
+func TestTheFirstLiveWriteToANewFieldMakesNoSaveConflict(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		_, next := deployGrown(t, bed)
-		for _, want := range []error{automap.ErrConflict, nil} {
+		for range 2 {
 			d := next.get()
 			_, err := d.Views.Incr(t.Context(), 1)
 			require.NoError(t, err)
 			_, err = open[automap.Counter](next, "f", "x", "views").Incr(t.Context(), 1)
 			require.NoError(t, err)
 			d.N, d.F[0].N = 1, 1
-			require.ErrorIs(t, next.Save(t.Context(), d), want)
+			require.NoError(t, next.Save(t.Context(), d))
 		}
 		d := next.get("views", "f.views")
 		assert.Equal(t, []int64{2, 2}, []int64{d.Views.Value(), d.F[0].Views.Value()})
+	})
+}
+
+func TestAFirstLiveWriteHidesNoRivalSave(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		_, next := deployGrown(t, bed)
+		stale := next.get()
+		_, err := stale.Views.Incr(t.Context(), 1)
+		require.NoError(t, err)
+		next.edit(func(d *grown) { d.N = 7 })
+		_, err = open[automap.Counter](next, "f", "x", "views").Incr(t.Context(), 1)
+		require.NoError(t, err)
+		stale.N = 1
+		require.ErrorIs(t, next.Save(t.Context(), stale), automap.ErrConflict)
 	})
 }
