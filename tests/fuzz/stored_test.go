@@ -100,6 +100,7 @@ func FuzzIndex(f *testing.F) {
 		f.Add(member, int8(0), "pending")
 		f.Add(member, int8(0), "\xff")
 	}
+	f.Add("name of a\x00%", int8(4), "")
 	f.Fuzz(func(t *testing.T, member string, score int8, registered string) {
 		s := newStore(t)
 		for _, index := range []string{"shop::index:name", "shop::index:ranks"} {
