@@ -8,6 +8,9 @@ import (
 
 // Conn sends commands through a Redis client. It is safe for concurrent use. It need not understand any command
 // but EXEC, and need not retry or follow a cluster's redirections, provided that it learns the new topology from them.
+//
+// A method should return when its context ends. It need not check the context first, or wrap its error. If the
+// connection breaks halfway, it keeps the results that came, and gives the error to each command that has none.
 type Conn interface {
 	// Info describes the connection. New calls it once.
 	Info() ConnInfo
@@ -20,6 +23,7 @@ type Conn interface {
 	// Once sends commands in order over one connection to the primary of the first command's key, and returns a
 	// result for each. Whatever the client's retry settings, it never resends a command that the server may have
 	// executed. An error that proves that the command was not sent may be marked by backend.NotApplied.
+	// With Config.Replicas the last command is WAIT, so the client's read timeout must exceed Config.ReplicaTimeout.
 	Once(ctx context.Context, cmds []Command) []Result
 
 	// Primaries returns a Conn to each primary of a sharded deployment, of which only Pipeline is used.
@@ -51,11 +55,12 @@ type Command struct {
 // Result is the answer to a Command. At most one field is set.
 type Result struct {
 	// Reply holds the strings, numbers and nulls of the answer, in order, however they were nested. A null is an
-	// absent value. A map gives each key followed by its value.
+	// absent value, a status such as OK is a string, and a map gives each key followed by its value.
 	Reply backend.Reply
 	// Exec is for EXEC only, and holds the result of each command of the transaction.
 	Exec []Result
 	// Err is a ServerError if the server answered with an error. Any other error means that no answer came.
+	// An error nested in any answer but that of EXEC is the error of the whole answer.
 	Err error
 }
 

@@ -75,10 +75,11 @@ func (p *Parser) exactItems(d *model.Doc, hash string, docs []snapshot.Doc) int 
 	var ends [32]int
 	n := 0
 	for p.scratch = slices.Grow(p.scratch[:0], min(min(len(docs), len(ends))*len(docs[0].Stored), 64<<10)); n < min(len(docs), len(ends)); n++ {
-		doc, key, ok := &docs[n], "", false
+		doc, key := &docs[n], ""
 		if d.Struct != nil {
 			key = layout.Child(hash, doc.Field)
 		}
+		var ok bool
 		if doc.I, doc.JSON, ok = layout.CutEnvelope(doc.Stored); !ok || !p.appendExact(d, key, doc.JSON) {
 			break
 		}

@@ -160,6 +160,9 @@ func (p *part) claimWith(t *transaction, ops []backend.Op, claims []claim) error
 		}
 		c, member := guarded[failed.Index], failed.Saw[0].Text
 		blocker := p.parseEntry(c.Index, member)
+		if blocker.id != "" && blocker.Value != c.Value {
+			return fault.At(guards[failed.Index].Key, c.unique.Label, fault.New(fault.ErrCorrupt, "the index is out of order, as a member's score is not 0: delete the key, and call Reindex"))
+		}
 		if blocker.id == p.id || t.releases(p.Store, blocker) {
 			guards[failed.Index].Args = append(guards[failed.Index].Args, member)
 			continue

@@ -136,7 +136,7 @@ type reindexing struct {
 }
 
 func (r reindexing) draft(token string) (*part, error) {
-	p := &part{Call: r.Call, id: r.id, key: r.remains.key, meta: r.meta}
+	p := &part{Call: r.Call, id: r.id, key: r.key, meta: r.meta}
 	p.requireUnchanged(r.root)
 	var lost []string
 	for _, e := range r.meta.Entries {
