@@ -32,6 +32,7 @@ func (l *LazyList[T]) Add(items ...T) {
 }
 
 // Remove takes out the items with the given ids at Save, with all beneath them. An id that is not there is ignored.
+// If one is added again before the Save, it has only moved to the end, and keeps its lazy data.
 // Items without an id go by their position, and their list must be loaded.
 func (l *LazyList[T]) Remove(ids ...string) {
 	field.HandleIn(&l.cell).Push(field.Edit{Action: field.Remove, IDs: slices.Clone(ids)})
@@ -41,7 +42,7 @@ func (l *LazyList[T]) Remove(ids ...string) {
 func (l *LazyList[T]) Set(items []T) { field.HandleIn(&l.cell).Push(assignment(items)) }
 
 // Items returns the items in memory: all if the list is loaded, and otherwise those added since the last Save.
-// Save stores what is changed in them, and their order, if that is done before the next Add, Remove or Set.
+// Save stores what is changed in them, and their order, if that is done before the next Add, Remove, Set or Load.
 func (l *LazyList[T]) Items() []T {
 	return itemsOf[T](field.HandleIn(&l.cell).View(model.IDOf(reflect.TypeFor[T]())).Items)
 }
@@ -57,10 +58,18 @@ func (l *LazyList[T]) Load(ctx context.Context) ([]T, error) {
 	})
 }
 
-// Get reads one item, or gives ErrNotFound. To store a change to it, give it to Add.
-func (l *LazyList[T]) Get(ctx context.Context, id string) (T, error) {
+// Get reads one item, or gives ErrNotFound. To store a change to it, give it to Add. The paths of With start at it.
+func (l *LazyList[T]) Get(ctx context.Context, id string, options ...Option) (T, error) {
 	return atPlace(ctx, &l.cell, "LazyList.Get", func(c *store.Call, h *field.Handle) (item T, err error) {
-		v, err := c.Item(h, id, nil)
+		o, err := parse(options, loading)
+		if err != nil {
+			return item, err
+		}
+		sel, err := h.Site.Item.Select(o.With)
+		if err != nil {
+			return item, err
+		}
+		v, err := c.Item(h, id, sel)
 		if err == nil {
 			item, _ = reflect.TypeAssert[T](v)
 		}

@@ -75,8 +75,8 @@ const (
 )
 
 // With loads lazy fields in the same snapshot as their object, and the targets of Refs after it. A path is JSON
-// names with dots between, as in "flats.visitors", and loads each lazy field and Ref on its way. It applies to every
-// call that returns objects or items.
+// names with dots between, as in "flats.visitors", and loads each lazy field and Ref on its way. It applies to each
+// call that takes options and returns objects or items.
 func With(paths ...string) Option {
 	return Option{"With", loading, func(o *store.Options) error { o.With = append(o.With, paths...); return nil }}
 }

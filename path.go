@@ -11,8 +11,8 @@ import (
 // An item without an id goes by its position, from "0".
 type Path []string
 
-// Open returns the lazy field of type F at a path, for its methods with a context. It does no I/O, and those cost
-// the same whatever the size of the object. But for Load, they may be called on the result concurrently.
+// Open returns the lazy field of type F at a path, for its methods with a context. It does no I/O, and those never
+// read the rest of the object. But for Load, they may be called on the result concurrently.
 func Open[F, T any](r *Repository[T], path Path) (*F, error) {
 	if r.unwrap() == nil {
 		return nil, public("Open", errNoRepository)

@@ -70,8 +70,9 @@ func (p *planner) lazyList(place model.Place, key string, h *field.Handle, empty
 		}
 	}
 	base := state.Base
-	// A list that was loaded at another rev says nothing of what is stored at this one.
-	if state.Rev != p.Rev && p.Hash == "" {
+	// A list that was loaded at another rev says nothing of what is stored at this one. But an item's write has no
+	// rev to go by, so a list that its own callback loaded is guarded by content.
+	if state.Rev != p.Rev && (p.Hash == "" || h.Site == nil || h.Site.Scope != p.Scope) {
 		base = nil
 	}
 	list, err := p.list(place, key, view.Items, base, nil, empty)

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"reflect"
+	"strings"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/document"
@@ -147,7 +148,7 @@ func (p *planner) doc(d *model.Doc, s slot, sites *field.Sites) (*snapshot.Doc, 
 	p.bindRefs(d, s.value)
 	text, value, err := p.encode(d, s, sites)
 	changed := text != "" || len(p.draft.Ops) > adopted
-	if err == nil && changed && p.Touch != nil && len(p.path) == 0 {
+	if err == nil && changed && p.Touch != nil && len(p.path) == 0 && len(p.draft.Missing) == 0 {
 		p.Touch()
 		text, value, err = p.encode(d, s, sites)
 	}
@@ -170,7 +171,7 @@ func (p *planner) doc(d *model.Doc, s slot, sites *field.Sites) (*snapshot.Doc, 
 	doc := &snapshot.Doc{Field: s.field, I: s.i, JSON: text, Value: value, Lists: lists}
 	if text == "" {
 		doc.JSON, doc.Value = s.base.JSON, s.base.Value
-	} else if s.base != nil && (!d.Direct || s.origin != nil) {
+	} else if s.base != nil && (!d.Direct || strings.Count(s.base.JSON, layout.MarkerSign) > len(d.Static)) {
 		p.sweepVanished(d, p.docKey(s, sites), s.base, text)
 	}
 	doc.Stored = doc.JSON

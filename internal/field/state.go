@@ -65,6 +65,10 @@ type State struct {
 
 // Push records an edit.
 func (h *Handle) Push(e Edit) {
+	if e.Action == Merge && h.State != nil && !h.State.Loaded {
+		// The JSON of a list that is not loaded did not show the entries that wait, so it cannot be meant to drop them.
+		defer h.Push(Edit{Action: Add, Content: h.View(nil)})
+	}
 	s := h.copyState()
 	e.prev, s.last = s.last, &e
 	if e.Action == Assign || e.Action == Merge {

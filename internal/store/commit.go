@@ -30,6 +30,8 @@ type part struct {
 	releases []layout.Entry
 	// after is the object once written, if that is known.
 	after *snapshot.Object
+	// expiry is the option that the part was drafted with, or nil.
+	expiry *Expiry
 	// token, if set, takes the place of the transaction's. The part is then its only one.
 	token string
 	// rebase, if set, prepares another attempt after a write that only added markers.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/layout"
-	"github.com/automap/automap/internal/snapshot"
 )
 
 // remains is what is stored under an id, however damaged.
@@ -99,7 +99,8 @@ func (c *Call) remove(id string, condition func(*remains) (bool, error)) (existe
 }
 
 // deleting drafts the removal of an object at the rev of its snapshot.
-func (c *Call) deleting(base *snapshot.Object, o Options) (drafter, error) {
+func (c *Call) deleting(b *field.Baseline, o Options) (drafter, error) {
+	base := b.Snapshot
 	if base == nil || base.Key != c.Collection.Root(base.ID) {
 		return nil, fault.New(fault.ErrInvalid, "Deleting needs an object that was fetched or saved through this repository")
 	}
@@ -108,7 +109,12 @@ func (c *Call) deleting(base *snapshot.Object, o Options) (drafter, error) {
 		root: base.Root.Stored, meta: base.Meta,
 	}
 	// The commit has been applied by then, and the next Delete or create of the id finishes the job.
-	return c.removal(r, smallObject, func(error) {}), o.checkRev(base.Key, base.Rev)
+	removal := c.removal(r, smallObject, func(error) {})
+	return func(token string) (*part, error) {
+		p, err := removal(token)
+		p.pending = b
+		return p, err
+	}, o.checkRev(base.Key, base.Rev)
 }
 
 // removal drafts the write that makes an object vanish. One with at most limit items and keys goes whole. Of a

@@ -29,6 +29,11 @@ func ExpireAt(t time.Time) *Expiry {
 	return &Expiry{backend.ExpireAt, max(t.UnixMilli(), 1)}
 }
 
+// same reports whether two options, of which either may be nil, ask for the same.
+func (e *Expiry) same(other *Expiry) bool {
+	return e == other || e != nil && other != nil && *e == *other
+}
+
 // newExpiry returns the deadline that the write gives to the object, or nil if that stays as it is.
 func (s *saving) newExpiry() *Expiry {
 	if s.expiry != nil {

@@ -98,6 +98,10 @@ func (c *Call) UpdateItem(t reflect.Type, path []string, fn func(reflect.Value) 
 		return item, err
 	}
 	err = c.persist(func() (func() error, error) {
+		// Each attempt has a scope of its own, so that what an earlier one loaded does not pass for current.
+		site := *h.Site
+		site.Scope = &field.Scope{Origin: c.Store, ID: site.ID, Key: site.Key}
+		h.Site = &site
 		r, err := c.readDetached(h, id, sel)
 		if err == nil {
 			item, err = c.buildItem(h, r)

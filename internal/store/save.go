@@ -171,7 +171,7 @@ func (s *saving) draft(token string) (*part, error) {
 		s.change.ListKeys = true
 		return s.draft(token)
 	}
-	p := &part{Call: s.Call, id: scope.ID, key: scope.Key, after: s.base, pending: s.baseline(s.object)}
+	p := &part{Call: s.Call, id: scope.ID, key: scope.Key, after: s.base, expiry: s.expiry, pending: s.baseline(s.object)}
 	if s.base == nil {
 		p.requireVacant()
 	} else {
@@ -205,8 +205,10 @@ func (p *part) requireVacant() {
 	p.require(layout.HasType(p.key, backend.TypeNone), func(backend.Reply) error { return fault.ErrExists })
 	for _, key := range p.topKeys(p.key) {
 		p.require(layout.HasType(key, backend.TypeNone), func(backend.Reply) error {
-			_, err := p.remove(p.id, func(r *remains) (bool, error) { return !r.exists(), nil })
-			return err
+			if _, err := p.remove(p.id, func(r *remains) (bool, error) { return !r.exists(), nil }); !Applied(err) {
+				return err
+			}
+			return nil
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -42,6 +43,8 @@ func (p *part) judge(token string, exists bool, meta layout.Meta) verdict {
 		return unknowable
 	case meta.Remembers(token):
 		return applied
+	case p.role == creates && exists && !complete:
+		return unknowable
 	case p.role == creates:
 		return unseen
 	case p.role == deletes && !exists:
@@ -142,12 +145,13 @@ func (p pending) Token() string { return p.transaction.token }
 
 var errEarlier = errors.New("an earlier write of this object lost its reply: fetch the object again")
 
-// settleEarlier settles the pending write of an object, so that its edits are stored once.
-func (c *Call) settleEarlier(b *field.Baseline) error {
+// settleEarlier settles the pending write of an object, so that its edits are stored once. If that write was
+// applied, it returns the object's part in it, with an error only if no replica confirmed it.
+func (c *Call) settleEarlier(b *field.Baseline) (*part, error) {
 	earlier, ok := b.Pending.(pending)
 	// A copy of the struct shares the record, and not the fields that it would bring up to date.
 	if !ok || earlier.part.pending != b {
-		return nil
+		return nil, nil
 	}
 	t := earlier.transaction
 	insist := !slices.ContainsFunc(t.parts, func(p *part) bool { return p.role != creates && len(p.ops) > 0 })
@@ -155,8 +159,50 @@ func (c *Call) settleEarlier(b *field.Baseline) error {
 	// The part is shared with the other objects of a commit, and its snapshot is too old to be cached.
 	own := *earlier.part
 	own.after = nil
-	if err := c.conclude(t, []*part{&own}, func() error { return c.settle(t, errEarlier, insist) }); errors.Is(err, fault.ErrOutcomeUnknown) {
-		return fault.At(own.key, "", err)
+	switch err := c.conclude(t, []*part{&own}, func() error { return c.settle(t, errEarlier, insist) }); {
+	case Applied(err):
+		return &own, fault.At(own.key, "", err)
+	case errors.Is(err, fault.ErrOutcomeUnknown):
+		return nil, fault.At(own.key, "", err)
 	}
-	return nil
+	return nil, nil
+}
+
+// resume settles the earlier writes of the objects in a call that may be a repetition of them. It returns the
+// changes that are still to be made, and if there are none, the outcome of the call.
+func (c *Call) resume(changes []Change) ([]Change, error) {
+	var rest []Change
+	var outcome error
+	repeated := true
+	for _, change := range changes {
+		c := c.on(change.Store)
+		b, err := c.open(change.Object)
+		if err != nil {
+			return nil, err
+		}
+		done, err := c.settleEarlier(b)
+		if !Applied(err) {
+			return nil, err
+		}
+		if done == nil || (done.role == deletes) != change.Delete {
+			rest, repeated = append(rest, change), false
+			continue
+		}
+		if outcome = cmp.Or(outcome, err); change.Delete {
+			continue
+		}
+		if done.role == creates {
+			c.evict()
+		}
+		// The condition held when the earlier write was applied.
+		if ifRev := change.Options.IfRev; ifRev != nil && *ifRev == done.meta.Rev {
+			change.Options.IfRev = &b.Snapshot.Rev
+		}
+		plan, err := c.Plan(change.Object, Options{})
+		rest, repeated = append(rest, change), repeated && err == nil && len(plan.Ops) == 0 && change.Options.Expiry.same(done.expiry)
+	}
+	if repeated {
+		return nil, outcome
+	}
+	return rest, nil
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 
@@ -71,19 +72,20 @@ func (s *saving) replacing(o Options) error {
 func (c *Call) Commit(changes ...Change) (err error) {
 	var savings []*saving
 	defer func() { err = c.end(err, savings...) }()
+	for _, change := range changes[1:] {
+		if !field.SameBackend(change.Store.backend, changes[0].Store.backend) {
+			return fault.New(backend.ErrUnsupported, "the repositories of a commit must be made with one and the same backend")
+		}
+	}
+	if changes, err = c.resume(changes); len(changes) == 0 {
+		return err
+	}
 	drafters := make([]drafter, len(changes))
 	for i, change := range changes {
 		c := c.on(change.Store)
-		if !field.SameBackend(c.backend, changes[0].Store.backend) {
-			return fault.New(backend.ErrUnsupported, "the repositories of a commit must be made with one and the same backend")
-		}
-		b, err := c.open(change.Object)
-		if err == nil {
-			err = c.settleEarlier(b)
-		}
-		if err == nil && change.Delete {
-			drafters[i], err = c.deleting(b.Snapshot, change.Options)
-		} else if err == nil {
+		if b := c.baseline(change.Object); change.Delete {
+			drafters[i], err = c.deleting(b, change.Options)
+		} else {
 			s := &saving{Call: c, object: change.Object}
 			savings, drafters[i], err = append(savings, s), s.draft, s.prepare(b, change.Options)
 		}
@@ -150,16 +152,13 @@ func (s *saving) write() error { return s.end(s.commit(s.draft), s) }
 
 // Replace stores the object whatever is there.
 func (c *Call) Replace(object reflect.Value, o Options) error {
-	b, err := c.open(object)
-	if err == nil {
-		err = c.settleEarlier(b)
-	}
-	if err != nil {
+	rest, err := c.resume([]Change{{Store: c.Store, Object: object, Options: o}})
+	if len(rest) == 0 {
 		return err
 	}
 	return c.persist(func() (func() error, error) {
 		s := &saving{Call: c, object: object}
-		if err := s.replacing(o); err != nil {
+		if err := s.replacing(rest[0].Options); err != nil {
 			return nil, c.end(err, s)
 		}
 		return s.write, nil
@@ -231,8 +230,8 @@ func (c *Call) FetchOrCreate(id string, produce func() (reflect.Value, error), o
 			return reflect.Value{}, err
 		}
 		if object.IsValid() && Applied(err) {
-			if fetched, err := c.fetchSelected(id, o); fetched.IsValid() || err != nil {
-				return fetched, err
+			if fetched, fetchErr := c.fetchSelected(id, o); fetched.IsValid() || fetchErr != nil {
+				return fetched, cmp.Or(fetchErr, err)
 			}
 			return object, err
 		}
