@@ -1,0 +1,79 @@
+package graph
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/model"
+)
+
+// values plans an AppendList or a live field, and returns its state for after the write.
+func (p *planner) values(place model.Place, key string, h *field.Handle, empty bool) (*field.State, error) {
+	view, state := h.View(nil), h.State
+	edits := state.Edits()
+	whole := empty || has(edits, field.Assign)
+	merge := !whole && has(edits, field.Merge)
+	added := 0
+	for _, e := range slices.Backward(edits) {
+		if e.Action != field.Add {
+			break
+		}
+		added += e.Len()
+	}
+	content := view
+	if !whole && !merge {
+		if content = (field.Content{}); added > 0 {
+			content.Items = view.Items.Slice(view.Len()-added, view.Len())
+		}
+	}
+	args, err := document.EncodeContent(place.Field, content)
+	if err == nil && merge {
+		args, err = p.withoutStored(place, key, args, len(args)-added)
+	}
+	for i := 0; err == nil && i < len(args); i++ {
+		err = p.budget.Spend(1, len(args[i]))
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i := range content.Len() {
+		p.bindRefs(place.Item, reflect.Indirect(content.Items.Index(i)))
+	}
+	if whole && !empty && (len(args) == 0 || place.Kind.KeyType() != backend.TypeString) {
+		p.unlink(key)
+	}
+	if len(args) > 0 {
+		p.draft.Ops = append(p.draft.Ops, place.Kind.Add(key, args))
+	}
+	if !state.Loaded || merge {
+		return nil, nil
+	}
+	return field.Loaded(view, nil, ""), nil
+}
+
+// withoutStored drops, from the first n entries, one for each equal entry that the list holds.
+func (p *planner) withoutStored(place model.Place, key string, entries []string, n int) ([]string, error) {
+	if n == 0 {
+		return entries, nil
+	}
+	reply, _ := p.askAll(place.Kind.ReadAll(key))
+	stored, err := document.DecodeContent(place.Field, reply)
+	if err != nil {
+		return nil, err
+	}
+	count := map[string]int{}
+	for i := range stored.Len() {
+		text, _ := document.EncodeValue(place.Field, stored.Items.Index(i))
+		count[text]++
+	}
+	var fresh []string
+	for _, entry := range entries[:n] {
+		if count[entry]--; count[entry] < 0 {
+			fresh = append(fresh, entry)
+		}
+	}
+	return append(fresh, entries[n:]...), nil
+}
