@@ -42,7 +42,8 @@ func TestLostReplyIsNoConfirmation(t *testing.T) {
 		v := &tally{ID: "t"}
 		require.NoError(t, repo.Save(t.Context(), v))
 
-		for i, command := range []string{"evalsha", "wait"} {
+		// The WAIT that follows a dropped script may reach the proxy late, so no fault is aimed at a WAIT after that.
+		for i, command := range []string{"wait", "evalsha"} {
 			proxy.Inject(redistest.Command(command).Once(), redistest.Fault{Action: redistest.DropReply})
 			v.Log.Add(i)
 			require.ErrorIs(t, repo.Save(t.Context(), v), automap.ErrNotReplicated, command)
