@@ -1,0 +1,101 @@
+package soak_test
+
+import (
+	"slices"
+	"time"
+
+	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/backend/memory"
+)
+
+// ids are those of the objects in each collection. They are few, so that clients meet.
+var ids = []int{1, 2}
+
+// kind is a stored type with the options of its repository.
+type kind struct {
+	label   string
+	options []automap.RepoOption
+	// firstLife is the duration of WithTTL, and renewal that of an "updated,expires" tag.
+	firstLife, renewal time.Duration
+	hasRank            bool
+	open               opener
+}
+
+// opener makes a repository for a collection, with its Refs pointing into owners. It returns what makes its users.
+type opener func(c *collection, b backend.Backend, owners *automap.Repository[plain], options []automap.RepoOption) (func(*client) caller, error)
+
+// kinds lists what a round's second collection can be. The first is always plain, and is what Refs point to.
+func kinds() []kind {
+	const firstLife = 20 * time.Millisecond
+	all := []kind{
+		{label: "plain", open: openAs[plain]},
+		{label: "expires tag", open: openAs[session], renewal: sessionLife},
+		{label: "WithTTL", open: openAs[plain], firstLife: firstLife, options: []automap.RepoOption{automap.WithTTL(firstLife)}},
+		// There are never more objects than this limit, so none may be evicted.
+		{label: "WithLimit", open: openAs[plain], options: []automap.RepoOption{automap.WithLimit(len(ids))}},
+	}
+	// The soak also runs on versions of the library that lack the tag.
+	if _, err := automap.NewRepository[ranked](memory.New()); err == nil {
+		all = append(all, kind{label: "order=number", open: openAs[ranked], hasRank: true})
+	}
+	return all
+}
+
+// collection is the objects of one kind in one round.
+type collection struct {
+	kind
+	// segment is the collection's name in its keys.
+	segment   string
+	histories map[int]*history
+}
+
+func newCollection(segment string, k kind) *collection {
+	c := &collection{kind: k, segment: segment, histories: map[int]*history{}}
+	for _, id := range ids {
+		c.histories[id] = &history{}
+	}
+	return c
+}
+
+func (c *collection) repoOptions(common []automap.RepoOption) []automap.RepoOption {
+	return slices.Concat(common, c.options, []automap.RepoOption{automap.WithName(c.segment)})
+}
+
+func openAs[T any](c *collection, b backend.Backend, owners *automap.Repository[plain], options []automap.RepoOption) (func(*client) caller, error) {
+	repo, err := automap.NewRepository[T](b, c.repoOptions(options)...)
+	if err != nil {
+		return nil, err
+	}
+	return usersOf(c, repo), automap.Link(repo, owners)
+}
+
+func usersOf[T any](c *collection, repo *automap.Repository[T]) func(*client) caller {
+	table := calls[T]()
+	return func(cl *client) caller {
+		return &user[T]{client: cl, collection: c, repo: repo, table: table, held: map[int]*replica[T]{}}
+	}
+}
+
+// process stands for one program: a repository for each of a round's collections, which its clients share.
+type process []func(*client) caller
+
+func (r *round) startProcess(b backend.Backend, cached bool) (process, error) {
+	options := r.repoOptions(cached)
+	owners, err := automap.NewRepository[plain](b, r.owners.repoOptions(options)...)
+	if err != nil {
+		return nil, err
+	}
+	if err := automap.Link(owners, owners); err != nil {
+		return nil, err
+	}
+	others, err := r.others.open(r.others, b, owners, options)
+	return process{usersOf(r.owners, owners), others}, err
+}
+
+func (p process) admit(c *client) *client {
+	for _, newUser := range p {
+		c.callers = append(c.callers, newUser(c))
+	}
+	return c
+}

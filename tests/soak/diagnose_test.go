@@ -1,0 +1,129 @@
+package soak_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// class is a kind of violation.
+type class string
+
+const (
+	tornAtDeadline   class = "a write at the deadline left the object neither whole nor gone"
+	loadedOverwrite  class = "an assignment to a loaded field overwrote a rival's change"
+	falseDeletion    class = "Commit(Deleting) returned nil for an object that it did not delete"
+	respelledID      class = "an id in another spelling missed its object"
+	refusedButStored class = "a refused write was stored"
+	appliedTwice     class = "a write was applied twice"
+	unexplained      class = "no order of the calls explains their answers"
+	searchGaveUp     class = "the checker ran out of budget"
+	wrongError       class = "a call failed in a way that no fault excuses"
+	wrongHit         class = "a query gave what does not match"
+	wrongIndex       class = "an index disagrees with the objects"
+	heldTwice        class = "a unique value is held twice"
+	strayKey         class = "a key does not share its object's life"
+	leftKey          class = "a key is left after all objects were deleted"
+	evictedEarly     class = "an object was evicted with too few newer ones"
+	overLimit        class = "a bounded collection holds too many objects"
+)
+
+// violation is a broken promise, with what a reader needs to follow it.
+type violation struct {
+	class    class
+	evidence string
+}
+
+// excuse is a known way to break the model. It names a history that is impossible as it stands, and possible once
+// relax has been applied to each event. It never lets one pass.
+type excuse struct {
+	class class
+	relax func(*event)
+}
+
+// excuses has the broadest first, so that a narrower one is preferred where either would do.
+var excuses = []excuse{
+	{tornAtDeadline, func(e *event) { e.tears = true }},
+	{respelledID, func(e *event) {
+		if e.respelled && e.certainty == once {
+			e.certainty = atMostOnce
+		}
+	}},
+	{loadedOverwrite, func(e *event) { e.loaded = nil }},
+	{falseDeletion, func(e *event) {
+		if e.deletes && e.needs == present && e.certainty == once {
+			e.certainty = atMostOnce
+		}
+	}},
+}
+
+// judge returns the violations in the history of one object.
+func judge(object string, events []event, budget int) []violation {
+	verdict, end := explain(events, budget)
+	switch verdict {
+	case explained:
+		return nil
+	case undecided:
+		return []violation{{searchGaveUp, recount(object, events, end)}}
+	default:
+	}
+	if c, ok := plainCause(events); ok {
+		return []violation{{c, recount(object, events, end)}}
+	}
+	if verdict, end := explainWith(events, excuses); verdict != explained {
+		return []violation{{unexplained, recount(object, events, end)}}
+	}
+	var found []violation
+	needed := excuses
+	for _, x := range excuses {
+		others := slices.DeleteFunc(slices.Clone(needed), func(o excuse) bool { return o.class == x.class })
+		if verdict, end := explainWith(events, others); verdict == explained {
+			needed = others
+		} else {
+			found = append(found, violation{x.class, recount(object, events, end)})
+		}
+	}
+	return found
+}
+
+func explainWith(events []event, granted []excuse) (verdict, deadEnd) {
+	events = slices.Clone(events)
+	for i := range events {
+		for _, x := range granted {
+			x.relax(&events[i])
+		}
+	}
+	return explain(events, searchBudget)
+}
+
+// plainCause names a violation that shows in a single read.
+func plainCause(events []event) (class, bool) {
+	seen := map[string]bool{}
+	addSeenTokens(seen, events)
+	for _, e := range events {
+		if e.certainty == noEffect && seen[e.token] {
+			return refusedButStored, true
+		}
+		for _, p := range []place{log, notesA, notesB} {
+			entries := slices.Sorted(strings.FieldsSeq(e.saw[p]))
+			if len(slices.Compact(entries)) < length(e.saw[p]) {
+				return appliedTwice, true
+			}
+		}
+	}
+	return "", false
+}
+
+// recount prints a history, and marks the event at which the search got stuck.
+func recount(object string, events []event, end deadEnd) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "The history of %s, in seconds:\n", object)
+	for i := range events {
+		if i == end.event {
+			fmt.Fprintf(&text, ">> %s\n>> No order of the calls gets past this one. The model has: %s\n", &events[i], end.state)
+		} else {
+			fmt.Fprintf(&text, "   %s\n", &events[i])
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,192 @@
+package soak_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/automap/automap"
+)
+
+const (
+	// A round is short, so that its histories are quick to check and to read.
+	clientsPerRound = 8
+	callsPerClient  = 10
+	// Every boundedEvery-th round tests eviction in place of the table of calls.
+	boundedEvery = 12
+)
+
+// round is a short run of clients on keys of their own, and its check.
+type round struct {
+	*lane
+	conditions
+	number int
+	prefix string
+	random *rand.Rand
+	// Refs of both collections point into owners.
+	owners, others *collection
+
+	mu         sync.Mutex
+	violations []violation
+}
+
+// conditions is what varies from round to round. A fault often needs much of one thing and little of the others.
+type conditions struct {
+	// faultRate is the share of requests that meet a fault, and of calls whose context ends early. lifetimeRate is
+	// that of writes with an option for the deadline, and aimRate that of writes that wait for a deadline which is near.
+	faultRate, lifetimeRate, aimRate float64
+	// oddSpellings gives some ids with leading zeros, and some unique values in upper case.
+	oddSpellings bool
+	// favoured names the calls that are made more often.
+	favoured map[string]bool
+}
+
+// newRound draws a round from the seed and its number. serial makes its keys its own, even when it is a replay.
+func newRound(l *lane, seed uint64, number, serial int) *round {
+	random := rand.New(rand.NewPCG(seed, uint64(number)))
+	oneOf := func(rates ...float64) float64 { return rates[random.IntN(len(rates))] }
+	r := &round{lane: l, number: number, prefix: fmt.Sprintf("r%d:", serial), random: random}
+	r.conditions = conditions{
+		faultRate: oneOf(0, 0.01, 0.03, 0.08), lifetimeRate: oneOf(0, 0.2, 0.6), aimRate: oneOf(0.1, 0.5),
+		oddSpellings: random.IntN(10) == 0, favoured: map[string]bool{},
+	}
+	table := calls[plain]()
+	for range 6 {
+		r.favoured[table[random.IntN(len(table))].name] = true
+	}
+	r.owners = newCollection("owner", kind{label: "plain"})
+	r.others = newCollection("other", l.kinds[random.IntN(len(l.kinds))])
+	return r
+}
+
+func (r *round) String() string {
+	return fmt.Sprintf("round %d (faults %g, deadlines %g, odd spellings %t, %q is %s)",
+		r.number, r.faultRate, r.lifetimeRate, r.oddSpellings, r.others.segment, r.others.label)
+}
+
+func (r *round) report(c class, format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.violations = append(r.violations, violation{c, fmt.Sprintf(format, args...)})
+}
+
+func (r *round) repoOptions(cached bool) []automap.RepoOption {
+	options := []automap.RepoOption{automap.WithPrefix(r.prefix)}
+	if r.sharded {
+		options = append(options, automap.WithHashTags())
+	}
+	if cached {
+		options = append(options, automap.WithCache(automap.CacheConfig{}))
+	}
+	return options
+}
+
+// newClient returns a client whose name starts with a letter of its own, as its tokens do.
+func (r *round) newClient(n int, about string, c conditions) *client {
+	return &client{
+		round: r, name: fmt.Sprintf("%c %s", 'A'+n, about), conditions: c,
+		random: rand.New(rand.NewPCG(r.random.Uint64(), 0)),
+	}
+}
+
+// run plays the round, and returns what it violated. An error says that the round could not be played.
+func (r *round) run() ([]violation, error) {
+	play := r.playCalls
+	if r.number%boundedEvery == boundedEvery-1 {
+		play = r.playBounded
+	}
+	start := time.Now()
+	// What stays would fill the server in a long run.
+	err := errors.Join(play(), r.unlink(context.Background(), func(string) bool { return true }))
+	// The model orders events by the wall clock, as the servers' deadlines do, so it cannot judge across a jump.
+	end := time.Now()
+	if jump := end.Sub(start) - end.Round(0).Sub(start.Round(0)); jump.Abs() > time.Duration(clockSlack) {
+		r.tally.count(clockJump, ok)
+		return nil, err
+	}
+	r.tally.count(checkedRound, ok)
+	return r.violations, err
+}
+
+// underFaults runs work for each client at once, and returns when the requests that were held back have arrived.
+func (r *round) underFaults(clients []*client, work func(*client)) {
+	r.network.disturb(r.faultRate, r.random.Uint64())
+	defer r.network.calm()
+	var running sync.WaitGroup
+	for _, c := range clients {
+		running.Go(func() {
+			defer c.reportPanic()
+			work(c)
+		})
+	}
+	running.Wait()
+}
+
+func (r *round) playCalls() error {
+	var clients []*client
+	for _, d := range r.drivers {
+		for _, about := range []string{d.name, d.name + " cached"} {
+			p, err := r.startProcess(d.backend, about != d.name)
+			if err != nil {
+				return err
+			}
+			for range clientsPerRound / (2 * len(r.drivers)) {
+				clients = append(clients, p.admit(r.newClient(len(clients), about, r.conditions)))
+			}
+		}
+	}
+	r.underFaults(clients, func(c *client) {
+		for range callsPerClient {
+			pick(c, c.callers).callAny()
+		}
+	})
+	r.tally.count(collectionOf+r.others.label, ok)
+	p, err := r.startProcess(r.direct, false)
+	if err != nil {
+		return err
+	}
+	p.admit(r.newClient(len(clients), "auditor", conditions{})).audit()
+	r.judgeHistories()
+	return nil
+}
+
+// objectHistory is the events of one object, in the order of their starts.
+type objectHistory struct {
+	object string
+	events []event
+}
+
+func (r *round) objectHistories() []objectHistory {
+	var all []objectHistory
+	for _, c := range []*collection{r.owners, r.others} {
+		for _, id := range ids {
+			all = append(all, objectHistory{fmt.Sprintf("%s:%d", c.segment, id), c.histories[id].inOrder()})
+		}
+	}
+	return all
+}
+
+func (r *round) judgeHistories() {
+	all, seen := r.objectHistories(), map[string]bool{}
+	for _, h := range all {
+		addSeenTokens(seen, h.events)
+	}
+	for _, h := range all {
+		confirm(h.events, seen)
+		r.violations = append(r.violations, judge(h.object, h.events, searchBudget)...)
+	}
+}
+
+// recountAll prints the history of each object that has one.
+func (r *round) recountAll() string {
+	var text string
+	for _, h := range r.objectHistories() {
+		if len(h.events) > 0 {
+			text += recount(h.object, h.events, deadEnd{event: -1})
+		}
+	}
+	return text
+}

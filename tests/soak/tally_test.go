@@ -1,0 +1,84 @@
+package soak_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"text/tabwriter"
+)
+
+// These are counted beside the calls, the edits and the faults.
+const (
+	checkedRound     = "rounds checked"
+	clockJump        = "rounds dropped, as the clock jumped"
+	collectionOf     = "rounds with a collection: "
+	aimedWrite       = "writes aimed at a deadline"
+	repeatedCall     = "a call again after ErrOutcomeUnknown"
+	cancelledContext = "fault: context ends early"
+	auditRead        = "audit"
+)
+
+// required lists what must have succeeded at least once, for a run to count.
+func required() []string {
+	names := []string{checkedRound, aimedWrite, repeatedCall, cancelledContext, auditRead, boundedCreate, "TTL", "ExpireAt", "Persist"}
+	for _, c := range calls[plain]() {
+		names = append(names, c.name)
+	}
+	for _, e := range slices.Concat(indexedEdits, eagerEdits, lazyEditTable) {
+		names = append(names, e.name)
+	}
+	for _, f := range faults {
+		names = append(names, f.name)
+	}
+	for _, k := range kinds() {
+		names = append(names, collectionOf+k.label)
+	}
+	return names
+}
+
+// tally counts what a run has exercised, by name and outcome. The zero value is ready.
+type tally struct {
+	mu     sync.Mutex
+	counts map[string]map[outcome]int
+}
+
+func (t *tally) count(name string, o outcome) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.counts == nil {
+		t.counts = map[string]map[outcome]int{}
+	}
+	if t.counts[name] == nil {
+		t.counts[name] = map[outcome]int{}
+	}
+	t.counts[name][o]++
+}
+
+// missing returns those of the names that have never succeeded.
+func (t *tally) missing(names []string) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return t.counts[name][ok] > 0 })
+}
+
+func (t *tally) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	columns := []outcome{ok, notFound, exists, conflict, duplicate, unknown, failed, wrong}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
+	for _, o := range columns {
+		fmt.Fprintf(table, "%s\t", o)
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.counts)) {
+		fmt.Fprintln(table)
+		for _, o := range columns {
+			fmt.Fprintf(table, "%s\t", spellNumber(int64(t.counts[name][o])))
+		}
+		fmt.Fprint(table, "  ", name)
+	}
+	_ = table.Flush()
+	return text.String()
+}
