@@ -61,13 +61,18 @@ const (
 	HAllLack Kind = "halllack"
 	// ZOnly takes min, max, member...: the range by bytes holds no member but those. It saw the first other one.
 	ZOnly Kind = "zonly"
+	// HasDigest takes a text: it is the Entry.Digest of the key's data, of whichever type. A missing key has no data.
+	HasDigest Kind = "hasdigest"
+	// Outlives takes milliseconds: the key has no deadline, or one that is more than that after the backend's clock.
+	// With 0 it fails in the very millisecond of the deadline, in which Redis still shows the key.
+	Outlives Kind = "outlives"
 )
 
 // Writes, applied in order. The comments give "Args → reply"; where they give no reply it is empty.
 // A key keeps its deadline for as long as it exists, unless an op says otherwise.
 const (
 	Set    Kind = "set"    // value
-	IncrBy Kind = "incrby" // int64 → the sum. It can be ErrBadNumber, so only Inherit may share its plan
+	IncrBy Kind = "incrby" // int64 → the sum. It can be ErrBadNumber, so it is the only op of its plan that changes data
 	Unlink Kind = "unlink" // removes a key of any type
 
 	HSet     Kind = "hset"     // field, value, ... → the number of new fields
@@ -87,6 +92,8 @@ const (
 	// Inherit takes the deadline that its key had before the plan. If there is one, each later op that can create
 	// a key gives its own key that deadline, until the next Inherit.
 	Inherit Kind = "inherit"
+	// InheritIfNone is Inherit, except that a key which has a deadline keeps it. Each of the two ends the other's reach.
+	InheritIfNone Kind = "inheritifnone"
 	// ExpireAt takes Unix milliseconds. A time in the past removes the key. A missing key stays missing.
 	ExpireAt Kind = "expireat"
 	// ExpireIn takes milliseconds. It is ExpireAt, counted from one instant of the backend's clock for the whole plan.

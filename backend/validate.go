@@ -59,6 +59,8 @@ var signatures = map[Kind]signature{
 	HLacks:    {guard, TypeHash, "tt", "t"},
 	HAllLack:  {guard, TypeHash, "tn", ""},
 	ZOnly:     {guard, TypeZSet, "ll", "t"},
+	HasDigest: {guard, "", "t", ""},
+	Outlives:  {guard, "", "n", ""},
 
 	Set:      {write, TypeString, "t", ""},
 	IncrBy:   {write, TypeString, "i", ""},
@@ -73,10 +75,12 @@ var signatures = map[Kind]signature{
 	ZAdd:     {write, TypeZSet, "ft", "ft"},
 	ZRem:     {write, TypeZSet, "t", "t"},
 	ZIncrBy:  {write, TypeZSet, "ft", ""},
-	Inherit:  {write, "", "", ""},
-	ExpireAt: {write, "", "p", ""},
-	ExpireIn: {write, "", "p", ""},
-	Persist:  {write, "", "", ""},
+
+	Inherit:       {write, "", "", ""},
+	InheritIfNone: {write, "", "", ""},
+	ExpireAt:      {write, "", "p", ""},
+	ExpireIn:      {write, "", "p", ""},
+	Persist:       {write, "", "", ""},
 }
 
 // Validate checks that every op is a read or a guard with well-formed arguments. It returns ErrUnsupported for an
@@ -104,7 +108,7 @@ func (p WritePlan) Validate() error {
 		if err := op.validate(write, write); err != nil {
 			return err
 		}
-		if op.Kind != Inherit {
+		if op.Kind != Inherit && op.Kind != InheritIfNone {
 			writes++
 		}
 		fallible = fallible || op.Kind == IncrBy || op.Kind == ZIncrBy

@@ -215,6 +215,12 @@ func dataFaults() []fault {
 			}
 			return []backend.Op{op}
 		})},
+		{"always-inherits", "deadline/inherit-keeps", rewriting(func(op backend.Op) []backend.Op {
+			if op.Kind == backend.InheritIfNone {
+				op.Kind = backend.Inherit
+			}
+			return []backend.Op{op}
+		})},
 		{"cuts-long-ops", "size/list", rewriting(func(op backend.Op) []backend.Op {
 			op.Args = op.Args[:min(len(op.Args), 8000)]
 			return []backend.Op{op}

@@ -19,7 +19,9 @@ func deadlineCases() []testCase {
 		{"deadline/ends-with-key", "A key that is removed and written again has no deadline.", checkDeadlineEndsWithKey},
 		{"deadline/relative", "ExpireIn counts from one instant for the whole plan.", checkExpireIn},
 		{"deadline/expiry", "Past its deadline a key is gone, for reads, guards, writes and scans.", checkExpiry},
-		{"deadline/inherited", "After Inherit, each op that can create a key gives it the deadline.", checkInherited},
+		{"deadline/inherited", "After Inherit, each op that can create a key gives it the deadline.", inheritedBy(backend.Inherit)},
+		{"deadline/inherited-if-none", "InheritIfNone does the same for a key that has no deadline.", inheritedBy(backend.InheritIfNone)},
+		{"deadline/inherit-keeps", "After InheritIfNone, a key that has a deadline keeps it.", checkInheritIfNoneKeeps},
 		{"deadline/inherit-scope", "Inherit reaches the later ops, up to the next Inherit.", checkInheritScope},
 		{"deadline/inherit-before", "Inherit takes the deadline that its key had before the plan.", checkInheritLooksBack},
 	}
@@ -98,16 +100,33 @@ func checkExpiry(s *store) {
 	s.expect(changed(marked(stored), backend.Dump{hashKey: text("new")}))
 }
 
-func checkInherited(s *store) {
-	inherit := op(backend.Inherit, mortalKey)
-	s.eachDataWrite(func(o backend.Op, after backend.Entry) {
-		stored := s.seed(inherit, o)
-		s.write(inherit, o)
-		if !removes(o.Kind) {
-			after.Deadline = far
-		}
-		s.expect(changed(stored, backend.Dump{o.Key: after}), "%s", o)
-	})
+func inheritedBy(kind backend.Kind) func(*store) {
+	inherit := op(kind, mortalKey)
+	return func(s *store) {
+		s.eachDataWrite(func(o backend.Op, after backend.Entry) {
+			stored := s.seed(inherit, o)
+			s.write(inherit, o)
+			if !removes(o.Kind) {
+				after.Deadline = far
+			}
+			s.expect(changed(stored, backend.Dump{o.Key: after}), "%s", o)
+		})
+	}
+}
+
+func checkInheritIfNoneKeeps(s *store) {
+	put := func(key string) backend.Op { return op(backend.Set, key, "v") }
+	v := text("v")
+	own := until(farther, v)
+	stored := backend.Dump{mortalKey: until(far, v), textKey: own, numberKey: own, blankKey: own, tag + "kept": own}
+	s.load(stored)
+	s.write(
+		op(backend.InheritIfNone, mortalKey), put(textKey), op(backend.Unlink, numberKey), put(numberKey),
+		op(backend.Inherit, mortalKey), put(blankKey),
+		op(backend.InheritIfNone, mortalKey), put(tag+"kept"),
+		op(backend.InheritIfNone, missingKey), mark(),
+	)
+	s.expect(changed(marked(stored), backend.Dump{numberKey: until(far, v), blankKey: until(far, v)}))
 }
 
 func checkInheritScope(s *store) {

@@ -1,6 +1,8 @@
 package conformance
 
 import (
+	"math"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -27,6 +29,7 @@ func guardCases() []testCase {
 		testCase{"guard/order", "The first guard that fails is reported, and then nothing is written.", checkGuardOrder},
 		testCase{"guard/before", "Guards see the state before the plan, and may be all that it has.", checkGuardsComeFirst},
 		testCase{"guard/among-reads", "A guard that fails in a read plan does not stop the plan.", checkGuardsAmongReads},
+		testCase{"guard/digest", "A digest covers any bytes, any score and any number of entries.", checkDigestOfOddData},
 	)
 }
 
@@ -82,6 +85,24 @@ func checkGuardsAmongReads(s *store) {
 	}
 	s.seed(ops...)
 	assert.Equal(s.t, []words{{"0"}, {"hello world"}, {"1"}, {"banana"}}, s.read(ops...))
+}
+
+func checkDigestOfOddData(s *store) {
+	const odd = "\x00\xff:é\r\n"
+	long := make([]string, 10_000)
+	for i := range long {
+		long[i] = decimal(int64(i % 7))
+	}
+	for _, entry := range []backend.Entry{
+		text(odd), list(long...), set(odd, "a"), hash(fields{odd: odd, "": ""}),
+		zset(scores{
+			odd: 0.1, "zero": 0, "third": -1.0 / 3, "huge": 1e300, "tiny": 1e-300, "whole": 1 << 60,
+			"top": math.Inf(1), "bottom": math.Inf(-1),
+		}),
+	} {
+		s.replace(backend.Dump{textKey: entry})
+		s.expectGuard(op(backend.HasDigest, textKey, entry.Digest()), holds())
+	}
 }
 
 func guardRules() []kindRule[guardExample] {
@@ -163,6 +184,28 @@ func guardRules() []kindRule[guardExample] {
 			{on(wordsKey, "-", "+"), fails("B")},
 			{on(wordsKey, "[a", "[b", "a", "ab"), fails("b")},
 			{on(wordsKey, "[a", "+", "a", "a", "b"), fails("ab")},
+		}},
+		{backend.HasDigest, "HasDigest holds for the digest of exactly the key's data.", examples{
+			{on(textKey, "716074037-3377450932-366733663"), holds()},
+			{on(missingKey, "0-0-0"), holds()},
+			{on(mortalKey, text("mortal").Digest()), holds()},
+			{on(hashKey, fixture()[hashKey].Digest()), holds()},
+			{on(listKey, fixture()[listKey].Digest()), holds()},
+			{on(setKey, fixture()[setKey].Digest()), holds()},
+			{on(scoresKey, fixture()[scoresKey].Digest()), holds()},
+			{on(blankKey, gone().Digest()), fails()},
+			{on(missingKey, text("").Digest()), fails()},
+			{on(hashKey, hash(fields{"a": "apple", "bb": "anana", "blank": "", "n": "10"}).Digest()), fails()},
+			{on(listKey, list("a", "c", "b", "a").Digest()), fails()},
+			{on(setKey, set("x", "y").Digest()), fails()},
+			{on(scoresKey, zset(scores{"low": -1.5, "tie-b": 2, "tie-a": math.Nextafter(2, 3), "high": 10}).Digest()), fails()},
+		}},
+		{backend.Outlives, "Outlives holds unless the key has a deadline within that many milliseconds.", examples{
+			{on(mortalKey, "0"), holds()},
+			{on(mortalKey, "86400000"), holds()},
+			{on(hashKey, decimal(far)), holds()},
+			{on(missingKey, decimal(far)), holds()},
+			{on(mortalKey, decimal(far)), fails()},
 		}},
 	}
 }

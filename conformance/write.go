@@ -155,6 +155,11 @@ func writeRules() []kindRule[writeExample] {
 			{on(hashKey), words{}, before[hashKey]},
 			{on(missingKey), words{}, gone()},
 		}},
+		{backend.InheritIfNone, "InheritIfNone alone changes nothing, on a key of any type.", examples{
+			{on(mortalKey), words{}, before[mortalKey]},
+			{on(hashKey), words{}, before[hashKey]},
+			{on(missingKey), words{}, gone()},
+		}},
 		{backend.ExpireAt, "ExpireAt sets the exact deadline, and a past one removes the key.", examples{
 			{on(hashKey, decimal(far)), words{}, until(far, before[hashKey])},
 			{on(mortalKey, decimal(farther)), words{}, until(farther, before[mortalKey])},

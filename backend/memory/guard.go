@@ -13,6 +13,9 @@ func (b *Backend) check(op backend.Op) (bool, backend.Reply, error) {
 	if err != nil {
 		return false, nil, err
 	}
+	if op.Kind == backend.Outlives {
+		return v.deadline == 0 || v.deadline-b.now() > intArg(op.Args[0]), nil, nil
+	}
 	if op.Kind == backend.Between {
 		if _, err := v.integer(); err != nil {
 			return false, nil, err
@@ -64,6 +67,7 @@ var guards = map[backend.Kind]func(v *value, args []string) (bool, backend.Reply
 		}
 		return true, nil
 	},
+	backend.HasDigest: func(v *value, args []string) (bool, backend.Reply) { return v.entry().Digest() == args[0], nil },
 	backend.ZOnly: func(v *value, args []string) (bool, backend.Reply) {
 		allowed := slices.Sorted(slices.Values(args[2:]))
 		for _, e := range v.zset.within(args[0], args[1], byBytes) {

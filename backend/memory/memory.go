@@ -53,10 +53,7 @@ func (b *Backend) Dump() backend.Dump {
 	b.expire()
 	dump := make(backend.Dump, len(b.keys))
 	for key, v := range b.keys {
-		dump[key] = backend.Entry{
-			Type: v.typ, String: v.text, Hash: maps.Clone(v.hash), List: slices.Clone(v.list),
-			Set: slices.Sorted(maps.Keys(v.set)), ZSet: maps.Clone(v.zset.scores), Deadline: v.deadline,
-		}
+		dump[key] = v.entry()
 	}
 	return dump
 }
@@ -66,6 +63,7 @@ func (b *Backend) Info() backend.Info {
 	return backend.Info{Kinds: slices.Concat(
 		slices.Sorted(maps.Keys(reads)), slices.Sorted(maps.Keys(guards)), slices.Sorted(maps.Keys(writes)),
 		[]backend.Kind{backend.Unlink, backend.Inherit, backend.ExpireAt, backend.ExpireIn, backend.Persist},
+		[]backend.Kind{backend.InheritIfNone, backend.Outlives},
 	)}
 }
 

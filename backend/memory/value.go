@@ -1,6 +1,8 @@
 package memory
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/automap/automap/backend"
@@ -30,6 +32,14 @@ func (b *Backend) lookup(op backend.Op) (*value, error) {
 		return nil, &backend.TypeError{Key: op.Key, Want: want}
 	}
 	return v, nil
+}
+
+// entry returns a copy of the value.
+func (v *value) entry() backend.Entry {
+	return backend.Entry{
+		Type: v.typ, String: v.text, Hash: maps.Clone(v.hash), List: slices.Clone(v.list),
+		Set: slices.Sorted(maps.Keys(v.set)), ZSet: maps.Clone(v.zset.scores), Deadline: v.deadline,
+	}
 }
 
 func (v *value) empty() bool {

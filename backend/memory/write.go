@@ -34,7 +34,7 @@ func (b *Backend) write(plan backend.WritePlan) (backend.WriteResult, error) {
 		switch op.Kind {
 		case backend.Unlink:
 			unlinked[op.Key] = true
-		case backend.Inherit:
+		case backend.Inherit, backend.InheritIfNone:
 			deadlines[op.Key] = v.deadline
 		}
 	}
@@ -55,15 +55,23 @@ func canIncrement(v *value, op backend.Op) error {
 	return nil
 }
 
+// inheritance is the deadline that a plan's ops give to their keys, or 0 for none.
+type inheritance struct {
+	deadline int64
+	// replaces says that a key which has a deadline gets this one too.
+	replaces bool
+}
+
 func (b *Backend) apply(ops []backend.Op, deadlines map[string]int64) []backend.Reply {
-	now, inherited := b.now(), int64(0)
+	now := b.now()
+	var inherited inheritance
 	replies := make([]backend.Reply, len(ops))
 	for i, op := range ops {
 		switch op.Kind {
 		case backend.Unlink:
 			b.remove(op.Key)
-		case backend.Inherit:
-			inherited = deadlines[op.Key]
+		case backend.Inherit, backend.InheritIfNone:
+			inherited = inheritance{deadline: deadlines[op.Key], replaces: op.Kind == backend.Inherit}
 		case backend.Persist:
 			b.setDeadline(op.Key, 0)
 		case backend.ExpireIn:
@@ -81,7 +89,7 @@ func (b *Backend) apply(ops []backend.Op, deadlines map[string]int64) []backend.
 	return replies
 }
 
-func (b *Backend) change(op backend.Op, inherited int64) backend.Reply {
+func (b *Backend) change(op backend.Op, inherited inheritance) backend.Reply {
 	v, _ := b.lookup(op)
 	reply := writes[op.Kind](v, op.Args)
 	v.typ = op.Kind.KeyType()
@@ -93,8 +101,9 @@ func (b *Backend) change(op backend.Op, inherited int64) backend.Reply {
 		b.keys = map[string]*value{}
 	}
 	b.keys[op.Key] = v
-	if removes := op.Kind == backend.HDel || op.Kind == backend.SRem || op.Kind == backend.ZRem; inherited != 0 && !removes {
-		b.setDeadline(op.Key, inherited)
+	removes := op.Kind == backend.HDel || op.Kind == backend.SRem || op.Kind == backend.ZRem
+	if inherited.deadline != 0 && !removes && (inherited.replaces || v.deadline == 0) {
+		b.setDeadline(op.Key, inherited.deadline)
 	}
 	return reply
 }

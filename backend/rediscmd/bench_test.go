@@ -45,8 +45,8 @@ func BenchmarkAgainstBareClient(b *testing.B) {
 	}
 	write(b, goredis.New(g), op(backend.Set, "root", strings.Repeat("v", 200)+"marker"), op(backend.HSet, "items", fields...))
 	increment := backend.WritePlan{
-		Guards: []backend.Op{op(backend.Contains, "root", "marker")},
-		Ops:    []backend.Op{op(backend.Inherit, "root"), op(backend.IncrBy, "n", "1")},
+		Guards: []backend.Op{op(backend.Contains, "root", "marker"), op(backend.Outlives, "root", "0")},
+		Ops:    []backend.Op{op(backend.InheritIfNone, "root"), op(backend.IncrBy, "n", "1")},
 	}
 	fetch := reads(op(backend.Get, "root"), op(backend.HGetAll, "items"))
 

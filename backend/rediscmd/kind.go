@@ -63,6 +63,8 @@ var kinds = map[backend.Kind]translation{
 	backend.HLacks:    {"hlacks", guards},
 	backend.HAllLack:  {"halllack", guards},
 	backend.ZOnly:     {"zonly", guards},
+	backend.HasDigest: {"hasdigest", guards},
+	backend.Outlives:  {"outlives", guards},
 
 	backend.Set:      {"SET", adds},
 	backend.IncrBy:   {"INCRBY", adds},
@@ -77,10 +79,12 @@ var kinds = map[backend.Kind]translation{
 	backend.ZAdd:     {"ZADD", adds},
 	backend.ZRem:     {"ZREM", removes},
 	backend.ZIncrBy:  {"ZINCRBY", adds},
-	backend.Inherit:  {"inherit", plain},
-	backend.ExpireAt: {"PEXPIREAT", removes},
-	backend.ExpireIn: {"expirein", removes},
-	backend.Persist:  {"PERSIST", plain},
+
+	backend.Inherit:       {"inherit", plain},
+	backend.InheritIfNone: {"inheritifnone", plain},
+	backend.ExpireAt:      {"PEXPIREAT", removes},
+	backend.ExpireIn:      {"expirein", removes},
+	backend.Persist:       {"PERSIST", plain},
 }
 
 // maxKeywords is the most words that appendArgs adds to those of an op.

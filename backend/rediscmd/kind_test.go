@@ -26,6 +26,8 @@ func tour(t *testing.T, b backend.Backend) {
 		op(backend.Between, "n", "9223372036854775806", "9223372036854775807"), op(backend.HEquals, "h", "f", "ab"),
 		op(backend.HAbsent, "h", "x"), op(backend.HLenIs, "h", "1"), op(backend.HContains, "h", "f", "b"),
 		op(backend.HLacks, "h", "%", "f"), op(backend.HAllLack, "h", ".", "1"), op(backend.ZOnly, "x", "-", "+", "a", "b"),
+		op(backend.Outlives, "s", "1000"), op(backend.HasDigest, "z", backend.Entry{ZSet: map[string]float64{"a": 1.75, "b": 2}}.Digest()),
+		op(backend.HasDigest, "h", backend.Entry{Hash: map[string]string{"f": "ab"}}.Digest()),
 	}
 	plans := []backend.WritePlan{
 		writes(op(backend.Set, "s", "root"), op(backend.ExpireIn, "s", "900000"), op(backend.HSet, "h", "f", "b", "g", ""),
@@ -36,7 +38,7 @@ func tour(t *testing.T, b backend.Backend) {
 		writes(op(backend.ZIncrBy, "z", "0.25", "a")),
 		{Guards: guards, Ops: []backend.Op{
 			op(backend.Inherit, "s"), op(backend.RPush, "l", many...), op(backend.HSet, "big", many...),
-			op(backend.ExpireAt, "m", "1"), op(backend.Persist, "l"), op(backend.Unlink, "none"),
+			op(backend.InheritIfNone, "s"), op(backend.SAdd, "e", "a"), op(backend.ExpireAt, "m", "1"), op(backend.Persist, "l"), op(backend.Unlink, "none"),
 		}},
 		{Guards: []backend.Op{guards[0], op(backend.HEquals, "h", "x", "")}},
 		{Guards: []backend.Op{op(backend.ZOnly, "x", "-", "+", "a")}},
@@ -129,7 +131,7 @@ func TestScanPrefixIsNoPattern(t *testing.T) {
 	})
 }
 
-// A plan of this shape takes a shortcut in the script, and a second guard makes it take the general way.
+// A plan of this shape takes a shortcut in the script, and a third guard makes it take the general way.
 func TestShortcutAgreesWithTheGeneralCase(t *testing.T) {
 	eachDriver(t, func(t *testing.T, open opener) {
 		server := redistest.Start(t)
@@ -143,17 +145,18 @@ func TestShortcutAgreesWithTheGeneralCase(t *testing.T) {
 			op(backend.HSet, "k", "f", "v"), op(backend.SAdd, "k", "m"), op(backend.ZAdd, "k", "1", "m"),
 			op(backend.ZIncrBy, "k", "1.5", "m"),
 		}
-		guard := op(backend.Contains, "root", "absent", "marker")
+		guard, alive := op(backend.Contains, "root", "absent", "marker"), op(backend.Outlives, "root", "0")
 		run := func(setup []backend.Op, change backend.Op, guards ...backend.Op) []any {
 			server.Must(t, "FLUSHALL")
 			write(t, b, setup...)
-			result, err := b.Write(t.Context(), backend.WritePlan{Guards: guards, Ops: []backend.Op{op(backend.Inherit, "root"), change}})
-			return []any{result, err, read(t, b, op(backend.Deadline, "k"))[0] != "", server.Must(t, "DUMP", "k")}
+			result, err := b.Write(t.Context(), backend.WritePlan{Guards: guards, Ops: []backend.Op{op(backend.InheritIfNone, "root"), change}})
+			return []any{result, err, read(t, b, op(backend.Deadline, "k"))[0], server.Must(t, "DUMP", "k")}
 		}
 		for _, root := range roots {
-			for _, setup := range [][]backend.Op{root, append(root, op(backend.Set, "k", "9223372036854775800"))} {
+			filled := append(slices.Clip(root), op(backend.Set, "k", "9223372036854775800"))
+			for _, setup := range [][]backend.Op{root, filled, append(slices.Clip(filled), op(backend.ExpireAt, "k", "88888888888888"))} {
 				for _, change := range changes {
-					require.Equal(t, run(setup, change, guard, guard), run(setup, change, guard), "%v, then %v", setup, change)
+					require.Equal(t, run(setup, change, guard, alive, guard), run(setup, change, guard, alive), "%v, then %v", setup, change)
 				}
 			}
 		}

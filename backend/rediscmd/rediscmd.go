@@ -67,8 +67,8 @@ func New(conn Conn, config Config) backend.Backend {
 	b := &redisBackend{
 		conn:        conn,
 		scriptReads: config.ScriptReads,
-		reader:      newScript(planLua, guardLua, readLua),
-		writer:      newScript(shortcutLua, planLua, guardLua, admitLua, writeLua),
+		reader:      newScript(planLua, digestLua, guardLua, readLua),
+		writer:      newScript(shortcutLua, planLua, digestLua, guardLua, admitLua, writeLua),
 	}
 	if conn == nil {
 		b.info.Err = errors.New("rediscmd: the Conn is nil")

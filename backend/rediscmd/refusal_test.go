@@ -91,10 +91,14 @@ func TestDeniedCommandWritesNothing(t *testing.T) {
 		for command := range strings.FieldsSeq("evalsha type time set hset hget hdel rpush sadd srem zadd zrem pexpireat persist unlink") {
 			refused(command, plan)
 		}
-		refused("pexpireat", backend.WritePlan{
-			Guards: []backend.Op{op(backend.Contains, "app:old", "v")},
-			Ops:    []backend.Op{op(backend.Inherit, "app:old"), op(backend.RPush, "app:l", "x")},
-		})
+		for _, inherit := range []backend.Kind{backend.Inherit, backend.InheritIfNone} {
+			for _, command := range []string{"pexpireat", "time"} {
+				refused(command, backend.WritePlan{
+					Guards: []backend.Op{op(backend.Contains, "app:old", "v"), op(backend.Outlives, "app:old", "0")},
+					Ops:    []backend.Op{op(inherit, "app:old"), op(backend.RPush, "app:l", "x")},
+				})
+			}
+		}
 
 		server.Must(t, "ACL", "SETUSER", "app", "+@all")
 		write(t, b, plan.Ops...)

@@ -16,6 +16,8 @@ import (
 var (
 	//go:embed lua/plan.lua
 	planLua string
+	//go:embed lua/digest.lua
+	digestLua string
 	//go:embed lua/guard.lua
 	guardLua string
 	//go:embed lua/read.lua
@@ -70,7 +72,7 @@ func (s script) call(checks, writes []backend.Op, sharded bool) (Command, error)
 			before := len(values)
 			values = appendArgs(values, op)
 			header = appendHeader(header, t, state.position, len(values)-before, verify)
-			wrote = wrote || part == 1 && op.Kind != backend.Inherit
+			wrote = wrote || part == 1 && op.Kind != backend.Inherit && op.Kind != backend.InheritIfNone
 			// The script splits a long op into several commands, so a removal can revisit its own key.
 			revisits = revisits || state.maybeGone || t.role == removes && len(op.Args) > chunk
 			states[op.Key] = state.after(op.Kind)

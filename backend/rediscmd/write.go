@@ -43,16 +43,18 @@ const shortcutArgs = 2
 
 // appendShortcut tells lua/shortcut.lua whether it can execute the plan.
 func appendShortcut(args []string, plan backend.WritePlan) []string {
-	if len(plan.Guards) != 1 || len(plan.Ops) != 2 {
+	if len(plan.Guards) != 2 || len(plan.Ops) != 2 {
 		return append(args, "")
 	}
-	guard, inherit, op := plan.Guards[0], plan.Ops[0], plan.Ops[1]
-	t := kinds[op.Kind]
-	if guard.Kind != backend.Contains || inherit.Kind != backend.Inherit || inherit.Key != guard.Key ||
-		op.Key == guard.Key || t.role != adds || !t.isCommand() || op.Kind == backend.Set || len(op.Args) > chunk {
+	contains, outlives, inherit, op := plan.Guards[0], plan.Guards[1], plan.Ops[0], plan.Ops[1]
+	owner, t := contains.Key, kinds[op.Kind]
+	guarded := contains.Kind == backend.Contains && outlives.Kind == backend.Outlives && outlives.Key == owner && outlives.Args[0] == "0"
+	inherits := inherit.Kind == backend.InheritIfNone && inherit.Key == owner
+	oneCommand := op.Key != owner && t.role == adds && t.isCommand() && op.Kind != backend.Set && len(op.Args) <= chunk
+	if !guarded || !inherits || !oneCommand {
 		return append(args, "")
 	}
-	return append(args, strconv.Itoa(2+len(guard.Args)), t.name)
+	return append(args, strconv.Itoa(2+len(contains.Args)+len(outlives.Args)), t.name)
 }
 
 // deliver sends the script call in cmds[0] until the server runs it. It resends only what the server turned away.

@@ -13,7 +13,7 @@ local function admit(start, adds)
 
   -- The server checks its memory at a script's first write command only, and only if that command can add data.
   local lead = start
-  while plan[lead] == 'inherit' do lead = lead + 5 end
+  while plan[lead] == 'inherit' or plan[lead] == 'inheritifnone' do lead = lead + 5 end
   if adds and (plan[lead + 3] ~= 2 or not redis.acl_check_cmd) then
     local key = KEYS[plan[lead + 1]]
     local full = refusal('OOM ', 'SET', key, '', call('TYPE', key).ok == 'none' and 'XX' or 'NX')
@@ -39,7 +39,7 @@ local function admit(start, adds)
   local inherited = false
   for i = start, #plan, 5 do
     local name, key = plan[i], KEYS[plan[i + 1]]
-    if name == 'inherit' then
+    if name == 'inherit' or name == 'inheritifnone' then
       inherited = plan[i + 4]
     else
       if name == 'hprepend' or name == 'hmax' then

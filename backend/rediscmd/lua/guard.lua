@@ -33,6 +33,11 @@ local function check(name, key, first, last)
   elseif name == 'hastype' then
     local found = call('TYPE', key).ok
     return found == ARGV[first], found
+  elseif name == 'outlives' then
+    local time = deadline(key)
+    return not time or time - clock() > tonumber(ARGV[first])
+  elseif name == 'hasdigest' then
+    return digest(key) == ARGV[first]
   elseif name == 'equals' then
     return call('GET', key) == ARGV[first]
   elseif name == 'between' then

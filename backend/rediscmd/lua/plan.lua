@@ -14,27 +14,38 @@ local plan = cjson.decode(ARGV[1])
 local at = 1 -- where the current op starts in plan
 local written = false
 
+local began -- the first reading of the clock
+
+-- clock returns the Unix milliseconds. Before Redis 7.2 it moves while a script runs.
 local function clock()
   local time = call('TIME')
-  return time[1] * 1000 + math.floor(time[2] / 1000)
+  local now = time[1] * 1000 + math.floor(time[2] / 1000)
+  began = began or now
+  return now
 end
 
--- deadline returns the Unix milliseconds at which a key expires, or false.
+local modern = redis.acl_check_cmd -- it came in Redis 7.0, as did PEXPIRETIME and PEXPIREAT's NX
+local deadlines = {}
+
+-- deadline returns the Unix milliseconds at which a key expires, or false. It is for use before the first write.
 local function deadline(key)
-  if redis.acl_check_cmd then -- it came in Redis 7.0, as did PEXPIRETIME
-    local time = call('PEXPIRETIME', key)
-    return time >= 0 and string.format('%.0f', time)
+  local time = deadlines[key]
+  if time == nil and modern then
+    time = call('PEXPIRETIME', key)
+  elseif time == nil then
+    time = call('PTTL', key)
+    -- The sum is exact if the clock does not tick between the readings.
+    for _ = 1, time < 0 and 0 or 10 do
+      local now = clock()
+      time = now + call('PTTL', key)
+      if clock() == now then break end
+    end
   end
-  local left, now = call('PTTL', key), nil
-  if left < 0 then return false end
-  -- The sum is exact if the clock does not tick between the readings.
-  for _ = 1, 10 do
-    now = clock()
-    left = call('PTTL', key)
-    if clock() == now then break end
-  end
-  return string.format('%.0f', now + left)
+  deadlines[key] = time
+  return time >= 0 and time
 end
+
+local function decimal(n) return string.format('%.0f', n) end
 
 -- execute returns the reply of run, or else says which op failed and whether anything was written.
 local function execute(run)
