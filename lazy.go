@@ -47,7 +47,7 @@ func first[T any](items []T) (item T, ok bool) {
 }
 
 // inMemory returns the items of a field that are known by their position.
-func inMemory[T any](c *cell) []T { return itemsOf[T](field.HandleIn(c).View(nil).Items) }
+func inMemory[T any](c *cell) []T { return itemsOf[T](field.HandleIn(c).Show().Items) }
 
 // atPlace runs an operation on a field's stored data.
 func atPlace[R any](ctx context.Context, c *cell, op string, fn func(*store.Call, *field.Handle) (R, error)) (R, error) {

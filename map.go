@@ -44,7 +44,7 @@ func mapAssignment[V any](values map[string]V) field.Edit {
 
 // Items returns a copy of the map in memory.
 func (m *Map[V]) Items() map[string]V {
-	content := field.HandleIn(&m.cell).View(nil)
+	content := field.HandleIn(&m.cell).Show()
 	values := make(map[string]V, content.Len())
 	for i, value := range itemsOf[V](content.Items) {
 		values[content.Keys[i]] = value

@@ -53,7 +53,7 @@ func scored[T any](content field.Content, err error) ([]Scored[T], error) {
 
 // Items returns the members in memory: from the lowest score if they were loaded, and as given if they were assigned.
 func (s *SortedSet[T]) Items() []Scored[T] {
-	members, _ := scored[T](field.HandleIn(&s.cell).View(nil), nil)
+	members, _ := scored[T](field.HandleIn(&s.cell).Show(), nil)
 	return members
 }
 

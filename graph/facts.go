@@ -45,7 +45,7 @@ func (p *planner) askAll(op backend.Op) (backend.Reply, bool) {
 func (p *planner) askHash(key string) (backend.Reply, bool) {
 	reply, ok := p.askAll(backend.Op{Kind: backend.HGetAll, Key: key})
 	if ok && p.byContent(key) {
-		p.assumeHash(key, texts(reply))
+		p.assumeHash(key, snapshot.Texts(reply))
 	}
 	return reply, ok
 }
@@ -95,14 +95,6 @@ func (p *planner) assumeList(key string, list *snapshot.List) {
 		pairs = append(pairs, doc.Field, doc.Stored)
 	}
 	p.assumeHash(key, pairs)
-}
-
-func texts(reply backend.Reply) []string {
-	out := make([]string, len(reply))
-	for i, value := range reply {
-		out[i] = value.Text
-	}
-	return out
 }
 
 // isNew reports whether a place does not exist in the stored document, so that its key is known to be empty.

@@ -56,6 +56,9 @@ func has(edits []*field.Edit, action field.Action) bool {
 // lazyList plans a LazyList, and returns its state for after the write.
 func (p *planner) lazyList(place model.Place, key string, h *field.Handle, empty bool) (*field.State, error) {
 	view, state := h.View(place.Item.ID), h.State
+	if p.Hash != "" && len(state.Edits()) > 0 && p.Scope.Observations.Browsed(key) {
+		p.draft.NeedsRev = true
+	}
 	if !state.Loaded {
 		if place.Item.ID == nil && has(state.Edits(), field.Remove) {
 			return nil, fault.New(fault.ErrInvalid, "the items have no id, so Remove needs their positions: call Load first")
@@ -69,8 +72,10 @@ func (p *planner) lazyList(place model.Place, key string, h *field.Handle, empty
 	}
 	base := state.Base
 	// A list that was loaded at another rev says nothing of what is stored at this one. But an item's write has no
-	// rev to go by, so a list that its own callback loaded is guarded by content.
-	if state.Rev != p.Rev && (p.Hash == "" || h.Site == nil || h.Site.Scope != p.Scope) {
+	// rev to go by, so a list that was loaded for its callback is guarded by content, even if it was then assigned.
+	if observed := p.Scope.Observations.Get(key); p.Hash != "" && observed != nil {
+		base = observed.List
+	} else if state.Rev != p.Rev {
 		base = nil
 	}
 	list, err := p.list(place, key, view.Items, base, nil, empty)

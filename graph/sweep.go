@@ -14,7 +14,10 @@ import (
 // assumedItems is the size up to which the server may look through a hash for markers, in place of a read.
 const assumedItems = "10000"
 
-func (p *planner) unlink(key string) { p.write(backend.Unlink, key) }
+func (p *planner) unlink(key string) {
+	p.write(backend.Unlink, key)
+	p.observe(key, nil)
+}
 
 // sweepVanished removes the keys of the places that a document had and text has not, as when a pointer to a
 // struct with lists became nil.

@@ -8,6 +8,7 @@ import (
 	"github.com/automap/automap/internal/document"
 	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/snapshot"
 )
 
 // values plans an AppendList or a live field, and returns its state for after the write.
@@ -45,13 +46,26 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 	if whole && !empty && (len(args) == 0 || place.Kind.KeyType() != backend.TypeString) {
 		p.unlink(key)
 	}
+	add := place.Kind.Add(key, args)
 	if len(args) > 0 {
-		p.draft.Ops = append(p.draft.Ops, place.Kind.Add(key, args))
+		p.draft.Ops = append(p.draft.Ops, add)
 	}
+	observed := p.Scope.Observations.Get(key)
+	if _, inline := p.inline[key]; whole && !empty && !inline && observed.Seen() {
+		p.draft.Loaded = append(p.draft.Loaded, Loaded{place, key, snapshot.Digest(place.Kind.KeyType(), observed.Pieces...)})
+	}
+	if whole && state.Loaded {
+		observed = observed.Replaced(snapshot.ReadBack(add))
+	} else if observed != nil {
+		observed = observed.Extended(snapshot.ReadBack(add))
+	}
+	p.observe(key, observed)
 	if !state.Loaded || merge {
 		return nil, nil
 	}
-	return field.Loaded(view, nil, ""), nil
+	after := field.Loaded(view, nil, "")
+	after.Observed = observed
+	return after, nil
 }
 
 // withoutStored drops, from the first n entries, one for each equal entry that the list holds.

@@ -53,8 +53,21 @@ type Draft struct {
 	Next int64
 	// Keys lists the keys that may exist beneath the document before the write.
 	Keys []string
+	// Loaded lists the fields that were loaded and then assigned. The write must not undo a change to them.
+	Loaded []Loaded
+	// NeedsRev says that an item's write rests on other items that were read one by one, so only the rev guards it.
+	NeedsRev bool
 
 	acks []ack
+	// observed is what the object knows of its fields after the write, by their keys.
+	observed map[string]*field.Observation
+	scope    *field.Scope
+}
+
+// Loaded is an AppendList or a live field, and the digest of what it held when it was loaded.
+type Loaded struct {
+	model.Place
+	Key, Digest string
 }
 
 // ack is what a write does to a lazy field in memory.
@@ -73,6 +86,9 @@ func (d *Draft) Applied(rev string) {
 		}
 		a.handle.Site, a.handle.Item = a.site, a.item
 		a.handle.Saved(a.planned, a.after)
+	}
+	for key, o := range d.observed {
+		d.scope.Observations.Put(key, o)
 	}
 }
 
@@ -98,7 +114,7 @@ type slot struct {
 
 // Draft works out the ops that store the change. It leaves the caller's data as it is.
 func (c *Change) Draft() (*Draft, error) {
-	p := &planner{Change: c, draft: Draft{Next: c.Next}}
+	p := &planner{Change: c, draft: Draft{Next: c.Next, scope: c.Scope}}
 	if err := c.Doc.Shape.CheckDepth(c.Value, fault.MaxDepth); err != nil {
 		return nil, err
 	}
@@ -126,6 +142,13 @@ func (c *Change) Draft() (*Draft, error) {
 
 func (p *planner) write(kind backend.Kind, key string, args ...string) {
 	p.draft.Ops = append(p.draft.Ops, backend.Op{Kind: kind, Key: key, Args: args})
+}
+
+// observe notes what the object will know of a field once the draft is stored. nil is nothing.
+func (p *planner) observe(key string, o *field.Observation) {
+	if o != nil || p.Scope.Observations.Get(key) != nil {
+		put(&p.draft.observed, key, o)
+	}
 }
 
 func (p *planner) docKey(s slot, sites *field.Sites) string {

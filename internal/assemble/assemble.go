@@ -4,6 +4,7 @@ package assemble
 import (
 	"reflect"
 
+	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/document"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
@@ -96,14 +97,15 @@ func (a *Assembler) Fill(h *field.Handle, sel model.Selection) error {
 	key, f := h.StorageKey(), h.Site.Field
 	var content field.Content
 	var err error
-	list := a.Lazy.Lists[key]
+	observed := &field.Observation{List: a.Lazy.Lists[key]}
 	if f.Kind.HasItems() {
-		content.Items, err = a.List(f.Item, key, list, sel)
+		content.Items, err = a.List(f.Item, key, observed.List, sel)
 	} else if content, err = document.DecodeContent(f, document.Sorted(f.Kind, a.Lazy.Replies[key])); err == nil {
+		observed.Pieces = []backend.Reply{a.Lazy.Replies[key]}
 		a.Values(f.Item, content, sel)
 	}
 	if err == nil {
-		h.Fill(content, list, a.Lazy.Rev)
+		h.Fill(content, observed, a.Lazy.Rev)
 	}
 	return fault.At(key, f.Label, err)
 }

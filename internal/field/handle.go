@@ -29,7 +29,8 @@ type Scope struct {
 	Origin  Origin
 	ID, Key string
 	// Locked is set while an Update callback has the object. The callback may run again, so it must not write.
-	Locked atomic.Bool
+	Locked       atomic.Bool
+	Observations Observations
 }
 
 // Site is a place in the root, or in each item of one list.

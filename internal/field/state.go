@@ -57,6 +57,8 @@ type State struct {
 	// Base is a LazyList as it was stored at Rev, if it was loaded.
 	Base *snapshot.List
 	Rev  string
+	// Observed is the stored data that the view came from, or nil.
+	Observed *Observation
 
 	// view has the edits up to folded applied. Callers get its slice, and may change the items in place.
 	view         Content
@@ -103,11 +105,13 @@ func (s *State) since(stop *Edit) []*Edit {
 }
 
 // Fill puts what was read from the store beneath the handle's edits. An assignment still hides it.
-func (h *Handle) Fill(stored Content, base *snapshot.List, rev string) {
+func (h *Handle) Fill(stored Content, observed *Observation, rev string) {
 	s := h.copyState()
-	s.Base, s.Rev = base, rev
+	s.Base, s.Rev = observed.List, rev
 	if !slices.ContainsFunc(s.Edits(), func(e *Edit) bool { return e.Action == Assign || e.Action == Merge }) {
-		s.Loaded, s.view, s.folded = true, stored, nil
+		s.Loaded, s.Observed, s.view, s.folded = true, observed, stored, nil
+		observed.seen.Store(true)
+		h.Site.Observations.Put(h.StorageKey(), observed)
 	}
 	h.State = s
 }
@@ -134,6 +138,14 @@ func (h *Handle) Saved(planned, after *State) {
 // Loaded returns the state of a field that is all in memory and has no edits.
 func Loaded(content Content, base *snapshot.List, rev string) *State {
 	return &State{Loaded: true, Base: base, Rev: rev, view: content}
+}
+
+// Show is View for the caller's eyes, of a field whose items are known by their position.
+func (h *Handle) Show() Content {
+	if h.State != nil && h.State.Observed != nil {
+		h.State.Observed.seen.Store(true)
+	}
+	return h.View(nil)
 }
 
 // View returns the field's content with its edits applied. id is nil where items are known by their position.

@@ -89,15 +89,7 @@ type Adoption struct {
 // Contents adds to a map, for each key of the adoption, the reply that reading all of it would give afterwards.
 func (a *Adoption) Contents(to map[string]backend.Reply) {
 	for _, op := range a.Ops {
-		reply := make(backend.Reply, len(op.Args))
-		for i := range reply {
-			if op.Kind == backend.ZAdd {
-				reply[i] = backend.Text(op.Args[i^1])
-			} else {
-				reply[i] = backend.Text(op.Args[i])
-			}
-		}
-		to[op.Key] = reply
+		to[op.Key] = ReadBack(op)
 	}
 }
 

@@ -149,13 +149,15 @@ func (p *pacer) wait(reason error) error {
 	return p.sleep(reason)
 }
 
+func (p *pacer) sleep(reason error) error { return p.call.sleep(p.backoff.NextBackOff(), reason) }
+
 // sleep pauses. If the context ends first, it returns an error that also wraps the reason for the pause.
-func (p *pacer) sleep(reason error) error {
+func (c *Call) sleep(d time.Duration, reason error) error {
 	select {
-	case <-time.After(p.backoff.NextBackOff()):
+	case <-time.After(d):
 		return nil
-	case <-p.call.Context.Done():
-		return fmt.Errorf("%w, while retrying after: %w", p.call.Context.Err(), reason)
+	case <-c.Context.Done():
+		return fmt.Errorf("%w, while retrying after: %w", c.Context.Err(), reason)
 	}
 }
 

@@ -16,9 +16,11 @@ type transaction struct {
 	parts  []*part
 	guards []guard
 	plan   backend.WritePlan
+	// fenced is the part whose object's fence guards the write, or nil.
+	fenced *part
 }
 
-func draft(drafters []drafter) (*transaction, error) {
+func draft(drafters []drafter, known fences) (*transaction, error) {
 	t := &transaction{token: newToken()}
 	keys := map[string]bool{}
 	for _, d := range drafters {
@@ -30,12 +32,16 @@ func draft(drafters []drafter) (*transaction, error) {
 			return nil, fault.At(p.key, "", fault.New(fault.ErrInvalid, "the object is in the commit twice"))
 		}
 		keys[p.key], t.token = true, cmp.Or(p.token, t.token)
-		t.parts, t.guards = append(t.parts, p), append(t.guards, p.guards...)
+		t.parts = append(t.parts, p)
 	}
-	// A part that inherits a deadline would pass it on to those after it, so new objects go first.
-	for _, first := range []bool{true, false} {
+	t.requireFence(known)
+	for _, p := range t.parts {
+		t.guards = append(t.guards, p.guards...)
+	}
+	// A part that inherits a deadline would pass it on to those after it, so the others go first.
+	for _, inherits := range []bool{false, true} {
 		for _, p := range t.parts {
-			if (p.role == creates) == first {
+			if p.inherits() == inherits {
 				t.plan.Ops = append(t.plan.Ops, p.ops...)
 			}
 		}
@@ -55,9 +61,9 @@ var errAgain = errors.New("a rival got in the way")
 
 // commit applies the parts as one write. It tries again for as long as only its own preparations fail.
 func (c *Call) commit(drafters ...drafter) error {
-	pace := c.contention()
+	pace, known := c.contention(), fences{}
 	for attempt, lost := 0, 0; ; attempt++ {
-		t, err := draft(drafters)
+		t, err := draft(drafters, known)
 		if err != nil {
 			return err
 		}

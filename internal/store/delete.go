@@ -53,7 +53,7 @@ func (c *Call) inspect(id, key string) (*remains, error) {
 
 // Delete removes every key of an object. It reports whether there was one.
 func (c *Call) Delete(id string, o Options) (bool, error) {
-	return c.remove(id, func(r *remains) (bool, error) {
+	return c.remove(id, anyDeleter, func(r *remains) (bool, error) {
 		if r.exists() {
 			return true, o.checkRev(r.key, r.meta.Rev)
 		}
@@ -61,8 +61,16 @@ func (c *Call) Delete(id string, o Options) (bool, error) {
 	})
 }
 
+// deleter says who must have deleted an object for a delete whose reply was lost to count as applied.
+type deleter bool
+
+const (
+	anyDeleter deleter = true
+	thisCall   deleter = false
+)
+
 // remove deletes what is stored under an id, if the condition holds for it at that moment.
-func (c *Call) remove(id string, condition func(*remains) (bool, error)) (existed bool, err error) {
+func (c *Call) remove(id string, by deleter, condition func(*remains) (bool, error)) (existed bool, err error) {
 	key, err := c.key(id)
 	if err != nil {
 		return false, err
@@ -85,10 +93,10 @@ func (c *Call) remove(id string, condition func(*remains) (bool, error)) (existe
 			}
 			existed = r.exists()
 			var unfinished error
-			err := c.commit(c.removal(r, smallObject, func(err error) { unfinished = err }))
+			err := c.commit(c.removal(r, by, smallObject, func(err error) { unfinished = err }))
 			if r.large && errors.Is(err, backend.ErrNotApplied) {
 				// A server that is out of memory refuses a tombstone, but takes a write that only removes.
-				if err := c.commit(c.removal(r, math.MaxInt, nil)); !errors.Is(err, fault.ErrTooLarge) {
+				if err := c.commit(c.removal(r, by, math.MaxInt, nil)); !errors.Is(err, fault.ErrTooLarge) {
 					return err
 				}
 			}
@@ -109,7 +117,7 @@ func (c *Call) deleting(b *field.Baseline, o Options) (drafter, error) {
 		root: base.Root.Stored, meta: base.Meta,
 	}
 	// The commit has been applied by then, and the next Delete or create of the id finishes the job.
-	removal := c.removal(r, smallObject, func(error) {})
+	removal := c.removal(r, thisCall, smallObject, func(error) {})
 	return func(token string) (*part, error) {
 		p, err := removal(token)
 		p.pending = b
@@ -119,9 +127,9 @@ func (c *Call) deleting(b *field.Baseline, o Options) (drafter, error) {
 
 // removal drafts the write that makes an object vanish. One with at most limit items and keys goes whole. Of a
 // larger one the root goes, into a tombstone, and the rest is purged afterwards; purged gets the result of that.
-func (c *Call) removal(r *remains, limit int, purged func(error)) drafter {
+func (c *Call) removal(r *remains, by deleter, limit int, purged func(error)) drafter {
 	return func(token string) (*part, error) {
-		p := &part{Call: c, id: r.id, key: r.key, role: deletes, meta: r.meta, releases: r.meta.Entries}
+		p := &part{Call: c, id: r.id, key: r.key, role: deletes, meta: r.meta, releases: r.meta.Entries, idempotent: by == anyDeleter}
 		meta := layout.MetaKey(r.key)
 		switch intact := r.metaType == backend.TypeHash || r.metaType == backend.TypeNone; {
 		case intact && r.rootType == backend.TypeString:
@@ -134,11 +142,14 @@ func (c *Call) removal(r *remains, limit int, purged func(error)) drafter {
 			p.require(layout.HasType(r.key, r.rootType), conflict)
 			p.require(layout.HasType(meta, r.metaType), conflict)
 		}
+		if by == thisCall {
+			p.requireAlive()
+		}
 		keys, small, err := c.survey(r.key, r.root, limit)
 		p.ops = unlinks(append(keys, r.key, meta))
 		if r.large = !small; r.large {
 			tombstone := token + r.root
-			p.ops = slices.Concat([]backend.Op{{Kind: backend.Inherit, Key: r.key}}, p.ops,
+			p.ops = slices.Concat([]backend.Op{c.inherit(r.key)}, p.ops,
 				[]backend.Op{{Kind: backend.HSet, Key: meta, Args: []string{layout.Deleted, tombstone}}})
 			p.applied = func() { purged(c.Purge(r.key, tombstone)) }
 		}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"strconv"
 	"time"
 
@@ -70,4 +71,56 @@ func (e *Expiry) apply(ops []backend.Op, keys []string) []backend.Op {
 		}
 	}
 	return ops
+}
+
+// clusterSkew is how far apart the deadlines of one object can be after its slot has moved.
+const clusterSkew = 100 * time.Millisecond
+
+// margin returns how long an object on a cluster must still have to live to be given this deadline. With less, one
+// of its keys may have expired already, and the renewal would keep the others. It is at most a tenth of the new
+// life, so that a short one can still be renewed.
+func (e *Expiry) margin() time.Duration {
+	life := e.ms
+	switch e.kind {
+	case "":
+		return clusterSkew
+	case backend.ExpireAt:
+		life -= time.Now().UnixMilli()
+	default:
+	}
+	return time.Duration(min(max(life/10, 0), clusterSkew.Milliseconds())) * time.Millisecond
+}
+
+// inherit returns the op that gives the object's deadline to the keys that later ops create.
+func (s *Store) inherit(root string) backend.Op {
+	if s.kinds[backend.InheritIfNone] {
+		return backend.Op{Kind: backend.InheritIfNone, Key: root}
+	}
+	return backend.Op{Kind: backend.Inherit, Key: root}
+}
+
+// outlives returns the guard that an object has more than margin left. Redis shows a key through the millisecond of
+// its deadline, but a key that is created then cannot be given that deadline.
+func outlives(root string, margin time.Duration) backend.Op {
+	return backend.Op{Kind: backend.Outlives, Key: root, Args: []string{strconv.FormatInt(margin.Milliseconds(), 10)}}
+}
+
+var errExpiring = errors.New("the object is about to expire")
+
+// awaitExpiry waits until an object that has failed the guard of outlives is gone. The next attempt then finds what
+// any other call would, so that ErrNotFound is never followed by a Fetch that succeeds.
+func (c *Call) awaitExpiry(margin time.Duration) error {
+	return c.sleep(margin+time.Millisecond, errExpiring)
+}
+
+// requireAlive guards the part against an object that has reached its deadline.
+func (p *part) requireAlive() {
+	if !p.kinds[backend.Outlives] {
+		return
+	}
+	var margin time.Duration
+	if p.deadline != nil && p.info.Sharded {
+		margin = p.deadline.margin()
+	}
+	p.require(outlives(p.key, margin), func(backend.Reply) error { return p.awaitExpiry(margin) })
 }

@@ -94,7 +94,7 @@ func (c *Call) UpdateWhere(q Query, fn func(reflect.Value) error, o Options) (in
 // DeleteWhere deletes each object that matches a query, and still does when its turn comes.
 func (c *Call) DeleteWhere(q Query) (int, error) {
 	return c.forMatches(q, func(s *search, id string) (bool, error) {
-		return c.remove(id, func(r *remains) (bool, error) {
+		return c.remove(id, thisCall, func(r *remains) (bool, error) {
 			if !r.exists() {
 				return false, nil
 			}

@@ -37,8 +37,16 @@ func noItem(h *field.Handle, id string) error {
 	return locate(h, fault.New(fault.ErrNotFound, "no item has the id %q", id))
 }
 
+// browse notes that a callback reads items of a list without loading it, and so may work its changes out from them.
+func browse(h *field.Handle) {
+	if h.Site.Locked.Load() {
+		h.Site.Observations.Browse(h.StorageKey())
+	}
+}
+
 // Item returns the stored item of a list that has the given id, as an element of a []T.
 func (c *Call) Item(h *field.Handle, id string, sel model.Selection) (reflect.Value, error) {
+	browse(h)
 	var r *graph.Reading
 	err := locate(h, layout.CheckID(id))
 	if err == nil {
@@ -150,10 +158,16 @@ func (c *Call) itemDrafter(change *graph.Change, meta layout.Meta) drafter {
 		if err != nil {
 			return nil, err
 		}
-		p := &part{Call: c, id: change.Scope.ID, key: change.Scope.Key, role: savesItem, meta: meta}
+		p := &part{Call: c, id: change.Scope.ID, key: change.Scope.Key, role: savesItem, meta: meta, revocable: true}
 		p.requireRoot()
 		p.require(p.meta.Unchanged(p.key, layout.Fence), conflict)
+		if d.NeedsRev {
+			p.require(p.meta.Unchanged(p.key, layout.Rev), conflict)
+		}
 		p.assume(change, d)
+		if err := p.requireAsLoaded(d.Loaded); err != nil {
+			return nil, err
+		}
 		if len(d.Ops) > 0 {
 			p.change(d.Ops, token, d.Next)
 		}

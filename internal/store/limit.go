@@ -65,7 +65,7 @@ func (c *Call) evictSome() bool {
 	progress := false
 	for i := 0; err == nil && excess > 0 && i < len(oldest); i++ {
 		if e := oldest[i]; states[i] == live {
-			_, err = c.remove(e.id, func(r *remains) (bool, error) { return slices.Contains(r.meta.Entries, e.Entry), nil })
+			_, err = c.remove(e.id, anyDeleter, func(r *remains) (bool, error) { return slices.Contains(r.meta.Entries, e.Entry), nil })
 			excess--
 		}
 		progress = progress || states[i] != claimed

@@ -115,6 +115,7 @@ func (c *Call) scanOrder(h *field.Handle) (*order, error) {
 
 // Items gives yield the items of a LazyList in order, as a []T for each page.
 func (c *Call) Items(h *field.Handle, yield func(page reflect.Value) bool) error {
+	browse(h)
 	o, err := c.scanOrder(h)
 	for rest, size := o.items, firstPage; err == nil && len(rest) > 0; {
 		ids := make([]string, min(size, len(rest)))

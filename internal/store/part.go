@@ -28,6 +28,12 @@ type part struct {
 	after *snapshot.Object
 	// expiry is the option that the part was drafted with, or nil.
 	expiry *Expiry
+	// deadline is what the write gives to the object, by an option or by the model. It is nil if that keeps its own.
+	deadline *Expiry
+	// revocable says that one of the guards can fail and later hold again.
+	revocable bool
+	// idempotent says that a delete counts as applied once the object is gone, whoever deleted it.
+	idempotent bool
 	// token, if set, takes the place of the transaction's. The part is then its only one.
 	token string
 	// rebase, if set, prepares another attempt after a write that only added markers.
@@ -81,11 +87,19 @@ func (p *part) requireUnchanged(root string) {
 	}
 }
 
+// inherits reports whether the keys that the part creates take the object's present deadline. Those of a write that
+// sets a new one must not, since the present one may pass while it runs, and take them away.
+func (p *part) inherits() bool { return p.role != creates && p.deadline == nil }
+
 // change sets the part's ops, with those that record the new rev and the next order number. It returns the meta
 // hash as it will be.
 func (p *part) change(ops []backend.Op, token string, next int64) layout.Meta {
+	p.ops = make([]backend.Op, 0, len(ops)+2)
 	if p.role != creates {
-		p.ops = append(make([]backend.Op, 0, len(ops)+2), backend.Op{Kind: backend.Inherit, Key: p.key})
+		p.requireAlive()
+	}
+	if p.inherits() {
+		p.ops = append(p.ops, p.inherit(p.key))
 	}
 	after, stamp := p.meta.Advance(p.key, token, next)
 	if p.ops = append(p.ops, ops...); p.role == savesItem {

@@ -141,27 +141,34 @@ func (c *Call) WriteAt(h *field.Handle, op backend.Op, conditions ...backend.Op)
 		return nil, false, locate(h, errInCallback)
 	}
 	op.Key = h.StorageKey()
-	plan := backend.WritePlan{Guards: marked(h, op.Key), Ops: []backend.Op{{Kind: backend.Inherit, Key: h.Site.Key}, op}}
+	plan := backend.WritePlan{Guards: marked(h, op.Key), Ops: []backend.Op{c.inherit(h.Site.Key), op}}
+	if c.kinds[backend.Outlives] {
+		plan.Guards = append(plan.Guards, outlives(h.Site.Key, 0))
+	}
 	own := len(plan.Guards)
 	for _, condition := range conditions {
 		condition.Key = op.Key
 		plan.Guards = append(plan.Guards, condition)
 	}
-	for resolved := false; ; resolved = true {
+	for resolved := false; ; {
 		result, err := c.write(plan)
 		switch {
 		case result.Failed != nil && result.Failed.Index >= own:
 			return result.Failed.Saw, false, nil
+		case result.Failed != nil && plan.Guards[result.Failed.Index].Kind == backend.Outlives:
+			err = c.awaitExpiry(0)
 		case result.Failed != nil, isTypeError(err) && !resolved:
-			if err := c.detach(h); err != nil {
-				return nil, false, locate(h, err)
+			err, resolved = c.detach(h), true
+		case !errors.Is(err, backend.ErrNotApplied):
+			// What the object has loaded is now out of date by its own doing, which is no conflict.
+			h.Site.Observations.Put(op.Key, nil)
+			if !Applied(err) {
+				return nil, false, locate(h, unknown(err))
 			}
-		case Applied(err):
 			return result.Replies[1], true, locate(h, err)
-		case errors.Is(err, backend.ErrNotApplied):
+		}
+		if err != nil {
 			return nil, false, locate(h, err)
-		default:
-			return nil, false, locate(h, unknown(err))
 		}
 	}
 }

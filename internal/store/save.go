@@ -24,7 +24,9 @@ type saving struct {
 	// base is nil for a create.
 	base   *snapshot.Object
 	expiry *Expiry
-	change graph.Change
+	// overwrite says that an assigned field replaces what is stored, even if that has changed since it was loaded.
+	overwrite bool
+	change    graph.Change
 	// undo takes back what was set in the object for a write that did not happen.
 	undo []func()
 }
@@ -171,7 +173,7 @@ func (s *saving) draft(token string) (*part, error) {
 		s.change.ListKeys = true
 		return s.draft(token)
 	}
-	p := &part{Call: s.Call, id: scope.ID, key: scope.Key, after: s.base, expiry: s.expiry, pending: s.baseline(s.object)}
+	p := &part{Call: s.Call, id: scope.ID, key: scope.Key, after: s.base, expiry: s.expiry, deadline: expiry, pending: s.baseline(s.object)}
 	if s.base == nil {
 		p.requireVacant()
 	} else {
@@ -179,6 +181,11 @@ func (s *saving) draft(token string) (*part, error) {
 		p.requireUnchanged(s.base.Root.Stored)
 	}
 	p.assume(&s.change, d)
+	if !s.overwrite {
+		if err := p.requireAsLoaded(d.Loaded); err != nil {
+			return nil, err
+		}
+	}
 	if len(d.Ops) > 0 || expiry != nil {
 		after := &snapshot.Object{ID: p.id, Key: p.key, Meta: p.change(d.Ops, token, d.Next), Root: d.Doc, Saved: true}
 		if after.Entries, err = p.index(s.object, p.meta.Entries, token); err != nil {
@@ -201,11 +208,11 @@ func (s *saving) draft(token string) (*part, error) {
 
 // requireVacant guards a create. Keys that an earlier object left behind are removed, so that it inherits nothing.
 func (p *part) requireVacant() {
-	p.role = creates
+	p.role, p.revocable = creates, true
 	p.require(layout.HasType(p.key, backend.TypeNone), func(backend.Reply) error { return fault.ErrExists })
 	for _, key := range p.topKeys(p.key) {
 		p.require(layout.HasType(key, backend.TypeNone), func(backend.Reply) error {
-			if _, err := p.remove(p.id, func(r *remains) (bool, error) { return !r.exists(), nil }); !Applied(err) {
+			if _, err := p.remove(p.id, anyDeleter, func(r *remains) (bool, error) { return !r.exists(), nil }); !Applied(err) {
 				return err
 			}
 			return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/automap/automap/backend"
@@ -41,7 +42,7 @@ func (p *part) judge(token string, exists bool, meta layout.Meta) verdict {
 	switch {
 	case len(p.ops) == 0:
 		return unknowable
-	case meta.Remembers(token):
+	case meta.Remembers(token), p.role == deletes && strings.HasPrefix(meta.Deleted, token):
 		return applied
 	case p.role == creates && exists && !complete:
 		return unknowable
@@ -55,6 +56,9 @@ func (p *part) judge(token string, exists bool, meta layout.Meta) verdict {
 		return open
 	case meta.Rev == p.meta.Rev && p.role != savesItem:
 		return open
+	case p.role == deletes && p.meta.Rev == "" && !p.idempotent:
+		// With no rev to look for, an object that was changed looks like one that was deleted and created again.
+		return unknowable
 	case meta.Remembers(p.meta.Rev) || p.meta.Rev == "" && complete:
 		return overtaken
 	case p.role == deletes && complete:
@@ -73,15 +77,15 @@ func (c *Call) lookup(t *transaction) (verdict, error) {
 	if err != nil {
 		return unknowable, err
 	}
-	best, allGone := unknowable, true
+	best := unknowable
 	for i, p := range t.parts {
 		v := p.judge(t.token, replies[2*i][0].Text != string(backend.TypeNone), layout.ParseMeta(replies[2*i+1]))
-		if allGone = allGone && (v == gone || len(p.ops) == 0); v != gone {
+		switch {
+		case v != gone:
 			best = max(best, v)
+		case p.idempotent:
+			return applied, nil
 		}
-	}
-	if allGone {
-		return applied, nil
 	}
 	return best, nil
 }
@@ -91,6 +95,8 @@ func (c *Call) lookup(t *transaction) (verdict, error) {
 func (c *Call) settle(t *transaction, cause error, insist bool) error {
 	pace := c.pacer(time.Millisecond, 500*time.Millisecond)
 	var refused *backend.FailedGuard
+	// final says that a copy of the write which is still on its way would be refused as the resent one was.
+	final := t.fenced == nil
 	for attempt := range settleAttempts {
 		v, err := c.lookup(t)
 		switch {
@@ -101,13 +107,14 @@ func (c *Call) settle(t *transaction, cause error, insist bool) error {
 			return nil
 		case v == overtaken:
 			return errChanged
-		case refused != nil && v != unknowable:
+		case refused != nil && v != unknowable && final:
 			// The lookup came after the refusal, so it was not the first copy that caused it.
 			return t.refusal(refused)
 		case v == unknowable, v == unseen && !insist && attempt >= createLookups:
 			return unknown(cause)
-		case t.parts[0].role == savesItem:
-			err = c.fence(t.parts[0].key)
+		case t.parts[0].role == savesItem, refused != nil:
+			err = c.moveFence(t.fenced.key)
+			final = err == nil
 		case v == open || insist:
 			var result backend.WriteResult
 			c.Retries++
@@ -124,14 +131,6 @@ func (c *Call) settle(t *transaction, cause error, insist bool) error {
 		}
 	}
 	return unknown(cause)
-}
-
-// fence rules out every write to an item of the object that is still on its way.
-func (c *Call) fence(key string) error {
-	_, err := c.tidy([]backend.Op{layout.Exists(key)},
-		backend.Op{Kind: backend.Inherit, Key: key},
-		backend.Op{Kind: backend.HSet, Key: layout.MetaKey(key), Args: []string{layout.Fence, newToken()}})
-	return err
 }
 
 // pending is one object's part in a transaction whose outcome is unknown.

@@ -11,7 +11,8 @@ import (
 
 // outraced reports whether a write failed only because a rival's came first.
 func outraced(err error) bool {
-	return errors.Is(err, errChanged) || errors.Is(err, fault.ErrExists) || errors.Is(err, fault.ErrNotFound)
+	return errors.Is(err, errChanged) || errors.Is(err, errFieldChanged) ||
+		errors.Is(err, fault.ErrExists) || errors.Is(err, fault.ErrNotFound)
 }
 
 // persist repeats a read and a write for as long as the write is outraced. An error of the read ends it.

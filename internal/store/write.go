@@ -62,8 +62,15 @@ func (s *saving) replacing(o Options) error {
 			return err
 		}
 	}
-	s.expiry = o.Expiry
-	return s.against(l.object, nil)
+	s.expiry, s.overwrite = o.Expiry, true
+	if err := s.against(l.object, nil); err != nil {
+		return err
+	}
+	// What the object has loaded still guards a later Save of it.
+	if own := s.baseline(s.object).Scope; own != nil && own.Origin == field.Origin(s.Store) && own.Key == l.key {
+		s.change.Scope = own
+	}
+	return nil
 }
 
 // Commit applies all the changes as one write, or none.
@@ -117,7 +124,7 @@ func (c *Call) Plan(object reflect.Value, o Options) (backend.WritePlan, error) 
 	if err := s.prepare(c.baseline(object), o); err != nil {
 		return backend.WritePlan{}, err
 	}
-	t, err := draft([]drafter{s.draft})
+	t, err := draft([]drafter{s.draft}, fences{})
 	if err != nil {
 		return backend.WritePlan{}, err
 	}

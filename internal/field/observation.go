@@ -1,0 +1,87 @@
+package field
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// Observation is what a lazy field held in the store when an object loaded it, with that object's own saved changes.
+// An assignment may have been worked out from it, so Save makes sure that the store still holds the same.
+type Observation struct {
+	// Pieces is the data of an AppendList or a live field, each piece in the form of a reply that reads all of it.
+	Pieces []backend.Reply
+	// List is the data of a LazyList.
+	List *snapshot.List
+	// seen is false for a value that the object has stored without loading the field, until the caller looks at it.
+	seen atomic.Bool
+}
+
+// Seen reports whether the caller can have worked from the observation, which may be nil.
+func (o *Observation) Seen() bool { return o != nil && o.seen.Load() }
+
+// Replaced returns the observation after the object has assigned data to the field. o may be nil.
+func (o *Observation) Replaced(data backend.Reply) *Observation {
+	next := &Observation{Pieces: []backend.Reply{data}}
+	next.seen.Store(o.Seen())
+	return next
+}
+
+// Extended returns the observation after the object has appended entries to the field. It keeps nil.
+func (o *Observation) Extended(entries backend.Reply) *Observation {
+	if o == nil || len(entries) == 0 {
+		return o
+	}
+	next := &Observation{Pieces: append(slices.Clip(o.Pieces), entries)}
+	next.seen.Store(o.Seen())
+	return next
+}
+
+// Observations holds an object's observations by the key of their field. They are not kept in the field itself,
+// since an assignment replaces that. It is safe for concurrent use, as a field from Open is.
+type Observations struct {
+	mu      sync.Mutex
+	byKey   map[string]*Observation
+	browsed map[string]bool
+}
+
+// Get returns the observation of a field, or nil.
+func (all *Observations) Get(key string) *Observation {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return all.byKey[key]
+}
+
+// Put sets the observation of a field. nil removes it.
+func (all *Observations) Put(key string, o *Observation) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if o == nil {
+		delete(all.byKey, key)
+		return
+	}
+	if all.byKey == nil {
+		all.byKey = map[string]*Observation{}
+	}
+	all.byKey[key] = o
+}
+
+// Browse notes that the caller has read items of a LazyList without loading it.
+func (all *Observations) Browse(key string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.browsed == nil {
+		all.browsed = map[string]bool{}
+	}
+	all.browsed[key] = true
+}
+
+// Browsed reports whether Browse was called for the key.
+func (all *Observations) Browsed(key string) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return all.browsed[key]
+}
