@@ -83,7 +83,9 @@ type client struct {
 	// call names the entry of the table that is running, and respelled says that it has respelled an id.
 	call      string
 	respelled bool
-	tokens    int
+	// cancelNext ends the context of the next call early.
+	cancelNext bool
+	tokens     int
 }
 
 func (c *client) chance(p float64) bool { return c.random.Float64() < p }
@@ -140,9 +142,10 @@ func (c *client) askAs(name string, fn func(context.Context) error) result {
 // impatient now and then returns a context that ends within the time that a call takes. go-redis treats a deadline
 // and a cancellation differently, so both occur.
 func (c *client) impatient(ctx context.Context) (context.Context, context.CancelFunc) {
-	if !c.chance(c.faultRate) {
+	if !c.cancelNext && !c.chance(c.faultRate) {
 		return ctx, func() {}
 	}
+	c.cancelNext = false
 	c.tally.count(cancelledContext, ok)
 	patience := c.between(0, 3*time.Millisecond)
 	if c.chance(0.5) {
