@@ -47,7 +47,8 @@ type Error struct {
 	Key string
 	// Field is the struct field, as in "User.Email", if the error is about one.
 	Field string
-	// Err matches the class and the cause.
+	// Err matches the class and the cause. Where a call reports several objects, Key and Field are those of the
+	// first, and Err is joined from its cause and an *Error for each of the others.
 	Err error
 }
 
@@ -73,6 +74,19 @@ func public(op string, err error) error {
 	if callback, ok := errors.AsType[fault.Callback](err); ok {
 		return callback.Err
 	}
+	if several, ok := errors.AsType[fault.Several](err); ok {
+		first := describe(op, several[0])
+		all := []error{first.Err}
+		for _, other := range several[1:] {
+			all = append(all, describe(op, other))
+		}
+		first.Err = errors.Join(all...)
+		return first
+	}
+	return describe(op, err)
+}
+
+func describe(op string, err error) *Error {
 	located, _ := errors.AsType[*fault.Located](fault.At("", "", store.Classify(err)))
 	return &Error{Op: op, Key: located.Key, Field: located.Field, Err: located.Err}
 }

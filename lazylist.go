@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"reflect"
-	"slices"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/field"
@@ -35,7 +34,7 @@ func (l *LazyList[T]) Add(items ...T) {
 // If one is added again before the Save, it has only moved to the end, and keeps its lazy data.
 // Items without an id go by their position, and their list must be loaded.
 func (l *LazyList[T]) Remove(ids ...string) {
-	field.HandleIn(&l.cell).Push(field.Edit{Action: field.Remove, IDs: slices.Clone(ids)})
+	field.HandleIn(&l.cell).Push(field.Edit{Action: field.Remove, IDs: respellAll(ids, model.IDOf(reflect.TypeFor[T]()))})
 }
 
 // Set replaces all items at Save.
@@ -69,7 +68,7 @@ func (l *LazyList[T]) Get(ctx context.Context, id string, options ...Option) (T,
 		if err != nil {
 			return item, err
 		}
-		v, err := c.Item(h, id, sel)
+		v, err := c.Item(h, h.Site.Item.ID.Respell(id), sel)
 		if err == nil {
 			item, _ = reflect.TypeAssert[T](v)
 		}

@@ -36,11 +36,13 @@ func (r *Repository[T]) FetchBy(ctx context.Context, field string, value any, op
 // Find returns the objects that match. If there may be more than Limit, next is the After of the following page,
 // which can turn out empty. Each object is a snapshot of its own, and matched when it was read.
 func (r *Repository[T]) Find(ctx context.Context, q Query, options ...Option) (objects []*T, next string, err error) {
-	objects, err = call(ctx, r.unwrap(), "Find", options, loading, func(c *store.Call, o store.Options) ([]*T, error) {
+	err = errOnly(call(ctx, r.unwrap(), "Find", options, loading, func(c *store.Call, o store.Options) (nothing, error) {
 		found, cursor, err := c.Find(store.Query(q), o)
-		next = cursor
-		return pointers[T](found), err
-	})
+		if err == nil || len(found) > 0 {
+			objects, next = pointers[T](found), cursor
+		}
+		return nothing{}, err
+	}))
 	return objects, next, err
 }
 

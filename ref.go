@@ -2,6 +2,7 @@ package automap
 
 import (
 	"context"
+	"errors"
 	"reflect"
 
 	"github.com/automap/automap/internal/fault"
@@ -49,7 +50,8 @@ func (r Ref[T]) Value() *T {
 	return target
 }
 
-// Load fetches the target now, and keeps it for Value. A Ref that is zero or dangles gives ErrNotFound.
+// Load fetches the target now, and keeps it for Value. A Ref that is zero or dangles gives ErrNotFound, and
+// Value is then nil. After any other error, Value is what it was.
 func (r *Ref[T]) Load(ctx context.Context, options ...Option) (*T, error) {
 	ref := field.ReferenceIn(&r.refCell)
 	switch {
@@ -61,7 +63,9 @@ func (r *Ref[T]) Load(ctx context.Context, options ...Option) (*T, error) {
 	target, err := call(ctx, store.Of(ref.Origin), "Ref.Load", options, loading, func(c *store.Call, o store.Options) (*T, error) {
 		return pointer[T](c.FetchLinked(reflect.TypeFor[T](), ref.ID, o))
 	})
-	ref.Target = target
+	if err == nil || errors.Is(err, ErrNotFound) {
+		ref.Target = target
+	}
 	return target, err
 }
 

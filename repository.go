@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/store"
 )
 
@@ -69,6 +70,15 @@ func pointers[T any](values []reflect.Value) []*T {
 	return objects
 }
 
+// respellAll returns the one spelling of each id.
+func respellAll(ids []string, idField *model.ID) []string {
+	spelled := make([]string, len(ids))
+	for i, id := range ids {
+		spelled[i] = idField.Respell(id)
+	}
+	return spelled
+}
+
 func callback[T any](fn func(*T) error) func(reflect.Value) error {
 	return func(v reflect.Value) error {
 		if fn == nil {
@@ -107,7 +117,7 @@ func (r *Repository[T]) Plan(ctx context.Context, object *T, options ...Option) 
 // Fetch returns an object with its Lists as one snapshot, or ErrNotFound.
 func (r *Repository[T]) Fetch(ctx context.Context, id string, options ...Option) (*T, error) {
 	return call(ctx, r.unwrap(), "Fetch", options, loading, func(c *store.Call, o store.Options) (*T, error) {
-		return pointer[T](c.Fetch(id, o))
+		return pointer[T](c.Fetch(c.Respell(id), o))
 	})
 }
 
@@ -115,7 +125,7 @@ func (r *Repository[T]) Fetch(ctx context.Context, id string, options ...Option)
 // Fetch. Each object is a snapshot of its own.
 func (r *Repository[T]) FetchMany(ctx context.Context, ids []string, options ...Option) ([]*T, error) {
 	return call(ctx, r.unwrap(), "FetchMany", options, loading, func(c *store.Call, o store.Options) ([]*T, error) {
-		objects, err := c.FetchMany(ids, o)
+		objects, err := c.FetchMany(respellAll(ids, c.Model.ID), o)
 		return pointers[T](objects), err
 	})
 }
@@ -128,7 +138,7 @@ func (r *Repository[T]) FetchOrCreate(ctx context.Context, id string, load func(
 		if load == nil {
 			return nil, invalid("load is nil")
 		}
-		return pointer[T](c.FetchOrCreate(id, func() (reflect.Value, error) {
+		return pointer[T](c.FetchOrCreate(c.Respell(id), func() (reflect.Value, error) {
 			object, err := load(ctx)
 			return valueOf(object), err
 		}, o))
@@ -159,7 +169,7 @@ func (r *Repository[T]) Upsert(ctx context.Context, id string, fn func(*T) error
 
 func (r *Repository[T]) update(ctx context.Context, op, id string, fn func(*T) error, options []Option) (*T, error) {
 	return call(ctx, r.unwrap(), op, options, loading|conditional|expiring, func(c *store.Call, o store.Options) (*T, error) {
-		return pointer[T](c.Update(id, op == "Upsert", callback(fn), o))
+		return pointer[T](c.Update(c.Respell(id), op == "Upsert", callback(fn), o))
 	})
 }
 
@@ -168,16 +178,16 @@ func (r *Repository[T]) update(ctx context.Context, op, id string, fn func(*T) e
 // interrupted, the next Delete or create of the id finishes them.
 func (r *Repository[T]) Delete(ctx context.Context, id string, options ...Option) error {
 	return errOnly(call(ctx, r.unwrap(), "Delete", options, conditional, func(c *store.Call, o store.Options) (bool, error) {
-		return c.Delete(id, o)
+		return c.Delete(c.Respell(id), o)
 	}))
 }
 
 // Exists reports whether an object is stored.
 func (r *Repository[T]) Exists(ctx context.Context, id string, options ...Option) (bool, error) {
-	return call(ctx, r.unwrap(), "Exists", options, 0, func(c *store.Call, _ store.Options) (bool, error) { return c.Exists(id) })
+	return call(ctx, r.unwrap(), "Exists", options, 0, func(c *store.Call, _ store.Options) (bool, error) { return c.Exists(c.Respell(id)) })
 }
 
 // Deadline returns when an object expires: the zero time if it does not, or ErrNotFound.
 func (r *Repository[T]) Deadline(ctx context.Context, id string, options ...Option) (time.Time, error) {
-	return call(ctx, r.unwrap(), "Deadline", options, 0, func(c *store.Call, _ store.Options) (time.Time, error) { return c.Deadline(id) })
+	return call(ctx, r.unwrap(), "Deadline", options, 0, func(c *store.Call, _ store.Options) (time.Time, error) { return c.Deadline(c.Respell(id)) })
 }

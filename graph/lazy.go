@@ -88,7 +88,7 @@ func (p *planner) lazyList(place model.Place, key string, h *field.Handle, empty
 // editItems adds and removes items of a list that is not loaded. It first assumes that the added ones are new and
 // that the removed ones have nothing beneath them, which needs no read.
 func (p *planner) editItems(place model.Place, key string, added field.Content, edits []*field.Edit) error {
-	slots, err := p.slots(place.Item, added, 0)
+	slots, err := p.slots(place.Item, added, nil)
 	if err != nil {
 		return err
 	}
@@ -162,7 +162,7 @@ func (p *planner) storedItems(d *model.Doc, key string, adds, removals []string)
 
 // appendItems adds items that have no id to a list that is not loaded. Their hash fields go on from its length.
 func (p *planner) appendItems(place model.Place, key string, added field.Content) error {
-	slots, err := p.slots(place.Item, added, 0)
+	slots, err := p.slots(place.Item, added, nil)
 	if err != nil || len(slots) == 0 {
 		return err
 	}

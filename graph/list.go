@@ -34,7 +34,7 @@ func (p *planner) list(place model.Place, key string, items reflect.Value, base,
 			return nil, err
 		}
 	}
-	slots, err := p.slots(place.Item, field.Content{Items: items}, len(base.Docs))
+	slots, err := p.slots(place.Item, field.Content{Items: items}, base.Docs)
 	if err != nil {
 		return nil, err
 	}
@@ -56,10 +56,10 @@ func (p *planner) list(place model.Place, key string, items reflect.Value, base,
 	return &snapshot.List{Rel: place.Rel, Docs: docs}, nil
 }
 
-// slots opens the items of a list, of which at most stored can be unchanged.
-func (p *planner) slots(d *model.Doc, items field.Content, stored int) ([]slot, error) {
-	if probe := p.budget; items.Len() > stored {
-		if err := probe.Spend(2*(items.Len()-stored), 0); err != nil {
+// slots opens the items that are to take the place of the stored ones.
+func (p *planner) slots(d *model.Doc, items field.Content, stored []*snapshot.Doc) ([]slot, error) {
+	if probe := p.budget; items.Len() > len(stored) {
+		if err := probe.Spend(2*(items.Len()-len(stored)), 0); err != nil {
 			return nil, err
 		}
 	}
@@ -68,7 +68,12 @@ func (p *planner) slots(d *model.Doc, items field.Content, stored int) ([]slot, 
 		s := &slots[i]
 		var err error
 		if s.value, err = d.Open(items.Items.Index(i)); err == nil && d.ID != nil {
-			if s.field, err = d.ID.Get(s.value); err == nil {
+			s.field, err = d.ID.Get(s.value)
+			// An id that is stored already needs no second look at its spelling.
+			if err == nil && (i >= len(stored) || stored[i].Field != s.field) {
+				s.field, err = d.ID.Stored(s.value)
+			}
+			if err == nil {
 				err = layout.CheckID(s.field)
 			}
 		}

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
 
@@ -271,8 +272,22 @@ func (p *planner) encode(d *model.Doc, s slot, sites *field.Sites) (string, refl
 	if p.Decode || d.Shape.Custom || d.Shape.Opaque {
 		value.SetZero()
 		err = document.Unreadable(d, p.parser.Decode(d, key, &snapshot.Doc{JSON: text, Value: value}))
+		if err == nil {
+			err = checkFetchedID(d, value, cmp.Or(s.field, p.Scope.ID))
+		}
 	}
 	return text, value, err
+}
+
+// checkFetchedID refuses a document that would be fetched with another id than it is stored under, and so as damaged.
+func checkFetchedID(d *model.Doc, fetched reflect.Value, want string) error {
+	if d.ID == nil {
+		return nil
+	}
+	if id, err := d.ID.Get(fetched); err != nil || id != want {
+		return fault.At("", d.ID.Label, fault.New(fault.ErrInvalid, "a %s would be fetched with another id than it is saved with: check its marshalers, or give it the id that they make", d.Elem))
+	}
+	return nil
 }
 
 // reencode returns the encoding of a stored document's value, or "" if it has none.

@@ -64,6 +64,12 @@ func At(key, field string, err error) error {
 	return &Located{key, field, inner.Err}
 }
 
+// Several is the errors of a call that went on after the first.
+type Several []error
+
+func (e Several) Error() string   { return errors.Join(e...).Error() }
+func (e Several) Unwrap() []error { return e }
+
 // Callback carries the error of a user's function back to the user, unchanged.
 type Callback struct{ Err error }
 

@@ -173,7 +173,7 @@ func fold(view Content, edits []*Edit, id *model.ID) reflect.Value {
 			listType = c.Items.Type()
 			if doc := reflect.Indirect(item); id != nil && doc.IsValid() {
 				// Save refuses an id that cannot be read, or is empty.
-				text, _ := id.Get(doc)
+				text, _ := id.Stored(doc)
 				if at, ok := position[text]; ok && replace && text != "" {
 					items[at] = item
 					continue

@@ -180,6 +180,9 @@ type Entry struct {
 	Token string
 }
 
+// WithoutToken returns the entry's index and value alone.
+func (e Entry) WithoutToken() Entry { return Entry{Index: e.Index, Value: e.Value} }
+
 // Field returns the field of the meta hash that records the entry. Its value is the token.
 func (e Entry) Field() string { return entryPrefix + Escape(e.Index) + ":" + e.Value }
 

@@ -3,6 +3,9 @@ package layout
 import (
 	"fmt"
 	"math"
+	"net/netip"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -44,4 +47,41 @@ func SortableBool(b bool) string {
 // SortableTime encodes an instant, whatever its zone.
 func SortableTime(t time.Time) string {
 	return SortableInt(t.Unix()) + fmt.Sprintf("%08x", t.Nanosecond())
+}
+
+var decimalNumber = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d{1,18}))?$`)
+
+// SortableNumber encodes a decimal number of any size and scale, such as "-12.50" or "1e400". All spellings of one
+// number have one encoding. It fails for other text.
+func SortableNumber(text string) (string, bool) {
+	match := decimalNumber.FindStringSubmatch(text)
+	if match == nil {
+		return "", false
+	}
+	sign, whole, fraction, exponent := match[1], match[2], match[3], match[4]
+	if whole+fraction == "" {
+		return "", false
+	}
+	// The number is 0.digits times ten to the power of scale, and the first digit is not 0.
+	digits := strings.TrimLeft(whole+fraction, "0")
+	scale, _ := strconv.ParseInt(exponent, 10, 64)
+	scale += int64(len(digits) - len(fraction))
+	digits = strings.TrimRight(digits, "0")
+	switch {
+	case digits == "":
+		return "1", true
+	case sign != "-":
+		return "2" + SortableInt(scale) + digits, true
+	}
+	// Among negative numbers all is reversed. The last byte is above every digit, so that -0.12 follows -0.123.
+	return "0" + SortableInt(-scale) + strings.Map(func(digit rune) rune { return '0' + '9' - digit }, digits) + "~", true
+}
+
+// SortableIP encodes an address, IPv4 before IPv6. An IPv4 address is the same value in either notation.
+func SortableIP(addr netip.Addr) string {
+	addr = addr.Unmap()
+	if addr.Is4() {
+		return fmt.Sprintf("4%x", addr.AsSlice())
+	}
+	return fmt.Sprintf("6%x", addr.AsSlice()) + SortableText(addr.Zone())
 }

@@ -4,9 +4,11 @@ import (
 	"encoding"
 	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/automap/automap/internal/codec"
 	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
 )
 
 // ID is the field that identifies a document.
@@ -14,7 +16,8 @@ type ID struct {
 	Label string
 	Type  reflect.Type
 	index []int
-	text  bool
+	// text says that the id is spelled by its MarshalText, and custom that its type has any marshaler.
+	text, custom bool
 }
 
 func isText(t reflect.Type) bool {
@@ -33,8 +36,25 @@ func marshalText(v reflect.Value) (string, error) {
 }
 
 // Get returns the id of an addressable document as text. It may be empty.
-func (id *ID) Get(doc reflect.Value) (string, error) {
-	switch v := reach(doc, id.index, false); {
+func (id *ID) Get(doc reflect.Value) (string, error) { return id.spell(reach(doc, id.index, false)) }
+
+// Stored returns the id that the caller's document has once it is stored and fetched. That is what Get gives, unless
+// the id's type changes a value as it decodes it.
+func (id *ID) Stored(doc reflect.Value) (string, error) {
+	return id.spellStored(reach(doc, id.index, false))
+}
+
+func (id *ID) spellStored(v reflect.Value) (string, error) {
+	if id.custom && v.IsValid() {
+		if fetched := roundTrip(v); fetched.IsValid() {
+			v = fetched
+		}
+	}
+	return id.spell(v)
+}
+
+func (id *ID) spell(v reflect.Value) (string, error) {
+	switch {
 	case !v.IsValid():
 		return "", nil
 	case id.text:
@@ -46,6 +66,42 @@ func (id *ID) Get(doc reflect.Value) (string, error) {
 	default:
 		return v.String(), nil
 	}
+}
+
+// parse sets v to the id that text stands for, and reports whether the id's type takes the text.
+func (id *ID) parse(v reflect.Value, text string) bool {
+	switch {
+	case id.text:
+		parser, ok := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr())
+		return ok && parser.UnmarshalText([]byte(text)) == nil
+	case v.CanInt():
+		n, err := strconv.ParseInt(text, 10, v.Type().Bits())
+		v.SetInt(n)
+		return err == nil
+	case v.CanUint():
+		n, err := strconv.ParseUint(strings.TrimPrefix(text, "+"), 10, v.Type().Bits())
+		v.SetUint(n)
+		return err == nil
+	default:
+		v.SetString(text)
+		return true
+	}
+}
+
+// Respell returns the one spelling of an id that a caller gave as text, as "7" for the integer "007". Text that the
+// id's type does not take stays as it is. id may be nil, for items that have none.
+func (id *ID) Respell(text string) string {
+	if id == nil || !id.custom && id.Type.Kind() == reflect.String || layout.CheckID(text) != nil {
+		return text
+	}
+	v := reflect.New(id.Type).Elem()
+	if !id.parse(v, text) {
+		return text
+	}
+	if spelled, err := id.spellStored(v); err == nil && spelled != "" {
+		return spelled
+	}
+	return text
 }
 
 // IsZero reports whether the document's id field has not been set.
@@ -60,20 +116,7 @@ func (id *ID) Clear(doc reflect.Value) { reach(doc, id.index, true).SetZero() }
 // Set gives the document the id that Get would return as text.
 func (id *ID) Set(doc reflect.Value, text string) error {
 	// A failed parse leaves a value that Get does not turn back into the same text.
-	switch v := reach(doc, id.index, true); {
-	case id.text:
-		if u, ok := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr()); ok {
-			_ = u.UnmarshalText([]byte(text))
-		}
-	case v.CanInt():
-		n, _ := strconv.ParseInt(text, 10, 64)
-		v.SetInt(n)
-	case v.CanUint():
-		n, _ := strconv.ParseUint(text, 10, 64)
-		v.SetUint(n)
-	default:
-		v.SetString(text)
-	}
+	id.parse(reach(doc, id.index, true), text)
 	if got, err := id.Get(doc); err != nil || got != text {
 		return fault.At("", id.Label, fault.New(fault.ErrInvalid, "the id %q does not fit the type %s", text, id.Type))
 	}
@@ -90,5 +133,5 @@ func IDOf(item reflect.Type) *ID {
 	if f == nil || !isText(f.Type) && !isInteger(f.Type) && f.Type.Kind() != reflect.String {
 		return nil
 	}
-	return &ID{Label: TypeName(t) + "." + f.Name, Type: f.Type, index: f.Index, text: isText(f.Type)}
+	return &ID{Label: TypeName(t) + "." + f.Name, Type: f.Type, index: f.Index, text: isText(f.Type), custom: codec.Custom(f.Type)}
 }

@@ -1,10 +1,10 @@
 package model
 
 import (
-	"math"
-	"math/big"
+	"errors"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/text/cases"
@@ -23,6 +23,8 @@ const (
 	classFloat   class = "float"
 	classBool    class = "bool"
 	classTime    class = "time"
+	classNumber  class = "number"
+	classIP      class = "ip"
 )
 
 // Index is a root field that objects can be found by.
@@ -34,11 +36,18 @@ type Index struct {
 
 	fold  bool
 	class class
-	elem  reflect.Type
-	index []int
+	// ordered says that an order= tag gave the class, so that values are read from their text.
+	ordered bool
+	// neededOrder is the order= tag without which a range would be wrong, or "".
+	neededOrder class
+	// carrier is as carrierOf gives it.
+	carrier reflect.Type
+	elem    reflect.Type
+	index   []int
 	// exempt is the encoded zero value, which any number of objects may have. A pointer to it is a value like another.
-	exempt   string
-	pointers bool
+	// fetchedExempt is what the zero value is once it has been stored and fetched.
+	exempt, fetchedExempt string
+	pointers              bool
 }
 
 func classOf(t reflect.Type) class {
@@ -66,20 +75,47 @@ func (b *builder) index(f codec.Field, label string) *Index {
 		Name: f.JSONName, Label: label, Unique: hasTag(f.StructField, "unique"), fold: hasTag(f.StructField, "fold"),
 		elem: codec.Deref(f.Type), index: f.Index, pointers: f.Type.Kind() == reflect.Pointer,
 	}
-	if ix.Many = classOf(ix.elem) == "" && (ix.elem.Kind() == reflect.Slice || ix.elem.Kind() == reflect.Array); ix.Many {
+	tagged := orderTags(f.StructField)
+	single := classOf(ix.elem) != "" || len(tagged) > 0 && codec.Custom(ix.elem) && ix.elem.Kind() == reflect.Array
+	ix.Many = !single && (ix.elem.Kind() == reflect.Slice || ix.elem.Kind() == reflect.Array)
+	if ix.Many {
 		ix.elem, ix.pointers = codec.Deref(ix.elem.Elem()), ix.elem.Elem().Kind() == reflect.Pointer
 	}
-	switch ix.class = classOf(ix.elem); {
+	ix.class, ix.ordered = classOf(ix.elem), len(tagged) > 0
+	if ix.ordered {
+		ix.class = tagged[0]
+	}
+	switch {
 	case kindOf(f.Type) != 0:
 		b.refuse(label, "a %s is stored apart from its root and cannot be indexed: use a plain field or slice", kindOf(f.Type))
+	case len(tagged) > 1 || ix.ordered && orders[ix.class].encode == nil:
+		b.refuse(label, "an index has one order: write order=number, order=time or order=ip")
+	case ix.ordered && !spells(ix.elem, ix.class):
+		b.refuse(label, "a %s does not spell %s: drop order=%s", ix.elem, orders[ix.class].expects, ix.class)
 	case ix.class == "":
 		b.refuse(label, "a %s cannot be indexed: use a string, number, boolean, time or Ref, or a slice of them", f.Type)
 	case ix.fold && ix.class != classText:
-		b.refuse(label, "fold needs a string")
+		b.refuse(label, "fold needs a string, and no order")
 	default:
-		ix.exempt, _ = ix.encode(reflect.New(ix.elem).Elem())
+		ix.carrier = carrierOf(f, ix.elem, ix.Many)
+		ix.setExempt()
+		if ix.class == classText {
+			ix.neededOrder = neededOrder(ix.elem)
+		}
 	}
 	return ix
+}
+
+func (ix *Index) setExempt() {
+	if !ix.Unique || ix.pointers {
+		return
+	}
+	zero := reflect.New(ix.elem).Elem()
+	ix.exempt, _ = ix.encode(zero)
+	ix.fetchedExempt = ix.exempt
+	if fetched := ix.asFetched(zero); fetched.IsValid() {
+		ix.fetchedExempt, _ = ix.encode(fetched)
+	}
 }
 
 // Signature changes when entries made for the index so far would no longer do.
@@ -94,9 +130,49 @@ func (ix *Index) Signature() string {
 	return signature
 }
 
+// Former returns the index that has the given state in the registry, if its entries are not this one's. A writer
+// makes the entries of both until Reindex has run, since a program with the earlier tag sees only those.
+func (ix *Index) Former(state string) *Index {
+	if state == layout.Unbuilt && ix.fold && ix.Unique {
+		// The earlier tag is not known, and this is the one beside which a duplicate could get in.
+		state = string(classText) + ",unique"
+	}
+	words := strings.Split(state, ",")
+	former := *ix
+	former.class, former.fold = class(words[0]), slices.Contains(words, "fold")
+	former.ordered = former.class != classOf(ix.elem)
+	switch {
+	case former.class == ix.class && former.fold == ix.fold:
+		return nil
+	case former.ordered && (orders[former.class].encode == nil || !spells(ix.elem, former.class)):
+		// The field has changed its type, so its values cannot be encoded as they were.
+		return nil
+	case ix.Unique && !slices.Contains(words, "unique"):
+		// Entries that any number of objects may share would block this index's claims.
+		return nil
+	}
+	former.setExempt()
+	return &former
+}
+
+// Respelled reports whether a unique field has changed from one root to another in a way that only a former index
+// may show, as in its letter case.
+func (ix *Index) Respelled(before, after reflect.Value) bool {
+	if !ix.Unique || !ix.fold && !ix.ordered {
+		return false
+	}
+	plain := ix.Former(string(classText) + ",unique")
+	if plain == nil {
+		return false
+	}
+	was, _ := plain.Values(before)
+	is, _ := plain.Values(after)
+	return !slices.Equal(was, is)
+}
+
 // Exclusive reports whether at most one object may have the encoded value.
 func (ix *Index) Exclusive(value string) bool {
-	return ix.Unique && (ix.pointers || value != ix.exempt)
+	return ix.Unique && (ix.pointers || value != ix.exempt && value != ix.fetchedExempt)
 }
 
 // Values returns the distinct encoded values that the addressable root doc has in the index, in order.
@@ -111,42 +187,22 @@ func (ix *Index) Values(doc reflect.Value) ([]string, error) {
 	var values []string
 	for _, elem := range elems {
 		if v := reflect.Indirect(elem); v.IsValid() {
-			encoded, err := ix.encode(v)
-			if err != nil {
+			switch encoded, err := ix.encode(v); {
+			case err == nil:
+				values = append(values, encoded)
+			case !errors.Is(err, errNoText):
 				return nil, fault.At("", ix.Label, err)
 			}
-			values = append(values, encoded)
 		}
 	}
 	slices.Sort(values)
 	return slices.Compact(values), nil
 }
 
-// Encode encodes a value from a query. It need not have the field's type, if it converts to that without loss.
-func (ix *Index) Encode(value any) (string, error) {
-	given := reflect.Indirect(reflect.ValueOf(value))
-	if !given.IsValid() {
-		return "", fault.At("", ix.Label, fault.New(fault.ErrInvalid, "a value in the query is nil"))
-	}
-	v := reflect.New(given.Type()).Elem()
-	v.Set(given)
-	switch class := classOf(v.Type()); {
-	case ix.class == classFloat && (class == classFloat || class == classInteger):
-		v = v.Convert(ix.elem)
-	case ix.class == classInteger && class == classFloat && !math.IsNaN(v.Float()):
-		if n, accuracy := big.NewFloat(v.Float()).Int64(); accuracy == big.Exact {
-			v = reflect.ValueOf(n)
-		}
-	}
-	if classOf(v.Type()) != ix.class || v.CanFloat() && math.IsNaN(v.Float()) {
-		return "", fault.At("", ix.Label, fault.New(fault.ErrInvalid, "the field holds %s, and the %T in the query is not one", ix.elem, value))
-	}
-	encoded, err := ix.encode(v)
-	return encoded, fault.At("", ix.Label, err)
-}
-
 func (ix *Index) encode(v reflect.Value) (string, error) {
 	switch {
+	case ix.ordered:
+		return encodeSpelled(v, orders[ix.class])
 	case ix.class == classTime:
 		t, _ := reflect.TypeAssert[time.Time](v)
 		return layout.SortableTime(t), nil
@@ -160,13 +216,20 @@ func (ix *Index) encode(v reflect.Value) (string, error) {
 		return layout.SortableBool(v.Bool()), nil
 	}
 	text, err := indexText(v)
-	if len(text) > fault.MaxID {
-		return "", fault.New(fault.ErrTooLarge, "an indexed value has %d bytes, and the limit is %d", len(text), fault.MaxID)
+	if err := checkLength(text); err != nil {
+		return "", err
 	}
 	if ix.fold {
 		text = cases.Fold().String(text)
 	}
 	return layout.SortableText(text), err
+}
+
+func checkLength(text string) error {
+	if len(text) > fault.MaxID {
+		return fault.New(fault.ErrTooLarge, "an indexed value has %d bytes, and the limit is %d", len(text), fault.MaxID)
+	}
+	return nil
 }
 
 func indexText(v reflect.Value) (string, error) {

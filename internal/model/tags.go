@@ -56,8 +56,8 @@ func (b *builder) checkTags(t reflect.Type, f reflect.StructField, label string)
 	stored := slices.ContainsFunc(codec.StructOf(t).Fields, func(jf codec.Field) bool { return slices.Equal(jf.Index, f.Index) })
 	for _, tag := range tags(f) {
 		switch {
-		case !slices.Contains([]string{"id", "eager", "index", "unique", "fold", "created", "updated"}, tag) && !strings.HasPrefix(tag, "expires="):
-			b.refuse(label, "unknown automap tag %q: use id, eager, index, unique, fold, created, updated or expires=DURATION", tag)
+		case !slices.Contains([]string{"id", "eager", "index", "unique", "fold", "created", "updated"}, tag) && !strings.HasPrefix(tag, "expires=") && !strings.HasPrefix(tag, "order="):
+			b.refuse(label, "unknown automap tag %q: use id, eager, index, unique, fold, order=ORDER, created, updated or expires=DURATION", tag)
 		case !stored:
 			b.refuse(label, "the field is not in the JSON, so the tag %q has nothing to work on: export it and give it a JSON name", tag)
 		case tag == "id":
@@ -82,6 +82,8 @@ func (b *builder) rootTags(m *Model) {
 			m.Indexes = append(m.Indexes, b.index(f, label))
 		} else if hasTag(f.StructField, "fold") {
 			b.refuse(label, `fold changes an index: write automap:"unique,fold" or automap:"index,fold"`)
+		} else if len(orderTags(f.StructField)) > 0 {
+			b.refuse(label, `order changes an index: write it after index or unique, as in automap:"index,order=number"`)
 		}
 		for _, tag := range tags(f.StructField) {
 			name, duration, _ := strings.Cut(tag, "=")

@@ -2,14 +2,17 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/document"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/snapshot"
 )
 
 // An index may be in another cluster slot than its objects, so a write that changes an indexed value takes steps:
@@ -34,30 +37,68 @@ type claim struct {
 	unique *model.Index
 }
 
-// index adds to the part what gives the object its entries, where held are those that it has. It returns the
-// entries after the write. Those of an index that the model does not know stay as they are.
-func (p *part) index(object reflect.Value, held []layout.Entry, token string) ([]layout.Entry, error) {
-	if len(p.Model.Indexes) == 0 && p.Limit == 0 {
-		return held, nil
+// claimsIn returns the entries, without a token, that the root object has in an index.
+func claimsIn(ix *model.Index, object reflect.Value) ([]claim, error) {
+	values, err := ix.Values(object)
+	claims := make([]claim, len(values))
+	for i, value := range values {
+		claims[i].Entry = layout.Entry{Index: ix.Name, Value: value}
+		if ix.Exclusive(value) {
+			claims[i].unique = ix
+		}
 	}
-	have := make(map[layout.Entry]bool, len(held))
-	for _, e := range held {
-		have[layout.Entry{Index: e.Index, Value: e.Value}] = false
+	return claims, err
+}
+
+// index adds to the part what gives the object the entries of its new root, and returns them.
+func (s *saving) index(p *part, root *snapshot.Doc, token string) ([]layout.Entry, error) {
+	if len(s.Model.Indexes) == 0 {
+		return p.setEntries(s.object, nil, p.meta.Entries, token), nil
 	}
-	for _, ix := range p.Model.Indexes {
-		values, err := ix.Values(object)
+	// An index holds what a fetch gives, which a marshaler or a format can make other than what the caller has.
+	object, err := s.decodeRoot(p.key, root.JSON)
+	if err != nil {
+		return nil, document.Unreadable(s.Model.Doc, err)
+	}
+	var wanted []claim
+	for _, ix := range s.Model.Indexes {
+		claims, err := claimsIn(ix, object)
 		if err != nil {
 			return nil, err
 		}
-		for _, value := range values {
-			e := layout.Entry{Index: ix.Name, Value: value}
-			if _, ok := have[e]; ok {
-				have[e] = true
-			} else if e.Token = token; ix.Exclusive(value) {
-				p.claims = append(p.claims, claim{e, ix})
-			} else {
-				p.claims = append(p.claims, claim{Entry: e})
-			}
+		wanted = append(wanted, claims...)
+	}
+	if known := s.formers.Load(); known != nil {
+		p.formers = *known
+	} else if s.base != nil {
+		stored := s.stored()
+		p.respelled = slices.ContainsFunc(s.Model.Indexes, func(ix *model.Index) bool { return ix.Respelled(stored, object) })
+	}
+	for _, former := range p.formers {
+		// A value that the former index cannot take is one that no program with its tag can ask for.
+		claims, _ := claimsIn(former, object)
+		wanted = append(wanted, claims...)
+	}
+	return p.setEntries(object, wanted, p.meta.Entries, token), nil
+}
+
+// setEntries adds to the part what takes the object from the entries that it holds to the wanted ones, and returns
+// the entries after the write. Those of an index that the model does not know stay as they are.
+func (p *part) setEntries(object reflect.Value, wanted []claim, held []layout.Entry, token string) []layout.Entry {
+	if len(p.Model.Indexes) == 0 && p.Limit == 0 {
+		return held
+	}
+	// have tells of each entry that the object holds or claims whether it is wanted.
+	have := make(map[layout.Entry]bool, len(held))
+	for _, e := range held {
+		have[e.WithoutToken()] = false
+	}
+	for _, c := range wanted {
+		_, ok := have[c.Entry]
+		have[c.Entry] = true
+		if !ok {
+			c.Token = token
+			p.claims = append(p.claims, c)
 		}
 	}
 	if p.Limit > 0 && !slices.ContainsFunc(held, func(e layout.Entry) bool { return e.Index == ageIndex }) {
@@ -66,7 +107,7 @@ func (p *part) index(object reflect.Value, held []layout.Entry, token string) ([
 	var entries []layout.Entry
 	var set, drop []string
 	for _, e := range held {
-		if have[layout.Entry{Index: e.Index, Value: e.Value}] || p.indexNamed(e.Index) == nil {
+		if have[e.WithoutToken()] || p.indexNamed(e.Index) == nil {
 			entries = append(entries, e)
 		} else {
 			p.releases, drop = append(p.releases, e), append(drop, e.Field())
@@ -83,7 +124,7 @@ func (p *part) index(object reflect.Value, held []layout.Entry, token string) ([
 	if len(drop) > 0 {
 		p.ops = append(p.ops, backend.Op{Kind: backend.HDel, Key: layout.MetaKey(p.key), Args: drop})
 	}
-	return entries, nil
+	return entries
 }
 
 func (s *Store) indexNamed(name string) *model.Index {
@@ -98,15 +139,17 @@ func (s *Store) indexNamed(name string) *model.Index {
 // claim takes the leases and makes the claims of a transaction. If that fails, it takes back what it can.
 func (c *Call) claim(t *transaction) error {
 	for i, p := range t.parts {
-		if p.role != creates && len(p.claims) == 0 {
+		changesValue := len(p.claims) > 0 || p.role != deletes && len(p.releases) > 0 || p.respelled
+		if p.role != creates && !changesValue {
 			continue
 		}
+		claiming := t.parts[:i]
 		err := p.register()
 		if err == nil && len(p.claims) > 0 {
-			err = p.claim(t)
+			claiming, err = t.parts[:i+1], p.claim(t)
 		}
 		if err != nil {
-			for _, p := range t.parts[:i+1] {
+			for _, p := range claiming {
 				c.on(p.Store).withdraw(p, t.token)
 			}
 			return fault.At(p.key, "", err)
@@ -136,6 +179,18 @@ func (p *part) claim(t *transaction) error {
 type lostClaim struct{ error }
 
 func (e lostClaim) Unwrap() error { return e.error }
+
+// duplicate is the error of a claim on a value that another object has. Its text does not name that object, since
+// the caller may pass it on to someone who must not learn the id.
+type duplicate struct {
+	layout.Entry
+	holder string
+}
+
+func (e *duplicate) Error() string {
+	return fmt.Sprintf("%v: another object has this value of %q", fault.ErrDuplicate, e.Index)
+}
+func (e *duplicate) Unwrap() error { return fault.ErrDuplicate }
 
 // claimWith sends some claims together with other ops, and clears away the entries that block them.
 func (p *part) claimWith(t *transaction, ops []backend.Op, claims []claim) error {
@@ -174,7 +229,7 @@ func (p *part) claimWith(t *transaction, ops []backend.Op, claims []claim) error
 			}
 		}
 		if taken {
-			return fault.At("", c.unique.Label, fault.New(fault.ErrDuplicate, "another object has this value of %q", c.Index))
+			return fault.At("", c.unique.Label, &duplicate{c.WithoutToken(), blocker.id})
 		}
 	}
 }
@@ -194,6 +249,8 @@ func (c *Call) unblock(e entry) (bool, error) {
 		switch {
 		case err != nil:
 			return false, err
+		case states[0] == damaged:
+			return false, c.damagedEntry(e)
 		case states[0] == live:
 			return true, nil
 		case states[0] == dead:

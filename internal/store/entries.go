@@ -7,6 +7,7 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
 )
 
 // entry is a member of an index. Its id is empty if the member is damaged.
@@ -38,7 +39,13 @@ const (
 	dead entryState = iota
 	claimed
 	live
+	// damaged is an entry whose object has a meta key of the wrong type, so that nothing can be told of it.
+	damaged
 )
+
+func (s *Store) damagedEntry(e entry) error {
+	return &backend.TypeError{Key: layout.MetaKey(s.Collection.Root(e.id)), Want: backend.TypeHash}
+}
 
 // judgeEntries tells the state of each entry, in one round trip.
 func (c *Call) judgeEntries(entries []entry) ([]entryState, error) {
@@ -63,6 +70,8 @@ func (c *Call) judgeEntries(entries []entry) ([]entryState, error) {
 			continue
 		}
 		switch r := results[0].Replies; {
+		case isTypeError(results[0].Err):
+			states[i] = damaged
 		case results[0].Err != nil:
 			return nil, results[0].Err
 		case r[0][0].Text != string(backend.TypeNone):
@@ -125,6 +134,26 @@ func (c *Call) prune(entries []entry) ([]entryState, error) {
 		c.untilSweep.Store(0)
 	}
 	return states, err
+}
+
+// eachLive gives fn the live entries of an index, in order or in reverse, and removes the dead ones on its way.
+func (c *Call) eachLive(index string, desc bool, fn func(entry) error) error {
+	s := &search{Call: c, index: &model.Index{Name: index}, desc: desc, rest: []lexRange{{"-", "+"}}, checked: true, width: 1}
+	for {
+		entries, err := s.next(countPage)
+		if err != nil || len(entries) == 0 {
+			return err
+		}
+		states, err := c.prune(entries)
+		for i := 0; err == nil && i < len(states); i++ {
+			if states[i] == live {
+				err = fn(entries[i])
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 const (

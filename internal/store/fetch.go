@@ -2,7 +2,9 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"time"
 
@@ -39,8 +41,8 @@ func (c *Call) fetch(id string, sel model.Selection, stale bool) (reflect.Value,
 	return objects[0], l.err
 }
 
-// buildAll returns an object for each load that succeeded, with its selected Refs loaded.
-func (c *Call) buildAll(loads []*load) ([]reflect.Value, error) {
+// buildEach returns an object for each load that succeeded, and the Refs in them that are still to be loaded.
+func (c *Call) buildEach(loads []*load) ([]reflect.Value, []assemble.Wanted) {
 	objects := make([]reflect.Value, len(loads))
 	var wanted []assemble.Wanted
 	for i, l := range loads {
@@ -53,6 +55,12 @@ func (c *Call) buildAll(loads []*load) ([]reflect.Value, error) {
 			objects[i], wanted = object, append(wanted, more...)
 		}
 	}
+	return objects, wanted
+}
+
+// buildAll is buildEach, and loads those Refs.
+func (c *Call) buildAll(loads []*load) ([]reflect.Value, error) {
+	objects, wanted := c.buildEach(loads)
 	if len(wanted) == 0 {
 		return objects, nil
 	}
@@ -65,17 +73,48 @@ func (c *Call) buildAll(loads []*load) ([]reflect.Value, error) {
 	return objects, c.loadRefs(wanted, known)
 }
 
-func (c *Call) fetchEach(ids []string, sel model.Selection, stale bool) ([]*load, []reflect.Value, error) {
+func (c *Call) loadEach(ids []string, sel model.Selection, stale bool) ([]*load, error) {
 	loads := make([]*load, len(ids))
 	for i, id := range ids {
 		var err error
 		if loads[i], err = c.newLoad(id, sel, stale); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	c.run(loads...)
+	return loads, nil
+}
+
+func (c *Call) fetchEach(ids []string, sel model.Selection, stale bool) ([]*load, []reflect.Value, error) {
+	loads, err := c.loadEach(ids, sel, stale)
+	if err != nil {
+		return nil, nil, err
+	}
 	objects, err := c.buildAll(loads)
 	return loads, objects, err
+}
+
+// fetchApart is fetchEach, but a damaged target of a Ref fails only the loads that lead to it. The objects of a
+// batch share their targets, so it finds those loads by halving the batch.
+func (c *Call) fetchApart(ids []string, sel model.Selection, stale bool) ([]*load, []reflect.Value, error) {
+	loads, objects, err := c.fetchEach(ids, sel, stale)
+	if !isDamage(err) {
+		return loads, objects, err
+	}
+	if len(ids) == 1 {
+		target, _ := errors.AsType[*fault.Located](fault.At("", "", Classify(err)))
+		loads[0].err = fault.At(target.Key, target.Field, fmt.Errorf("%w; a Ref of %q leads there", target.Err, loads[0].key))
+		return loads, []reflect.Value{{}}, nil
+	}
+	loads, objects = nil, nil
+	for half := range slices.Chunk(ids, (len(ids)+1)/2) {
+		moreLoads, moreObjects, err := c.fetchApart(half, sel, stale)
+		if err != nil {
+			return nil, nil, err
+		}
+		loads, objects = append(loads, moreLoads...), append(objects, moreObjects...)
+	}
+	return loads, objects, nil
 }
 
 // FetchMany returns the objects in the order of ids. One that is missing is not valid.
@@ -84,11 +123,7 @@ func (c *Call) FetchMany(ids []string, o Options) ([]reflect.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.fetchMany(ids, sel, true)
-}
-
-func (c *Call) fetchMany(ids []string, sel model.Selection, stale bool) ([]reflect.Value, error) {
-	loads, objects, err := c.fetchEach(ids, sel, stale)
+	loads, objects, err := c.fetchEach(ids, sel, true)
 	for _, l := range loads {
 		if l.failed() {
 			return nil, l.err
@@ -106,10 +141,10 @@ func (c *Call) All(o Options, yield func(reflect.Value, error) bool) error {
 		return err
 	}
 	return c.batches(func(ids []string) (bool, error) {
-		loads, objects, err := c.fetchEach(ids, sel, true)
+		loads, objects, err := c.fetchApart(ids, sel, true)
 		for i := 0; err == nil && i < len(loads); i++ {
 			l := loads[i]
-			if l.failed() && !errors.Is(Classify(l.err), fault.ErrCorrupt) {
+			if l.failed() && !isDamage(l.err) {
 				return false, l.err
 			}
 			if (l.err == nil || l.failed()) && !yield(objects[i], l.err) {

@@ -59,7 +59,7 @@ func (c *Call) create(id string, produce func() (reflect.Value, error), o Option
 	if err != nil {
 		return reflect.Value{}, err
 	}
-	if got, _ := c.Model.ID.Get(object); got != id {
+	if got, _ := c.Model.ID.Stored(object); got != id {
 		return reflect.Value{}, fault.At(c.Collection.Root(id), c.Model.ID.Label, fault.New(fault.ErrInvalid, "load returned an object with another id"))
 	}
 	s := &saving{Call: c, object: object, expiry: o.Expiry}

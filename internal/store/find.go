@@ -8,6 +8,7 @@ import (
 )
 
 // Find returns the objects that match a query, and the cursor for the next page if there may be one.
+// With the error of damaged objects it returns the others.
 func (c *Call) Find(q Query, o Options) (objects []reflect.Value, next string, err error) {
 	sel, err := c.Model.Select(o.With)
 	if err != nil {
@@ -17,11 +18,15 @@ func (c *Call) Find(q Query, o Options) (objects []reflect.Value, next string, e
 	if err != nil {
 		return nil, "", err
 	}
+	s.withRefs = true
 	next, err = s.each(q.Limit, sel, func(_ string, object reflect.Value) error {
 		objects = append(objects, object)
 		return nil
 	})
-	return objects, next, err
+	if err != nil {
+		return nil, "", err
+	}
+	return objects, next, s.problems.after(nil)
 }
 
 // FetchBy returns the first object that has a value.
@@ -52,7 +57,7 @@ func (c *Call) Count(q Query) (int, error) {
 			seen[id] = true
 			return nil
 		})
-		return len(seen), err
+		return len(seen), s.problems.after(err)
 	}
 	for {
 		entries, err := s.next(countPage)
@@ -64,6 +69,9 @@ func (c *Call) Count(q Query) (int, error) {
 			return 0, err
 		}
 		for i, state := range states {
+			if state == damaged {
+				return 0, c.damagedEntry(entries[i])
+			}
 			if state == live {
 				if seen[entries[i].id] = true; len(seen) == q.Limit {
 					return q.Limit, nil
@@ -94,7 +102,7 @@ func (c *Call) UpdateWhere(q Query, fn func(reflect.Value) error, o Options) (in
 // DeleteWhere deletes each object that matches a query, and still does when its turn comes.
 func (c *Call) DeleteWhere(q Query) (int, error) {
 	return c.forMatches(q, func(s *search, id string) (bool, error) {
-		return c.remove(id, thisCall, func(r *remains) (bool, error) {
+		deleted, err := c.remove(id, thisCall, func(r *remains) (bool, error) {
 			if !r.exists() {
 				return false, nil
 			}
@@ -105,10 +113,16 @@ func (c *Call) DeleteWhere(q Query) (int, error) {
 			_, ok := s.firstMatch(root)
 			return ok, nil
 		})
+		if errors.Is(err, fault.ErrOutcomeUnknown) {
+			// The object may be gone, but the count must not take another caller's delete for this one's.
+			s.problems.add(err, 1)
+			return false, nil
+		}
+		return deleted, err
 	})
 }
 
-// forMatches counts the objects for which fn reports that it acted.
+// forMatches counts the objects for which fn reports that it acted. It goes on after a damaged one.
 func (c *Call) forMatches(q Query, fn func(s *search, id string) (bool, error)) (count int, err error) {
 	s, err := c.search(q)
 	if err != nil {
@@ -119,7 +133,11 @@ func (c *Call) forMatches(q Query, fn func(s *search, id string) (bool, error)) 
 		if acted {
 			count++
 		}
+		if isDamage(err) {
+			s.problems.add(err, 1)
+			return nil
+		}
 		return err
 	})
-	return count, err
+	return count, s.problems.after(err)
 }

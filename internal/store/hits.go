@@ -26,10 +26,11 @@ func (s *search) firstMatch(object reflect.Value) (string, bool) {
 }
 
 // each gives fn the objects that match, each once, up to limit if that is not zero. It returns the cursor after the
-// last one if there may be more. An object is checked itself, since its entry may be pending or dead.
+// last one if there may be more. An object is checked itself, since its entry may be pending or dead. One that
+// is damaged goes into the search's problems.
 func (s *search) each(limit int, sel model.Selection, fn func(id string, object reflect.Value) error) (string, error) {
 	defer s.sweep(0)
-	seen := map[string]bool{}
+	seen, reported := map[string]bool{}, map[string]bool{}
 	var last entry
 	for size := batchSize; ; {
 		if limit > 0 {
@@ -49,10 +50,14 @@ func (s *search) each(limit int, sel model.Selection, fn func(id string, object 
 			if err != nil {
 				return "", err
 			}
-			for i, object := range hits {
-				if e := entries[i]; object.IsValid() && !seen[e.id] {
+			for i, hit := range hits {
+				switch e := entries[i]; {
+				case hit.damage != nil && !reported[e.id]:
+					reported[e.id] = true
+					s.problems.add(hit.damage, 1)
+				case hit.object.IsValid() && !seen[e.id]:
 					seen[e.id], last = true, e
-					if err := fn(e.id, object); err != nil {
+					if err := fn(e.id, hit.object); err != nil {
 						return "", err
 					}
 				}
@@ -73,8 +78,13 @@ func (s *search) cursor(last entry, unread []entry) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(s.index.Name + "\x00" + last.position()))
 }
 
-// hits returns the object of each entry, where that is the entry by which the query finds it.
-func (s *search) hits(entries []entry, sel model.Selection) ([]reflect.Value, error) {
+// hit is what an entry leads to: an object that the query finds by that entry, a damaged object, or neither.
+type hit struct {
+	object reflect.Value
+	damage error
+}
+
+func (s *search) hits(entries []entry, sel model.Selection) ([]hit, error) {
 	var ids []string
 	at := map[string]int{}
 	for _, e := range entries {
@@ -83,12 +93,15 @@ func (s *search) hits(entries []entry, sel model.Selection) ([]reflect.Value, er
 		}
 	}
 	// An entry may be newer than what a client-side cache knows of its object, so the server is asked.
-	objects, err := s.fetchMany(ids, sel, false)
+	loads, objects, err := s.fetchHits(ids, sel)
 	if err != nil {
 		return nil, err
 	}
 	first := make([]*string, len(objects))
 	for i, object := range objects {
+		if l := loads[i]; l.failed() && !isDamage(l.err) {
+			return nil, l.err
+		}
 		if !object.IsValid() {
 			continue
 		}
@@ -96,15 +109,40 @@ func (s *search) hits(entries []entry, sel model.Selection) ([]reflect.Value, er
 			first[i] = &value
 		}
 	}
-	hits := make([]reflect.Value, len(entries))
+	hits := make([]hit, len(entries))
 	var suspects []entry
+	var suspectHits []*hit
 	for i, e := range entries {
-		if k, ok := at[e.id]; ok && first[k] != nil && *first[k] == e.Value {
-			hits[i] = objects[k]
-		} else if s.misses++; !ok || first[k] == nil || !s.index.Many {
-			suspects = append(suspects, e)
+		k, named := at[e.id]
+		matches := named && first[k] != nil
+		if matches && *first[k] == e.Value {
+			hits[i].object = objects[k]
+			continue
+		}
+		s.misses++
+		if named && loads[k].failed() {
+			hits[i].damage = loads[k].err
+		}
+		if !matches || !s.index.Many {
+			suspects, suspectHits = append(suspects, e), append(suspectHits, &hits[i])
 		}
 	}
-	_, err = s.prune(suspects)
+	states, err := s.prune(suspects)
+	for i, state := range states {
+		if state == dead {
+			// The damaged object no longer has that value, so it is no concern of this query.
+			suspectHits[i].damage = nil
+		}
+	}
 	return hits, err
+}
+
+// fetchHits fetches the objects of some entries, with their Refs only if the search needs those.
+func (s *search) fetchHits(ids []string, sel model.Selection) ([]*load, []reflect.Value, error) {
+	if s.withRefs {
+		return s.fetchApart(ids, sel, false)
+	}
+	loads, err := s.loadEach(ids, sel, false)
+	objects, _ := s.buildEach(loads)
+	return loads, objects, err
 }

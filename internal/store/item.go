@@ -122,7 +122,7 @@ func (c *Call) UpdateItem(t reflect.Type, path []string, fn func(reflect.Value) 
 		}
 		d := h.Site.Item
 		if d.ID != nil {
-			if now, _ := d.ID.Get(item); now != id {
+			if now, _ := d.ID.Stored(item); now != id {
 				return nil, locate(h, fault.New(fault.ErrInvalid, "the callback changed the item's id"))
 			}
 		}

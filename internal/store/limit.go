@@ -31,44 +31,28 @@ func (p *part) age(object reflect.Value) string {
 	}
 }
 
-const evictBatch = 16
-
-// evict deletes the oldest objects until at most Limit are left. It follows a write that has been applied, so it
-// reports no error: the next create tries again.
+// evict deletes the objects that have Limit newer ones. It follows a write that has been applied, so it reports no
+// error: the next create tries again.
+//
+// The size of the age index is only an upper bound. Any entry in it may be that of an object which has expired, or
+// of a create that never finished, so an object goes only when each of the newer ones has been seen to be there.
 func (c *Call) evict() {
-	for c.Limit > 0 && c.evictSome() {
+	if c.Limit == 0 {
+		return
 	}
-}
-
-// evictSome reports whether it made progress and more is to be done.
-func (c *Call) evictSome() bool {
-	key, batch := c.Collection.Index(ageIndex), []string{"0", strconv.Itoa(evictBatch - 1)}
-	replies, err := c.read(backend.Op{Kind: backend.ZCard, Key: key},
-		backend.Op{Kind: backend.ZRange, Key: key, Args: batch}, backend.Op{Kind: backend.ZRevRange, Key: key, Args: batch})
+	replies, err := c.read(backend.Op{Kind: backend.ZCard, Key: c.Collection.Index(ageIndex)})
 	if err != nil {
-		return false
+		return
 	}
-	size, _ := strconv.Atoi(replies[0][0].Text)
-	if size <= c.Limit {
-		return false
+	if size, _ := strconv.Atoi(replies[0][0].Text); size <= c.Limit {
+		return
 	}
-	// Entries that are not live do not count. Those of creates in flight are among the newest, and each such create
-	// evicts for itself if it succeeds.
-	oldest, newest := c.parseEntries(ageIndex, replies[1], 2), c.parseEntries(ageIndex, replies[2], 2)
-	states, err := c.prune(slices.Concat(oldest, newest[:min(len(newest), size-len(oldest))]))
-	excess := size - c.Limit
-	for _, state := range states {
-		if state != live {
-			excess--
+	newer := 0
+	_ = c.eachLive(ageIndex, true, func(e entry) error {
+		if newer++; newer <= c.Limit {
+			return nil
 		}
-	}
-	progress := false
-	for i := 0; err == nil && excess > 0 && i < len(oldest); i++ {
-		if e := oldest[i]; states[i] == live {
-			_, err = c.remove(e.id, anyDeleter, func(r *remains) (bool, error) { return slices.Contains(r.meta.Entries, e.Entry), nil })
-			excess--
-		}
-		progress = progress || states[i] != claimed
-	}
-	return err == nil && excess > 0 && progress
+		_, err := c.remove(e.id, anyDeleter, func(r *remains) (bool, error) { return slices.Contains(r.meta.Entries, e.Entry), nil })
+		return err
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/snapshot"
 )
 
@@ -24,6 +25,12 @@ type part struct {
 	// claims are index entries to make before the write, and releases to remove after it.
 	claims   []claim
 	releases []layout.Entry
+	// formers lists the former indexes (see model.Index.Former) whose entries the part makes too.
+	formers []*model.Index
+	// respelled says that the registry must be read, as the part changes a value that only a former index would show.
+	respelled bool
+	// rebuilds says that the part is one of Reindex, which makes no entries of former indexes.
+	rebuilds bool
 	// after is the object once written, if that is known.
 	after *snapshot.Object
 	// expiry is the option that the part was drafted with, or nil.

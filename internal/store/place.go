@@ -18,7 +18,8 @@ func (s *Store) bind(path []string) (h field.Handle, item string, err error) {
 	if len(path) == 0 {
 		return h, "", fault.New(fault.ErrInvalid, "the path is empty: it starts with the id of an object")
 	}
-	key, err := s.key(path[0])
+	id := s.Respell(path[0])
+	key, err := s.key(id)
 	if err != nil {
 		return h, "", err
 	}
@@ -26,9 +27,9 @@ func (s *Store) bind(path []string) (h field.Handle, item string, err error) {
 	if err != nil {
 		return h, "", fault.At(key, "", err)
 	}
-	scope := &field.Scope{Origin: s, ID: path[0], Key: key}
+	scope := &field.Scope{Origin: s, ID: id, Key: key}
 	for _, hop := range route {
-		h, item = field.Handle{Site: &field.Site{Scope: scope, Place: hop.Place, Hash: h.StorageKey()}, Item: item}, hop.ItemID
+		h, item = field.Handle{Site: &field.Site{Scope: scope, Place: hop.Place, Hash: h.StorageKey()}, Item: item}, hop.Item.ID.Respell(hop.ItemID)
 	}
 	return h, item, nil
 }

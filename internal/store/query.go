@@ -43,6 +43,10 @@ type search struct {
 	checked   bool
 	// width is how many ranges to read at once, and misses counts the entries that gave no object.
 	width, misses int
+	// withRefs says that objects come with their selected Refs loaded, as from a fetch.
+	withRefs bool
+	// problems holds the damaged objects that the search has passed over.
+	problems problems
 }
 
 func (c *Call) search(q Query) (*search, error) {
@@ -76,31 +80,53 @@ func (c *Call) search(q Query) (*search, error) {
 }
 
 func (s *search) bound(q Query) error {
-	if q.In == nil {
-		r := lexRange{"-", "+"}
-		low, lowErr := s.index.Encode(q.Min)
-		high, highErr := s.index.Encode(q.Max)
-		if q.Min == nil {
-			lowErr = nil
-		} else {
-			r.min = valueRange(low, high).min
-		}
-		if q.Max == nil {
-			highErr = nil
-		} else {
-			r.max = valueRange(low, high).max
-		}
-		if s.all = []lexRange{r}; lowErr != nil {
-			return lowErr
-		}
-		return highErr
+	if q.In != nil {
+		return s.match(q.In)
 	}
-	for _, value := range q.In {
-		encoded, err := s.index.Encode(value)
+	r := lexRange{"-", "+"}
+	if q.Min != nil {
+		low, err := s.index.Bound(q.Min)
 		if err != nil {
 			return err
 		}
-		s.all = append(s.all, valueRange(encoded, encoded))
+		r.min = valueRange(low, low).min
+	}
+	if q.Max != nil {
+		high, err := s.index.Bound(q.Max)
+		if err != nil {
+			return err
+		}
+		r.max = valueRange(high, high).max
+	}
+	s.all = []lexRange{r}
+	return nil
+}
+
+// withRespelledIDs adds, to the values of a query on Refs, the one spelling that each id has in the linked store.
+func (s *search) withRespelledIDs(values []any) []any {
+	to, linked := s.links.Load(s.index.Target())
+	if !linked {
+		return values
+	}
+	all := slices.Clone(values)
+	for _, value := range values {
+		if id, ok := value.(string); ok {
+			all = append(all, to.(*Store).Respell(id))
+		}
+	}
+	return all
+}
+
+// match makes the search take exactly the given values.
+func (s *search) match(values []any) error {
+	for _, value := range s.withRespelledIDs(values) {
+		equal, err := s.index.Equals(value)
+		if err != nil {
+			return err
+		}
+		for _, encoded := range equal {
+			s.all = append(s.all, valueRange(encoded, encoded))
+		}
 	}
 	slices.SortFunc(s.all, func(a, b lexRange) int { return strings.Compare(a.min, b.min) })
 	s.all = slices.Compact(s.all)

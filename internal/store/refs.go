@@ -35,7 +35,7 @@ func (c *Call) FetchLinked(target reflect.Type, id string, o Options) (reflect.V
 	if err != nil {
 		return reflect.Value{}, err
 	}
-	return c.on(to).Fetch(id, o)
+	return c.on(to).Fetch(to.Respell(id), o)
 }
 
 type targetID struct {
@@ -66,15 +66,16 @@ func (c *Call) loadRefs(wanted []assemble.Wanted, known targets) error {
 			if err != nil {
 				return err
 			}
-			t, seen := known[targetID{to, w.ID}]
+			id := to.Respell(w.ID)
+			t, seen := known[targetID{to, id}]
 			if !seen {
 				t = &target{}
-				known[targetID{to, w.ID}] = t
+				known[targetID{to, id}] = t
 			}
 			sel, grew := t.sel.Union(w.Selection)
 			if found[i], t.sel = t, sel; t.load == nil && (!seen || grew && t.object.IsValid()) {
 				// No object has an id that is not valid, so such a Ref dangles.
-				if l, err := c.on(to).newLoad(w.ID, nil, true); err == nil {
+				if l, err := c.on(to).newLoad(id, nil, true); err == nil {
 					t.load, batches[to] = l, append(batches[to], l)
 				}
 			}

@@ -16,33 +16,63 @@ func (c *Call) isEmpty() (bool, error) {
 	return true, nil
 }
 
-// register enters the model's indexes in the registry before the first write that they must cover. An index is
-// complete from the start if there is no object yet.
-func (c *Call) register() error {
-	if len(c.Model.Indexes) == 0 {
+// register makes sure that the registry has the model's indexes. It returns errAgain if the part was drafted for
+// other former indexes than the registry shows.
+func (p *part) register() error {
+	if len(p.Model.Indexes) == 0 {
 		return nil
 	}
+	states, err := p.registerIndexes()
+	if err != nil || p.rebuilds {
+		return err
+	}
+	var formers []*model.Index
+	for i, ix := range p.Model.Indexes {
+		if states[i].Text == ix.Signature() {
+			continue
+		}
+		if former := ix.Former(states[i].Text); former != nil {
+			formers = append(formers, former)
+		}
+	}
+	p.Store.formers.Store(&formers)
+	if slices.EqualFunc(formers, p.formers, func(a, b *model.Index) bool { return a.Name == b.Name && a.Signature() == b.Signature() }) {
+		return nil
+	}
+	return errAgain
+}
+
+// registerIndexes enters the model's indexes in the registry before the first write that they must cover. An index is
+// complete from the start if there is no object yet. It returns the registry's state of each index.
+func (c *Call) registerIndexes() (backend.Reply, error) {
 	key, names := c.Collection.Registry(), c.indexNames()[:len(c.Model.Indexes)]
 	for {
 		replies, err := c.read(backend.Op{Kind: backend.HMGet, Key: key, Args: names})
-		if err != nil || !slices.ContainsFunc(replies[0], func(v backend.Value) bool { return !v.Present }) {
-			return err
+		if err != nil {
+			return nil, err
+		}
+		states := slices.Clone(replies[0])
+		if !slices.ContainsFunc(states, func(v backend.Value) bool { return !v.Present }) {
+			return states, nil
 		}
 		empty, err := c.isEmpty()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		var absent, set []string
 		for i, ix := range c.Model.Indexes {
-			if !replies[0][i].Present {
-				if absent, set = append(absent, ix.Name), append(set, ix.Name, layout.Unbuilt); empty {
-					set[len(set)-1] = ix.Signature()
-				}
+			if states[i].Present {
+				continue
 			}
+			states[i] = backend.Text(layout.Unbuilt)
+			if empty {
+				states[i] = backend.Text(ix.Signature())
+			}
+			absent, set = append(absent, ix.Name), append(set, ix.Name, states[i].Text)
 		}
 		failed, err := c.tidy([]backend.Op{{Kind: backend.HAbsent, Key: key, Args: absent}}, backend.Op{Kind: backend.HSet, Key: key, Args: set})
 		if failed == nil && err == nil || again(err) != nil {
-			return err
+			return states, err
 		}
 	}
 }

@@ -1,187 +1,163 @@
 package store
 
 import (
-	"reflect"
+	"errors"
 	"slices"
 
 	"github.com/automap/automap/backend"
-	"github.com/automap/automap/internal/document"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 )
 
-// Reindex gives every object its entries, removes the dead ones, and marks the indexes as complete.
+// rebuild is one pass of Reindex over the collection.
+type rebuild struct {
+	*Call
+	problems problems
+	// incomplete holds the names of the indexes that could not take a value of a healthy object.
+	incomplete map[string]bool
+}
+
+// Reindex gives every healthy object its entries, removes the dead ones, and marks the indexes as complete.
 func (c *Call) Reindex() error {
-	err := c.batches(func(ids []string) (bool, error) { return true, c.reindexBatch(ids) })
+	r := &rebuild{Call: c, incomplete: map[string]bool{}}
+	err := r.batches(r.repairAll)
 	for _, name := range c.indexNames() {
 		if err == nil {
-			err = c.pruneIndex(name)
+			err = r.checkIndex(name)
 		}
 	}
 	if err != nil {
-		return err
+		return r.problems.after(err)
 	}
-	key := c.Collection.Registry()
-	replies, err := c.read(backend.Op{Kind: backend.HGetAll, Key: key})
-	if err != nil {
-		return err
-	}
-	var set []string
-	// This model does not keep up an index that it has dropped.
-	for pair := range slices.Chunk(replies[0], 2) {
-		set = append(set, pair[0].Text, layout.Unbuilt)
-	}
-	for _, ix := range c.Model.Indexes {
-		set = append(set, ix.Name, ix.Signature())
-	}
-	if len(set) > 0 {
-		_, err = c.tidy(nil, backend.Op{Kind: backend.HSet, Key: key, Args: set})
+	replaced, err := r.markBuilt()
+	if replaced && err == nil {
+		// Until the registry changed, writers also made the entries of the index as it was before.
+		second := &rebuild{Call: c, incomplete: map[string]bool{}}
+		err = second.batches(second.repairAll)
 	}
 	c.evict()
-	return err
+	return r.problems.after(err)
 }
 
-func (c *Call) parseRoot(r *remains) (reflect.Value, error) {
-	if r.rootType != backend.TypeString {
-		return reflect.Value{}, &backend.TypeError{Key: r.key, Want: backend.TypeString}
-	}
-	doc, err := new(document.Parser).Root(c.Model.Doc, r.id, r.key, r.root)
-	return doc.Value, err
-}
-
-func (c *Call) reindexBatch(ids []string) error {
-	stale, err := c.misindexed(ids)
-	for i := 0; err == nil && i < len(stale); i++ {
-		next, id := stale[i:i+1], stale[i].id
-		err = c.persist(func() (func() error, error) {
-			var err error
-			if next == nil {
-				next, err = c.misindexed([]string{id})
-			}
-			return func() error {
-				if len(next) == 0 {
-					return nil
-				}
-				defer func() { next = nil }()
-				return c.commit(next[0].draft)
-			}, err
-		})
-	}
-	return err
-}
-
-// reindexing is an object whose entries are to be put right.
-type reindexing struct {
-	*Call
-	remains
-	object reflect.Value
-	// held is the recorded entries that are in their index too.
-	held []layout.Entry
-}
-
-func (r reindexing) draft(token string) (*part, error) {
-	p := &part{Call: r.Call, id: r.id, key: r.key, meta: r.meta}
-	p.requireUnchanged(r.root)
-	var lost []string
-	for _, e := range r.meta.Entries {
-		if !slices.Contains(r.held, e) {
-			lost = append(lost, e.Field())
-		}
-	}
-	p.change(nil, token, r.meta.NextOrder())
-	if len(lost) > 0 {
-		p.ops = append(p.ops, backend.Op{Kind: backend.HDel, Key: layout.MetaKey(p.key), Args: lost})
-	}
-	_, err := p.index(r.object, r.held, token)
-	return p, fault.At(p.key, "", err)
-}
-
-// misindexed returns those of the objects that lack an entry or have one too many.
-func (c *Call) misindexed(ids []string) ([]reindexing, error) {
-	plans := make([]backend.ReadPlan, len(ids))
-	for i, id := range ids {
-		key := c.Collection.Root(id)
-		plans[i].Ops = []backend.Op{{Kind: backend.Get, Key: key}, {Kind: backend.HGetAll, Key: layout.MetaKey(key)}}
-	}
-	results, err := c.readEach(plans)
+// markBuilt enters the complete indexes in the registry. It reports whether one replaces an index of other entries.
+func (r *rebuild) markBuilt() (replaced bool, err error) {
+	key := r.Collection.Registry()
+	replies, err := r.read(backend.Op{Kind: backend.HGetAll, Key: key})
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	var all []reindexing
-	var lookups []backend.ReadPlan
-	for i, result := range results {
-		if result.Err != nil {
-			return nil, result.Err
+	var set []string
+	for pair := range slices.Chunk(replies[0], 2) {
+		name, state := pair[0].Text, pair[1].Text
+		if ix := r.indexNamed(name); ix == nil {
+			// This model does not keep up an index that it has dropped.
+			set = append(set, name, layout.Unbuilt)
+		} else if !r.incomplete[name] && ix.Former(state) != nil {
+			replaced = true
 		}
-		if !result.Replies[0][0].Present {
+	}
+	for _, ix := range r.Model.Indexes {
+		if !r.incomplete[ix.Name] {
+			set = append(set, ix.Name, ix.Signature())
+		}
+	}
+	if len(set) > 0 {
+		_, err = r.tidy(nil, backend.Op{Kind: backend.HSet, Key: key, Args: set})
+	}
+	return replaced, err
+}
+
+// repairAll puts the entries of some objects right.
+func (r *rebuild) repairAll(ids []string) (more bool, err error) {
+	objects, err := r.readIndexed(ids)
+	for i := 0; err == nil && i < len(objects); i++ {
+		err = r.repair(objects[i])
+	}
+	return true, err
+}
+
+// repair writes the entries of one object, if they are wrong. A value that its index cannot take is reported and
+// left out, and the object gets its other entries all the same.
+func (r *rebuild) repair(o *indexed) error {
+	refused := refusals{taken: map[layout.Entry]bool{}, unfit: map[string]bool{}}
+	pace := r.contention()
+	for o.exists() {
+		want := r.wanted(o, refused)
+		draft := o.drafter(r.Call, want)
+		if p, _ := draft(""); len(p.claims)+len(p.releases) == 0 {
+			return nil
+		}
+		err := r.commit(draft)
+		if taken, ok := errors.AsType[*duplicate](err); ok {
+			refused.taken[taken.Entry] = true
+			r.reportDuplicate(r.indexNamed(taken.Index), o.id, taken.holder)
 			continue
 		}
-		r := reindexing{Call: c, remains: remains{
-			id: ids[i], key: plans[i].Ops[0].Key, rootType: backend.TypeString, root: result.Replies[0][0].Text, meta: layout.ParseMeta(result.Replies[1]),
-		}}
-		if r.object, err = c.parseRoot(&r.remains); err != nil {
-			return nil, err
+		if !outraced(err) {
+			return err
 		}
-		for _, e := range r.meta.Entries {
-			lookups = append(lookups, backend.ReadPlan{Ops: []backend.Op{{Kind: backend.ZScore, Key: c.Collection.Index(e.Index), Args: []string{e.Member(r.id)}}}})
+		if err := pace.wait(err); err != nil {
+			return err
 		}
-		all = append(all, r)
-	}
-	if results, err = c.readEach(lookups); err != nil {
-		return nil, err
-	}
-	var stale []reindexing
-	for _, r := range all {
-		for _, e := range r.meta.Entries {
-			if results[0].Err != nil {
-				return nil, results[0].Err
-			}
-			if results[0].Replies[0][0].Present {
-				r.held = append(r.held, e)
-			}
-			results = results[1:]
-		}
-		p, err := r.draft("")
+		current, err := r.readIndexed([]string{o.id})
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if len(p.claims)+len(p.releases) > 0 {
-			stale = append(stale, r)
-		}
+		o = current[0]
 	}
-	return stale, nil
+	return nil
 }
 
-// pruneIndex removes every dead entry of an index, and checks that no unique value is held twice.
-func (c *Call) pruneIndex(name string) error {
-	ix := c.indexNamed(name)
-	if ix == nil {
-		ix = &model.Index{Name: name}
-	}
-	s := &search{Call: c, index: ix, rest: []lexRange{{"-", "+"}}, checked: true, width: 1}
-	var last entry
-	for {
-		entries, err := s.next(countPage)
-		if err != nil || len(entries) == 0 {
-			return err
+// refusals is what the indexes could not take of one object. Each has been reported.
+type refusals struct {
+	// taken holds the unique values that another object has.
+	taken map[layout.Entry]bool
+	// unfit holds the names of the indexes whose field has a value that cannot be encoded.
+	unfit map[string]bool
+}
+
+// wanted returns the entries that an object is to have. Where an index refuses it, it also keeps those that it has.
+func (r *rebuild) wanted(o *indexed, refused refusals) []claim {
+	var all []claim
+	for _, ix := range r.Model.Indexes {
+		claims, err := claimsIn(ix, o.object)
+		if err != nil && !refused.unfit[ix.Name] {
+			refused.unfit[ix.Name], r.incomplete[ix.Name] = true, true
+			r.problems.add(fault.At(o.key, "", err), 1)
 		}
-		states, err := c.prune(entries)
-		for i, state := range states {
-			if e := entries[i]; state == live {
-				if last.id != "" && last.id != e.id && last.Value == e.Value && ix.Exclusive(e.Value) {
-					// The value may have passed from one object to the other between two pages.
-					if both, err := c.judgeEntries([]entry{last, e}); err != nil {
-						return err
-					} else if both[0] == live && both[1] == live {
-						return fault.At(c.Collection.Root(e.id), ix.Label, fault.New(fault.ErrDuplicate, "%q has the same value of %q", c.Collection.Root(last.id), name))
-					}
-				}
-				last = e
+		allowed := slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return refused.taken[c.Entry] })
+		all = append(all, allowed...)
+		for _, e := range o.held {
+			if e.Index == ix.Name && (err != nil || len(allowed) < len(claims)) {
+				all = append(all, claim{Entry: e.WithoutToken()})
 			}
 		}
-		if err != nil {
-			return err
-		}
 	}
+	return all
+}
+
+func (r *rebuild) reportDuplicate(ix *model.Index, id, other string) {
+	r.incomplete[ix.Name] = true
+	r.problems.add(fault.At(r.Collection.Root(id), ix.Label,
+		fault.New(fault.ErrDuplicate, "%q has the same value of %q", r.Collection.Root(other), ix.Name)), 2)
+}
+
+// checkIndex removes every dead entry of an index, and reports each unique value that is held twice.
+func (r *rebuild) checkIndex(name string) error {
+	ix := r.indexNamed(name)
+	var last entry
+	return r.eachLive(name, false, func(e entry) error {
+		previous := last
+		last = e
+		if ix == nil || previous.id == "" || previous.id == e.id || previous.Value != e.Value || !ix.Exclusive(e.Value) {
+			return nil
+		}
+		// The value may have passed from one object to the other between two pages.
+		both, err := r.judgeEntries([]entry{previous, e})
+		if err == nil && both[0] == live && both[1] == live {
+			r.reportDuplicate(ix, e.id, previous.id)
+		}
+		return err
+	})
 }

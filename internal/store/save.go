@@ -44,7 +44,7 @@ func (s *saving) identify(isNew bool) (id, key string, err error) {
 			return "", "", err
 		}
 	}
-	if id, err = idField.Get(s.object); err == nil {
+	if id, err = idField.Stored(s.object); err == nil {
 		key, err = s.key(id)
 	}
 	return id, key, fault.At("", idField.Label, err)
@@ -91,13 +91,18 @@ func (s *saving) rebase() error {
 
 // stored returns the root document of the base.
 func (s *saving) stored() reflect.Value {
-	doc := snapshot.Doc{JSON: s.base.Root.JSON, Value: s.base.Root.Value}
-	if !doc.Value.IsValid() {
-		doc.Value = reflect.New(s.Model.Elem).Elem()
-		// It was decoded once before.
-		_ = new(document.Parser).Decode(s.Model.Doc, s.base.Key, &doc)
+	if s.base.Root.Value.IsValid() {
+		return s.base.Root.Value
 	}
-	return doc.Value
+	// It was decoded once before.
+	object, _ := s.decodeRoot(s.base.Key, s.base.Root.JSON)
+	return object
+}
+
+func (s *Store) decodeRoot(key, text string) (reflect.Value, error) {
+	doc := snapshot.Doc{JSON: text, Value: reflect.New(s.Model.Elem).Elem()}
+	err := new(document.Parser).Decode(s.Model.Doc, key, &doc)
+	return doc.Value, err
 }
 
 // stamp sets the created and updated times. A zero time in an object that replaces another means "as it was".
@@ -188,7 +193,7 @@ func (s *saving) draft(token string) (*part, error) {
 	}
 	if len(d.Ops) > 0 || expiry != nil {
 		after := &snapshot.Object{ID: p.id, Key: p.key, Meta: p.change(d.Ops, token, d.Next), Root: d.Doc, Saved: true}
-		if after.Entries, err = p.index(s.object, p.meta.Entries, token); err != nil {
+		if after.Entries, err = s.index(p, d.Doc, token); err != nil {
 			return nil, fault.At(p.key, "", err)
 		}
 		if expiry != nil {

@@ -47,6 +47,8 @@ type Store struct {
 	// untilSweep counts down the calls before the next look for dead index entries.
 	untilSweep atomic.Int32
 	lastAge    atomic.Int64
+	// formers holds what model.Index.Former gave for the registry as it was last read. It is nil until then.
+	formers atomic.Pointer[[]*model.Index]
 }
 
 // New checks a model and a configuration against a backend. It does no I/O. t may be nil.
@@ -90,6 +92,9 @@ func (s *Store) Backend() backend.Backend { return s.backend }
 
 // Of returns the store that a field came from.
 func Of(origin field.Origin) *Store { return origin.(*Store) }
+
+// Respell returns the one spelling of an id that a caller gave. Ids that were read from the store need none.
+func (s *Store) Respell(id string) string { return s.Model.ID.Respell(id) }
 
 // key checks an id, and returns its root key.
 func (s *Store) key(id string) (string, error) {

@@ -74,7 +74,7 @@ func (c *Call) Update(id string, upsert bool, fn func(reflect.Value) error, o Op
 			return nil, err
 		}
 		s := &saving{Call: c, object: object, expiry: o.Expiry}
-		if now, _ := c.Model.ID.Get(object); now != id {
+		if now, _ := c.Model.ID.Stored(object); now != id {
 			return nil, fault.At(scope.Key, c.Model.ID.Label, fault.New(fault.ErrInvalid, "the callback changed the id"))
 		}
 		err = s.against(base, scope)

@@ -166,7 +166,7 @@ func TestIDFields(t *testing.T) {
 		assert.EqualValues(t, -7, fetch(t, numbers, "-7").N)
 		host := &address{ID: netip.MustParseAddr("::1"), Ports: automap.List[struct{ ID uint16 }]{{80}, {0}}}
 		assert.Equal(t, host.Ports, fetch(t, holding(t, bed.Backend, host), "::1").Ports)
-		assert.ErrorIs(t, errOf(numbers.Upsert(t.Context(), "007", func(*number) error { return nil })), automap.ErrInvalid)
+		assert.ErrorIs(t, errOf(numbers.Upsert(t.Context(), "seven", func(*number) error { return nil })), automap.ErrInvalid)
 		assert.Equal(t, []string{
 			"address:%3A%3A1", "address:%3A%3A1::meta", "address:%3A%3A1:Ports", "number:-7", "number:-7::meta", "tagged:s", "tagged:s::meta",
 		}, keys(bed))

@@ -2,12 +2,12 @@ package query_test
 
 import (
 	"math"
-	"net/netip"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -68,7 +68,7 @@ func TestOrderIsExact(t *testing.T) {
 		ordered(t, bed, "string", "", "\x00", "(", "+", "-", "[", "a", "a\x00", "a\x00\x00", "a\x0099", "a\x01", "a\x01\x01",
 			"a\x02", "a ", "a%3A", "a*", "a:", "a:b", "aa", "{a}", "é", "\U0010ffff")
 		ordered(t, bed, "bytes", []byte{0}, []byte{0, 0xff}, []byte{0xff}, []byte{0xff, 0xff})
-		ordered(t, bed, "text", netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2"))
+		ordered(t, bed, "text", uuid.Nil, uuid.NameSpaceDNS, uuid.Max)
 		ordered(t, bed, "pointer", new(-1), new(0), new(1))
 		ordered(t, bed, "ref", automap.RefTo[User]("a"), automap.RefTo[User]("a:b"), automap.RefTo[User]("b"))
 	})

@@ -42,7 +42,8 @@ local function deadline(key)
     end
   end
   deadlines[key] = time
-  return time >= 0 and time
+  if time < 0 then return false end
+  return time
 end
 
 local function decimal(n) return string.format('%.0f', n) end

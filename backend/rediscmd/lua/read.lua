@@ -7,7 +7,8 @@ return execute(function()
     if plan[at + 3] == 1 then
       values = check(name, key, first, last) and 1 or 0
     elseif name == 'deadline' then
-      values = deadline(key) and decimal(deadline(key))
+      values = deadline(key)
+      if values then values = decimal(values) end
     elseif name == 'HMGET' then
       count, values = last - first + 1, {}
       for i = first, last, 1000 do

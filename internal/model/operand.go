@@ -1,0 +1,128 @@
+package model
+
+import (
+	"encoding"
+	"math"
+	"math/big"
+	"reflect"
+	"strings"
+
+	"github.com/automap/automap/internal/codec"
+	"github.com/automap/automap/internal/fault"
+)
+
+// The functions here encode the values that a query gives, to be compared with the entries of an index.
+
+// Bound encodes the Min or Max of a query.
+func (ix *Index) Bound(value any) (string, error) {
+	if ix.neededOrder != "" {
+		return "", fault.At("", ix.Label, fault.New(fault.ErrInvalid,
+			`the index is in the order of its text, which is not the order of %s, so Min and Max would take the wrong objects: add order=%s to the field's automap tag, and call Reindex`, ix.elem, ix.neededOrder))
+	}
+	return ix.operand(value)
+}
+
+// Equals returns the encoded values that equal one from a query: the value as it is given, and as it would be
+// fetched if it were saved in the field.
+func (ix *Index) Equals(value any) ([]string, error) {
+	given, err := ix.operand(value)
+	if err != nil {
+		return nil, err
+	}
+	if fetched := ix.asFetched(addressable(value)); fetched.IsValid() {
+		if encoded, err := ix.encode(fetched); err == nil && encoded != given {
+			return []string{given, encoded}, nil
+		}
+	}
+	return []string{given}, nil
+}
+
+// Target returns the type that the field's Refs point to, or nil if it holds none.
+func (ix *Index) Target() reflect.Type {
+	if !isRef(ix.elem) {
+		return nil
+	}
+	return Parameter(ix.elem)
+}
+
+// addressable returns a copy of a value, or of what it points to. It is not valid for nil.
+func addressable(value any) reflect.Value {
+	given := reflect.Indirect(reflect.ValueOf(value))
+	if !given.IsValid() {
+		return given
+	}
+	v := reflect.New(given.Type()).Elem()
+	v.Set(given)
+	return v
+}
+
+// operand encodes a value that need not have the field's type, if it converts to that without loss.
+func (ix *Index) operand(value any) (string, error) {
+	v := addressable(value)
+	if !v.IsValid() {
+		return "", fault.At("", ix.Label, fault.New(fault.ErrInvalid, "a value in the query is nil"))
+	}
+	switch class := classOf(v.Type()); {
+	case ix.class == classFloat && (class == classFloat || class == classInteger):
+		v = v.Convert(ix.elem)
+	case ix.class == classInteger && class == classFloat && !math.IsNaN(v.Float()):
+		if n, accuracy := big.NewFloat(v.Float()).Int64(); accuracy == big.Exact {
+			v = reflect.ValueOf(n)
+		}
+	}
+	fits := classOf(v.Type()) == ix.class
+	if ix.ordered {
+		fits = spells(v.Type(), ix.class)
+	}
+	if !fits || v.CanFloat() && math.IsNaN(v.Float()) {
+		return "", fault.At("", ix.Label, fault.New(fault.ErrInvalid, "the field holds %s, and the %T in the query is not one", ix.elem, value))
+	}
+	encoded, err := ix.encode(v)
+	return encoded, fault.At("", ix.Label, err)
+}
+
+// asFetched returns what a query's value would be after a Save and a Fetch of the field. The result is not valid if
+// the field's type never changes a value, or does not take this one.
+func (ix *Index) asFetched(given reflect.Value) reflect.Value {
+	if ix.carrier == nil {
+		return reflect.Value{}
+	}
+	carrier := reflect.New(ix.carrier).Elem()
+	v := carrier.Field(0)
+	parser, parses := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr())
+	switch {
+	case given.Kind() == v.Kind() && given.CanConvert(ix.elem):
+		v.Set(given.Convert(ix.elem))
+	case given.Kind() != reflect.String || !parses || parser.UnmarshalText([]byte(given.String())) != nil:
+		return reflect.Value{}
+	}
+	if fetched := roundTrip(carrier); fetched.IsValid() {
+		return fetched.Field(0)
+	}
+	return reflect.Value{}
+}
+
+// carrierOf returns a struct type whose one field is encoded as an indexed value of field f is, or nil if encoding
+// and decoding cannot change such a value.
+func carrierOf(f codec.Field, elem reflect.Type, many bool) reflect.Type {
+	tag := "v"
+	if _, format, ok := strings.Cut(f.Tag.Get("json"), ",format:"); ok && !many {
+		tag += ",format:" + format
+	} else if !codec.Custom(elem) || elem == timeType || isRef(elem) {
+		return nil
+	}
+	return reflect.StructOf([]reflect.StructField{{Name: "V", Type: elem, Tag: reflect.StructTag("json:" + codec.Quote(tag))}})
+}
+
+// roundTrip returns what decoding gives for the encoding of an addressable value. It is not valid if either fails.
+func roundTrip(v reflect.Value) reflect.Value {
+	c, decoded := codec.For(v.Type()), reflect.New(v.Type()).Elem()
+	// A marshaler may change its value, so it gets a copy.
+	decoded.Set(v)
+	out, err := c.Marshal(decoded.Addr().Interface())
+	decoded.SetZero()
+	if err != nil || c.Unmarshal(out, decoded) != nil {
+		return reflect.Value{}
+	}
+	return decoded
+}

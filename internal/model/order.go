@@ -1,0 +1,163 @@
+package model
+
+import (
+	"encoding/json"
+	"math/big"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/automap/automap/internal/codec"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+)
+
+// order is what an order= tag asks for: to read the text of a value, and to index what that text means.
+type order struct {
+	// expects describes the text in an error.
+	expects string
+	encode  func(text string) (encoded string, ok bool)
+}
+
+var orders = map[class]order{
+	classNumber: {"a decimal number", encodeNumber},
+	classTime:   {"an RFC 3339 time or date", encodeTime},
+	classIP:     {"an IP address", encodeIP},
+}
+
+// orderTags returns the class that each order= tag of a field names.
+func orderTags(f reflect.StructField) []class {
+	var classes []class
+	for _, tag := range tags(f) {
+		if name, ok := strings.CutPrefix(tag, "order="); ok {
+			classes = append(classes, class(name))
+		}
+	}
+	return classes
+}
+
+// errNoText is for a value that is not set. It has no place in the order, and so no entry, as a nil pointer has none.
+var errNoText = fault.New(fault.ErrInvalid, "an empty value has no place in the index's order")
+
+// encodeSpelled encodes what the text of an addressable value means.
+func encodeSpelled(v reflect.Value, o order) (string, error) {
+	text, err := spelling(v)
+	if err == nil {
+		err = checkLength(text)
+	}
+	if err != nil {
+		return "", err
+	}
+	if text == "" {
+		return "", errNoText
+	}
+	encoded, ok := o.encode(text)
+	if !ok {
+		return "", fault.New(fault.ErrInvalid, "the index's order needs %s, and the value is not one", o.expects)
+	}
+	return encoded, nil
+}
+
+// encodeNumber also takes a fraction, as big.Rat writes it, if that has a finite decimal form.
+func encodeNumber(text string) (string, bool) {
+	if strings.Contains(text, "/") {
+		fraction, ok := new(big.Rat).SetString(text)
+		if !ok {
+			return "", false
+		}
+		digits, exact := fraction.FloatPrec()
+		if !exact {
+			return "", false
+		}
+		text = fraction.FloatString(digits)
+	}
+	return layout.SortableNumber(text)
+}
+
+func encodeTime(text string) (string, bool) {
+	format := time.RFC3339
+	if len(text) == len(time.DateOnly) {
+		format = time.DateOnly
+	}
+	t, err := time.Parse(format, text)
+	return layout.SortableTime(t), err == nil
+}
+
+func encodeIP(text string) (string, bool) {
+	addr, err := netip.ParseAddr(text)
+	if err != nil {
+		return "", false
+	}
+	return layout.SortableIP(addr), true
+}
+
+// spells reports whether the values of t have a text that can be of the class.
+func spells(t reflect.Type, c class) bool {
+	if t.Kind() == reflect.String || codec.Custom(t) {
+		return true
+	}
+	return c == classNumber && (classOf(t) == classInteger || classOf(t) == classFloat)
+}
+
+// spelling returns the text of an addressable value: a string itself, what MarshalText gives, or else its JSON.
+func spelling(v reflect.Value) (string, error) {
+	switch t := v.Type(); {
+	case isText(t):
+		return marshalText(v)
+	case t.Kind() == reflect.String:
+		return v.String(), nil
+	}
+	out, err := codec.For(v.Type()).Marshal(v.Addr().Interface())
+	if err != nil {
+		return "", fault.New(fault.ErrInvalid, "cannot encode %s: %w", v.Type(), err)
+	}
+	if text, isString := codec.Unquote(string(out)); isString || string(out) == "null" {
+		return text, nil
+	}
+	return string(out), nil
+}
+
+// neededOrder returns the order that the values of t have and their text has not, or "" if none is known.
+func neededOrder(t reflect.Type) class {
+	_, compares := reflect.PointerTo(t).MethodByName("Cmp")
+	switch name := t.PkgPath() + "." + t.Name(); {
+	case compares, t == reflect.TypeFor[json.Number]():
+		return classNumber
+	case name == "net.IP", t == reflect.TypeFor[netip.Addr](), takesTextFrom(t, netip.MustParseAddr("192.0.2.1")):
+		return classIP
+	case takesTextFrom(t, time.Date(2001, 2, 3, 4, 5, 6, 7, time.FixedZone("", 3600))):
+		return classTime
+	}
+	return ""
+}
+
+// takesTextFrom reports whether t is a struct that embeds the sample's type and is spelled as that is. Reflection
+// cannot tell a promoted MarshalText from a struct's own, so this tries the sample.
+func takesTextFrom[S time.Time | netip.Addr](t reflect.Type, sample S) bool {
+	if t.Kind() != reflect.Struct || !isText(t) {
+		return false
+	}
+	fields := reflect.VisibleFields(t)
+	i := slices.IndexFunc(fields, func(f reflect.StructField) bool { return f.Anonymous && codec.Deref(f.Type) == reflect.TypeFor[S]() })
+	if i < 0 {
+		return false
+	}
+	v, embedded := reflect.New(t).Elem(), reflect.ValueOf(&sample).Elem()
+	field := v
+	for _, step := range fields[i].Index {
+		field = field.Field(step)
+		if field.Kind() == reflect.Pointer {
+			if !field.CanSet() {
+				return false
+			}
+			field.Set(reflect.New(field.Type().Elem()))
+			field = field.Elem()
+		}
+	}
+	field.Set(embedded)
+	own, _ := marshalText(v)
+	promoted, _ := marshalText(embedded)
+	return own == promoted
+}
