@@ -107,7 +107,7 @@ func (u *user[T]) count(int) {
 			h.add(event{result: r, needs: present, holds: f.matchesState, detail: "saw " + f.String()})
 		}
 	case n > len(ids):
-		u.report(wrongHit, "%s Count of %s gave %d", u.client.name, f, n)
+		u.report(wrongHit, "%s Count of %s gave %d", u.name, f, n)
 	}
 }
 
@@ -133,7 +133,7 @@ func (u *user[T]) updateWhere(int) {
 		}
 	}
 	if n > len(last) {
-		u.report(wrongHit, "%s UpdateWhere of %s counted %d objects, and edited %d", u.client.name, f, n, len(last))
+		u.report(wrongHit, "%s UpdateWhere of %s counted %d objects, and edited %d", u.name, f, n, len(last))
 	}
 	for _, a := range last {
 		e := a.write.event(a.within(r, r.outcome).openEnded())
@@ -177,6 +177,6 @@ func (u *user[T]) reindex(int) {
 		return err
 	})
 	if r.outcome == duplicate {
-		u.report(heldTwice, "%s to %s %s: %v", r.start, r.end, u.client.name, err)
+		u.report(heldTwice, "%s to %s %s: %v", r.start, r.end, u.name, err)
 	}
 }

@@ -163,7 +163,7 @@ func (u *user[T]) sawEach(r result, values []*T) (missing []int) {
 		o := asObject(value)
 		id := o.fields().ID
 		if !slices.Contains(missing, id) {
-			u.report(wrongHit, "%s %s gave the id %d twice, or nobody stored it", u.client.name, r.call, id)
+			u.report(wrongHit, "%s %s gave the id %d twice, or nobody stored it", u.name, r.call, id)
 			continue
 		}
 		missing = slices.DeleteFunc(missing, func(other int) bool { return other == id })
