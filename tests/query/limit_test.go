@@ -1,6 +1,7 @@
 package query_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -73,6 +74,53 @@ func TestLimitCountsOnlyObjectsThatExist(t *testing.T) {
 			require.ErrorIs(t, repo.Save(ctx, &User{ID: "c"}), automap.ErrExists)
 			assert.Equal(t, []string{"a", "b", "c"}, stored(t, repo))
 		})
+	})
+}
+
+func TestALargeLimitTakesNoObjectForADeadEntry(t *testing.T) {
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		limit := 33
+		if bed.Memory != nil {
+			// That is more than one page of the index.
+			limit = 700
+		}
+		counting := testbed.Count(bed.Backend)
+		ctx, repo := t.Context(), open[Plain](t, counting, automap.WithLimit(limit))
+		for name, vanishing := range map[string]func(*Plain){
+			"expired": func(p *Plain) {
+				require.NoError(t, repo.Save(ctx, p, automap.TTL(time.Millisecond)))
+				bed.Pass(time.Millisecond)
+			},
+			"cancelled after its claim": func(p *Plain) {
+				ctx, cancel := context.WithCancel(ctx)
+				defer cancel()
+				counting.SetHooks(testbed.Hooks{AfterWrite: func(plan backend.WritePlan, _ backend.WriteResult) error {
+					if slices.ContainsFunc(plan.Ops, func(op backend.Op) bool { return op.Kind == backend.ZAdd }) {
+						cancel()
+					}
+					return nil
+				}})
+				defer counting.SetHooks(testbed.Hooks{})
+				require.ErrorIs(t, repo.Save(ctx, p), context.Canceled)
+			},
+		} {
+			bed.Reset()
+			for i := range limit + 1 {
+				if p := (&Plain{ID: tag(i)}); i == limit/2 {
+					vanishing(p)
+				} else {
+					save(t, repo, p)
+				}
+			}
+			all := stored(t, open[User](t, bed.Backend))
+			assert.Len(t, all, limit, name)
+			assert.Contains(t, all, tag(0), name)
+
+			save(t, repo, &Plain{ID: "one too many"})
+			all = stored(t, open[User](t, bed.Backend))
+			assert.Len(t, all, limit, name)
+			assert.NotContains(t, all, tag(0), name)
+		}
 	})
 }
 

@@ -1,0 +1,30 @@
+package testbed
+
+import (
+	"context"
+	"slices"
+
+	"github.com/automap/automap/backend"
+)
+
+// Older returns b as a driver that was written for the first release would be: it lacks the kinds added since.
+func Older(b backend.Backend) backend.Backend { return &older{b} }
+
+type older struct{ backend.Backend }
+
+func isNewer(kind backend.Kind) bool {
+	return kind == backend.HasDigest || kind == backend.Outlives || kind == backend.InheritIfNone
+}
+
+func (o *older) Info() backend.Info {
+	info := o.Backend.Info()
+	info.Kinds = slices.DeleteFunc(info.Kinds, isNewer)
+	return info
+}
+
+func (o *older) Write(ctx context.Context, plan backend.WritePlan) (backend.WriteResult, error) {
+	if slices.ContainsFunc(slices.Concat(plan.Guards, plan.Ops), func(op backend.Op) bool { return isNewer(op.Kind) }) {
+		return backend.WriteResult{}, backend.NotApplied(backend.ErrUnsupported)
+	}
+	return o.Backend.Write(ctx, plan)
+}

@@ -1,0 +1,90 @@
+package query_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/testbed"
+)
+
+func rootKey(bed *testbed.Bed, id string) string {
+	if bed.Sharded {
+		return "user:{" + id + "}"
+	}
+	return "user:" + id
+}
+
+var (
+	brokenJSON = backend.Entry{Type: backend.TypeString, String: "{"}
+	wrongType  = backend.Entry{Type: backend.TypeList, List: []string{"x"}}
+)
+
+func TestOneDamagedObjectStopsNoSweep(t *testing.T) {
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx, repo, key := t.Context(), open[User](t, bed.Backend), rootKey(bed, "b")
+		for _, damage := range []backend.Dump{{key: brokenJSON}, {key: wrongType}, {key + "::meta": wrongType}} {
+			reported := func(err error) {
+				t.Helper()
+				require.ErrorIs(t, err, automap.ErrCorrupt)
+				require.ErrorContains(t, err, key)
+			}
+			bed.Reset()
+			save(t, open[Plain](t, bed.Backend), &Plain{ID: "a", Age: 1}, &Plain{ID: "b", Age: 1}, &Plain{ID: "c", Age: 1})
+			bed.Load(damage)
+			reported(repo.Reindex(ctx))
+			assert.Equal(t, []string{"a", "c"}, find(t, repo, is("age", 1)))
+
+			bed.Reset()
+			save(t, repo, &User{ID: "a", Age: 1}, &User{ID: "b", Age: 1}, &User{ID: "c", Age: 1}, &User{ID: "d", Age: 1})
+			bed.Load(damage)
+			reported(repo.Reindex(ctx))
+			page, next, err := repo.Find(ctx, automap.Query{Field: "age", Limit: 2})
+			reported(err)
+			assert.Equal(t, []string{"a", "c"}, idsOf(page))
+			page, _, err = repo.Find(ctx, automap.Query{Field: "age", After: next})
+			require.NoError(t, err)
+			assert.Equal(t, []string{"d"}, idsOf(page))
+
+			n, err := repo.UpdateWhere(ctx, is("age", 1), func(u *User) error { u.Note = "seen"; return nil })
+			reported(err)
+			assert.Equal(t, 3, n)
+			assert.Equal(t, "seen", fetch(t, repo, "d").Note)
+			n, err = repo.DeleteWhere(ctx, is("age", 1))
+			reported(err)
+			assert.Equal(t, 3, n)
+
+			require.NoError(t, repo.Delete(ctx, "b"))
+			assert.Empty(t, objectKeys(bed))
+		}
+	})
+}
+
+func TestASweepNamesAtMostAHundredObjects(t *testing.T) {
+	bed := testbed.Memory.New(t)
+	for i := range 130 {
+		bed.Load(backend.Dump{fmt.Sprint("user:broken", i): brokenJSON})
+	}
+	save(t, open[Plain](t, bed.Backend), &Plain{ID: "twin1", Email: "x"}, &Plain{ID: "twin2", Email: "x"})
+	err := open[User](t, bed.Backend).Reindex(t.Context())
+	require.IsType(t, &automap.Error{}, err)
+	assert.ErrorIs(t, err, automap.ErrCorrupt)
+	assert.ErrorIs(t, err, automap.ErrDuplicate, "though no duplicate is among those named")
+	assert.Equal(t, 100, strings.Count(err.Error(), `"user:`))
+	assert.ErrorContains(t, err, "and 31 more")
+}
+
+func TestAValueThatItsIndexCannotTakeLeavesOnlyThatIndexUnbuilt(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		save(t, open[Plain](t, bed.Backend), &Plain{ID: "a", Email: strings.Repeat("x", 2000)}, &Plain{ID: "b"})
+		repo := open[User](t, bed.Backend)
+		requireField(t, repo.Reindex(t.Context()), automap.ErrTooLarge, "User.Email")
+		requireUnbuilt(t, repo, is("email", ""))
+		assert.Equal(t, []string{"a", "b"}, find(t, repo, is("age", 0)))
+	})
+}

@@ -1,0 +1,101 @@
+package service_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/testbed"
+)
+
+// loseNextReply runs before, lets the next write through, and loses its reply.
+func (r accounts) loseNextReply(before func()) {
+	r.counting.SetHooks(testbed.Hooks{
+		BeforeWrite: func(backend.WritePlan) error {
+			r.counting.SetHooks(testbed.Hooks{})
+			before()
+			return nil
+		},
+		AfterWrite: func(backend.WritePlan, backend.WriteResult) error { return errDown },
+	})
+}
+
+// delayNextWrite keeps the next write back in held, runs meanwhile, and gives the writer no reply.
+func (r accounts) delayNextWrite(held *backend.WritePlan, meanwhile func()) {
+	r.counting.SetHooks(testbed.Hooks{BeforeWrite: func(plan backend.WritePlan) error {
+		if len(plan.Guards) == 0 || plan.Guards[0].Kind != backend.HasType {
+			return nil
+		}
+		r.counting.SetHooks(testbed.Hooks{})
+		*held = plan
+		meanwhile()
+		return errDown
+	}})
+}
+
+func TestOnlyOneWorkerConsumesAToken(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx, token, witness := t.Context(), &account{ID: "x"}, &account{ID: "w"}
+		r := newAccounts(t, bed, witness)
+		rivalDeletes := func() { require.NoError(t, r.Delete(ctx, "x")) }
+		for name, c := range map[string]struct {
+			others []automap.Change
+			edit   func()
+			want   error
+		}{
+			"alone":                      {nil, func() {}, automap.ErrOutcomeUnknown},
+			"beside an unchanged object": {[]automap.Change{r.Saving(witness)}, func() {}, automap.ErrOutcomeUnknown},
+			"beside a changed object":    {[]automap.Change{r.Saving(witness)}, func() { witness.N++ }, automap.ErrNotFound},
+		} {
+			*token, *witness = account{ID: "x"}, account{ID: "w"}
+			require.NoError(t, r.Replace(ctx, witness))
+			require.NoError(t, r.Save(ctx, token))
+			c.edit()
+			r.loseNextReply(rivalDeletes)
+			for range 2 {
+				require.ErrorIs(t, automap.Commit(ctx, append(c.others, r.Deleting(token))...), c.want, name)
+			}
+		}
+
+		require.NoError(t, r.Save(ctx, &account{ID: "x", Email: "e"}))
+		r.loseNextReply(rivalDeletes)
+		n, err := r.DeleteWhere(ctx, automap.Query{Field: "email", In: []any{"e"}})
+		require.ErrorIs(t, err, automap.ErrOutcomeUnknown)
+		assert.Zero(t, n)
+
+		require.NoError(t, r.Save(ctx, &account{ID: "x"}))
+		r.loseNextReply(rivalDeletes)
+		require.NoError(t, r.Delete(ctx, "x"), "Delete only promises that the object is gone")
+	})
+}
+
+func TestADeletingCommitThatNeverArrivedIsSentAgain(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		token := &account{ID: "x"}
+		r := newAccounts(t, bed, token)
+		r.delayNextWrite(new(backend.WritePlan), func() {})
+		require.NoError(t, automap.Commit(t.Context(), r.Deleting(token)))
+		require.ErrorIs(t, automap.Commit(t.Context(), r.Deleting(token)), automap.ErrNotFound)
+	})
+}
+
+// An id can become free again, and then a delayed copy of a refused Commit would fit.
+func TestACommitThatWasRefusedForATakenIDNeverAppliesLate(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx, payer := t.Context(), &account{ID: "payer"}
+		r := newAccounts(t, bed, payer)
+		carts, err := automap.NewRepository[Cart](r.counting)
+		require.NoError(t, err)
+		var delayed backend.WritePlan
+		r.delayNextWrite(&delayed, func() { require.NoError(t, carts.Save(ctx, &Cart{ID: "c"})) })
+		payer.N = 1
+		require.ErrorIs(t, automap.Commit(ctx, r.Saving(payer), carts.Saving(&Cart{ID: "c"})), automap.ErrExists)
+		require.NoError(t, carts.Delete(ctx, "c"))
+		result, err := bed.Backend.Write(ctx, delayed)
+		require.NoError(t, err)
+		assert.NotNil(t, result.Failed)
+	})
+}
