@@ -4,11 +4,9 @@ package codec
 
 import (
 	"bytes"
-	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,18 +33,19 @@ func For(t reflect.Type) *Codec {
 	}
 	base := json.JoinOptions(v1.DefaultOptionsV1(),
 		jsontext.AllowInvalidUTF8(false), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
+	marshalers, unmarshalers := numberHooks()
 	// Hooks slow every value down, so only a type that can hold a number of unknown size gets them.
-	if Reaches(t, func(t reflect.Type) bool {
-		return t.Kind() == reflect.Interface || t == reflect.TypeFor[stdjson.Number]()
-	}) {
-		base = json.JoinOptions(base,
-			json.WithMarshalers(json.MarshalToFunc(marshalNumber)),
-			json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(unmarshalNumber), json.UnmarshalFromFunc(unmarshalAny))))
+	if Reaches(t, func(t reflect.Type) bool { return t.Kind() == reflect.Interface || t == numberType }) {
+		base = json.JoinOptions(base, json.WithUnmarshalers(unmarshalers))
+		// The module panics on an interface if it is given nil marshalers.
+		if marshalers != nil {
+			base = json.JoinOptions(base, json.WithMarshalers(marshalers))
+		}
 	}
 	c, _ := codecs.LoadOrStore(t, &Codec{
 		strict:    json.JoinOptions(base, v1.ReportErrorsWithLegacySemantics(false)),
 		lenient:   base,
-		canonical: json.JoinOptions(base, json.WithMarshalers(json.JoinMarshalers(json.MarshalToFunc(marshalNumber), json.MarshalToFunc(marshalUTC)))),
+		canonical: json.JoinOptions(base, json.WithMarshalers(json.JoinMarshalers(marshalers, json.MarshalToFunc(marshalUTC)))),
 	})
 	return c.(*Codec)
 }
@@ -151,40 +150,4 @@ func marshalUTC(enc *jsontext.Encoder, t time.Time) error {
 		return err
 	}
 	return enc.WriteToken(jsontext.String(string(text)))
-}
-
-func marshalNumber(enc *jsontext.Encoder, n stdjson.Number) error {
-	return json.MarshalEncode(enc, v1.Number(n))
-}
-
-func unmarshalNumber(dec *jsontext.Decoder, n *stdjson.Number) error {
-	return json.UnmarshalDecode(dec, (*v1.Number)(n))
-}
-
-// unmarshalAny reads a number as a float64, as encoding/json does, unless that would change an integer.
-func unmarshalAny(dec *jsontext.Decoder, v *any) error {
-	if dec.PeekKind() != '0' {
-		return errors.ErrUnsupported
-	}
-	raw, err := dec.ReadValue()
-	if err != nil {
-		return err
-	}
-	text := string(raw)
-	f, err := strconv.ParseFloat(text, 64)
-	if err != nil || isInteger(text) && strconv.FormatFloat(f, 'f', -1, 64) != text {
-		*v = stdjson.Number(text)
-	} else {
-		*v = f
-	}
-	return nil
-}
-
-func isInteger(number string) bool {
-	for _, c := range number {
-		if c == '.' || c == 'e' || c == 'E' {
-			return false
-		}
-	}
-	return true
 }
