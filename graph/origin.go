@@ -66,7 +66,8 @@ func (p *planner) trace(d *model.Doc, slots []slot, had []*snapshot.Doc) {
 // known returns what the model sees of a stored document.
 func (p *planner) known(d *model.Doc, doc *snapshot.Doc) string {
 	v := doc.Value
-	if !v.IsValid() {
+	// A marshaler may change its value, and the snapshot is shared.
+	if !v.IsValid() || d.Shape.Custom {
 		v = reflect.New(d.Elem).Elem()
 		_ = document.DecodePlain(d, doc.JSON, v)
 	}

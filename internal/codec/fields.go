@@ -16,73 +16,104 @@ type Field struct {
 	reflect.StructField
 	JSONName string
 	named    bool
+	// exactCase says that a member whose name differs in letter case is not decoded into the field.
+	exactCase bool
 }
 
 // Struct is the JSON view of a struct type.
-type Struct struct {
-	// Fields are in the order in which they are encoded.
-	Fields []Field
-	// open says that an embedded map or raw value takes the members that match no field.
-	open bool
-}
+type Struct struct{ Fields []Field }
+
+// role is what a visible field is to the JSON object of its struct.
+type role int
+
+const (
+	// oneMember is an ordinary field.
+	oneMember role = iota
+	// promoted is a struct whose fields are members of the outer object.
+	promoted
+	// catchAll is a map or a raw value that takes the members that match no field.
+	catchAll
+	ignored
+)
 
 var structs sync.Map // reflect.Type → *Struct
 
-// StructOf resolves the fields of t by the rules of encoding/json: a shallower field hides a deeper one with its
-// name, a tagged one hides an untagged one, and a tie hides both.
+// StructOf returns the fields of t in the order in which they are encoded, named as their tags spell it.
+//
+// Keys, markers, paths and indexes are made of these names, so they are the same in every build. The JSON module
+// reads a few unusual tags in another way, which also varies with the Go version: see membersOf.
 func StructOf(t reflect.Type) *Struct {
 	if s, ok := structs.Load(t); ok {
 		return s.(*Struct)
 	}
-	s := &Struct{}
-	all := s.collect(t, nil, []reflect.Type{t})
-	rank := func(a, b Field) int {
-		if a.named != b.named && len(a.Index) == len(b.Index) {
-			if a.named {
-				return -1
-			}
-			return 1
-		}
-		return cmp.Compare(len(a.Index), len(b.Index))
-	}
-	for i, f := range all {
-		wins := true
-		for j, rival := range all {
-			wins = wins && (i == j || rival.JSONName != f.JSONName || rank(f, rival) < 0)
-		}
-		if wins {
-			s.Fields = append(s.Fields, f)
-		}
-	}
+	fields, _ := collect(t, declared, nil, []reflect.Type{t})
+	s := &Struct{dominant(fields)}
 	structs.Store(t, s)
 	return s
 }
 
-func (s *Struct) collect(t reflect.Type, index []int, within []reflect.Type) []Field {
-	var all []Field
+// declared reads the tag of a field as it is spelled.
+func declared(f reflect.StructField) (Field, role) {
+	name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+	field := Field{f, cmp.Or(name, f.Name), name != "", strings.Contains(","+options, ",case:strict")}
+	embed := slices.Contains(strings.Split(options, ","), "embed")
+	switch {
+	case name == "" && Deref(f.Type).Kind() == reflect.Struct && (f.Anonymous || embed):
+		return field, promoted
+	case name == "" && embed:
+		return field, catchAll
+	default:
+		return field, oneMember
+	}
+}
+
+// collect lists the fields of t and of its promoted structs, depth first, hidden ones too. index leads to t through
+// the types in within.
+func collect(t reflect.Type, read func(reflect.StructField) (Field, role), index []int, within []reflect.Type) (fields, catchAlls []Field) {
 	for f := range t.Fields() {
 		if !Visible(f) {
 			continue
 		}
 		f.Index = slices.Concat(index, f.Index)
-		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 		inner := Deref(f.Type)
-		embed := slices.Contains(strings.Split(options, ","), "embed")
-		switch {
-		case inner.Kind() == reflect.Struct && name == "" && (f.Anonymous || embed):
-			if !slices.Contains(within, inner) {
-				all = append(all, s.collect(inner, f.Index, append(within, inner))...)
-			}
-		case embed && name == "":
-			s.open = true
-		default:
-			all = append(all, Field{f, cmp.Or(name, f.Name), name != ""})
+		switch field, role := read(f); {
+		case role == oneMember:
+			fields = append(fields, field)
+		case role == catchAll:
+			// All of them compete for the same members.
+			field.JSONName = ""
+			catchAlls = append(catchAlls, field)
+		case role == promoted && !slices.Contains(within, inner):
+			innerFields, innerCatchAlls := collect(inner, read, f.Index, append(within, inner))
+			fields, catchAlls = append(fields, innerFields...), append(catchAlls, innerCatchAlls...)
 		}
 	}
-	return all
+	return fields, catchAlls
 }
 
-// Lookup returns the field that a member with this name is decoded into, or nil.
+// dominant returns the fields that are not hidden, by the rules of encoding/json: a shallower field hides a deeper
+// one with its name, a tagged one hides an untagged one, and a tie hides both.
+func dominant(all []Field) []Field {
+	hides := func(a, b Field) bool {
+		if len(a.Index) == len(b.Index) {
+			return a.named || !b.named
+		}
+		return len(a.Index) < len(b.Index)
+	}
+	var fields []Field
+	for i, f := range all {
+		hidden := false
+		for j, rival := range all {
+			hidden = hidden || i != j && rival.JSONName == f.JSONName && hides(rival, f)
+		}
+		if !hidden {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
+// Lookup returns the field with this name, else the first that takes it in another letter case, else nil.
 func (s *Struct) Lookup(name string) *Field {
 	var folded *Field
 	for i := range s.Fields {
@@ -90,11 +121,22 @@ func (s *Struct) Lookup(name string) *Field {
 		if f.JSONName == name {
 			return f
 		}
-		if folded == nil && strings.EqualFold(f.JSONName, name) && !strings.Contains(f.Tag.Get("json"), ",case:strict") {
+		if folded == nil && !f.exactCase && strings.EqualFold(f.JSONName, name) {
 			folded = f
 		}
 	}
 	return folded
+}
+
+// IDField returns the field of struct type t that is tagged as its id, else the one that takes "id", else nil.
+func IDField(t reflect.Type) *Field {
+	s := StructOf(t)
+	for i, f := range s.Fields {
+		if strings.Contains(","+f.Tag.Get("automap")+",", ",id,") {
+			return &s.Fields[i]
+		}
+	}
+	return s.Lookup("id")
 }
 
 // Visible reports whether the codec looks at a field at all.
@@ -112,12 +154,25 @@ func Deref(t reflect.Type) reflect.Type {
 
 // Custom reports whether t has methods that take over its encoding or decoding.
 func Custom(t reflect.Type) bool {
-	return slices.ContainsFunc([]reflect.Type{
+	return hasJSONMethods(t) || implementsAny(t,
+		reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.TextAppender](), reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
+// MayBeObject reports whether t may be stored as an object with members that it does not know: it is a plain struct,
+// or its own methods encode or decode its JSON.
+func MayBeObject(t reflect.Type) bool {
+	return hasJSONMethods(t) || t.Kind() == reflect.Struct && !Custom(t)
+}
+
+func hasJSONMethods(t reflect.Type) bool {
+	// Number has methods only in some builds, and must be stored alike by all.
+	return t != numberType && implementsAny(t,
 		reflect.TypeFor[json.Marshaler](), reflect.TypeFor[json.MarshalerTo](),
-		reflect.TypeFor[json.Unmarshaler](), reflect.TypeFor[json.UnmarshalerFrom](),
-		reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[encoding.TextAppender](),
-		reflect.TypeFor[encoding.TextUnmarshaler](),
-	}, reflect.PointerTo(t).Implements)
+		reflect.TypeFor[json.Unmarshaler](), reflect.TypeFor[json.UnmarshalerFrom]())
+}
+
+func implementsAny(t reflect.Type, interfaces ...reflect.Type) bool {
+	return slices.ContainsFunc(interfaces, reflect.PointerTo(t).Implements)
 }
 
 // Parts returns the types directly inside t that the codec would look at, were t not Custom.

@@ -5,136 +5,208 @@ import (
 	"strings"
 )
 
-// Merge returns fresh, an encoding of type t, with the members of stored that no field of t takes. So a program
-// does not drop what another version of its struct wrote. isList tells which Custom types are plain arrays.
+// Merge returns fresh, an encoding of type t, with the members of stored that t does not know. So a program does
+// not drop what another version of its struct wrote. isList tells which Custom types are plain arrays.
+//
+// The fields of a plain struct tell what it knows. Those of a type with JSON methods do not, so there each member
+// that might be unknown is put to the methods themselves: see trial.
 func Merge(t reflect.Type, stored, fresh string, isList func(reflect.Type) bool) string {
-	for t.Kind() == reflect.Pointer {
+	v := versions{stored: newNode(stored), fresh: newNode(fresh)}
+	return withExtras(v.fresh, merger{isList: isList}.find(t, v))
+}
+
+// versions holds one value of a document as it is stored, and as it is about to be written.
+type versions struct {
+	stored, fresh *node
+	// known is the stored value once decoded and encoded again. It is set only beneath a type with JSON methods.
+	known *node
+}
+
+// extra is a member to add to the fresh text.
+type extra struct {
+	Member
+	// into is the fresh object that gets the member.
+	into *node
+	// sources are the stored members that it carries: itself, or those inside it.
+	sources []*node
+}
+
+func withExtras(fresh *node, extras []extra) string {
+	if len(extras) == 0 {
+		return fresh.text
+	}
+	added := map[*node][]Member{}
+	for _, e := range extras {
+		added[e.into] = append(added[e.into], e.Member)
+	}
+	return fresh.edited(edits{added: added})
+}
+
+type merger struct {
+	isList func(reflect.Type) bool
+	// onTrial says that the value is beneath a type with JSON methods. Go types are then only hints, since the
+	// methods may write anything, and what is found has yet to pass that type's trial.
+	onTrial bool
+}
+
+// find returns the unknown members at any depth of a value of type t, which is nil if there is no hint of it.
+func (m merger) find(t reflect.Type, v versions) []extra {
+	kind := v.stored.kind()
+	if kind == 0 || kind != v.fresh.kind() || v.stored.text == v.fresh.text || !strings.Contains(v.stored.text, "{") {
+		return nil
+	}
+	for t != nil && t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	if stored == fresh || !strings.Contains(stored, "{") || Custom(t) && !isList(t) {
-		return fresh
+	if t == nil || !Custom(t) || m.isList(t) {
+		return m.findInside(t, v)
 	}
-	switch t.Kind() {
-	case reflect.Struct, reflect.Map:
-		return mergeObject(t, stored, fresh, isList)
-	case reflect.Slice, reflect.Array:
-		return mergeArray(t.Elem(), stored, fresh, isList)
+	known := encode(decode(t, v.stored.text))
+	if known == nil {
+		return m.findInside(nil, v)
+	}
+	v.known, m.onTrial = known, true
+	return trial{t, v}.sift(m.findInside(t, v))
+}
+
+func (m merger) findInside(t reflect.Type, v versions) []extra {
+	kind := reflect.Invalid
+	if t != nil {
+		kind = t.Kind()
+	}
+	isObject := v.stored.kind() == '{'
+	switch {
+	case isObject && kind == reflect.Struct:
+		return m.findInStruct(t, v)
+	case isObject && kind == reflect.Map && !Custom(t):
+		return m.findInMap(t.Elem(), v)
+	case isObject && kind == reflect.Map:
+		return m.findInObject(t.Elem(), v)
+	case !isObject && (kind == reflect.Slice || kind == reflect.Array):
+		return m.findInArray(t.Elem(), v)
+	case !m.onTrial:
+		return nil
+	case isObject:
+		return m.findInObject(nil, v)
 	default:
-		return fresh
+		return m.findInArray(nil, v)
 	}
 }
 
-func mergeObject(t reflect.Type, stored, fresh string, isList func(reflect.Type) bool) string {
-	before, errBefore := Members(stored)
-	after, errAfter := Members(fresh)
-	if errBefore != nil || errAfter != nil {
-		return fresh
-	}
-	position := make(map[string]int, len(after))
-	for i, m := range after {
-		position[m.Name] = i
-	}
-	for _, m := range before {
-		if t.Kind() == reflect.Map {
-			if i, ok := position[m.Name]; ok {
-				after[i].Value = Merge(t.Elem(), m.Value, after[i].Value, isList)
-			}
-			continue
-		}
-		s := StructOf(t)
-		f := s.Lookup(m.Name)
-		if f == nil {
-			if !s.open {
-				after = append(after, m)
-			}
-		} else if i, ok := position[f.JSONName]; ok {
-			after[i].Value = Merge(f.Type, m.Value, after[i].Value, isList)
-		} else if f.Type.Kind() == reflect.Struct {
-			// The struct was omitted for being zero, which says nothing about the members that it cannot see.
-			if kept := Merge(f.Type, m.Value, "{}", isList); kept != "{}" {
-				after = append(after, Member{f.JSONName, kept})
-			}
-		}
-	}
-	return Object(after)
+// beneath returns the versions of a stored member, which is encoded under the given name.
+func (v versions) beneath(stored *node, name string) versions {
+	return versions{stored, v.fresh.member(name), v.known.member(name)}
 }
 
-// mergeArray pairs elements by their id if they have one, and else by their known content.
-func mergeArray(elem reflect.Type, stored, fresh string, isList func(reflect.Type) bool) string {
-	before, errBefore := Elements(stored)
-	after, errAfter := Elements(fresh)
-	if errBefore != nil || errAfter != nil {
-		return fresh
+// findInMap looks only into the values. A key is data, so one that is gone was deleted.
+func (m merger) findInMap(elem reflect.Type, v versions) (extras []extra) {
+	for _, stored := range v.stored.children() {
+		extras = append(extras, m.find(elem, v.beneath(stored, stored.name))...)
 	}
-	var id *Field
-	if s := Deref(elem); s.Kind() == reflect.Struct {
-		id = IDField(s)
+	return extras
+}
+
+// findInObject is for an object that a marshaler wrote. elem is the hint for all its values.
+func (m merger) findInObject(elem reflect.Type, v versions) (extras []extra) {
+	for _, stored := range v.stored.children() {
+		extras = append(extras, m.findInMember(elem, v, stored)...)
 	}
-	identity := func(element string) string {
-		v := reflect.New(elem).Elem()
-		if For(elem).Unmarshal([]byte(element), v) != nil {
-			return element
+	return extras
+}
+
+// findInMember is for a member that no field accounts for. It is unknown unless the type writes it, now or for the
+// stored value.
+func (m merger) findInMember(hint reflect.Type, v versions, stored *node) []extra {
+	inner := v.beneath(stored, stored.name)
+	if inner.fresh == nil && inner.known == nil {
+		return []extra{{Member{stored.name, stored.text}, v.fresh, []*node{stored}}}
+	}
+	return m.find(hint, inner)
+}
+
+func (m merger) findInStruct(t reflect.Type, v versions) (extras []extra) {
+	s, custom := membersOf(t), Custom(t)
+	for _, stored := range v.stored.children() {
+		f := s.Lookup(stored.name)
+		// A marshaler may write a name that only resembles that of a field.
+		if f != nil && m.onTrial && f.JSONName != stored.name && v.known.member(stored.name) != nil {
+			f = nil
 		}
-		if id != nil && reflect.Indirect(v).IsValid() {
-			if field, err := reflect.Indirect(v).FieldByIndexErr(id.Index); err == nil && field.CanInterface() {
-				v = field
+		switch {
+		case f == nil && s.rest != nil && !custom:
+			if rest := Deref(s.rest.Type); rest.Kind() == reflect.Map {
+				extras = append(extras, m.find(rest.Elem(), v.beneath(stored, stored.name))...)
+			}
+		case f == nil:
+			extras = append(extras, m.findInMember(nil, v, stored)...)
+		case v.fresh.member(f.JSONName) != nil:
+			extras = append(extras, m.find(f.Type, v.beneath(stored, f.JSONName))...)
+		case f.Type.Kind() == reflect.Struct && (custom || strings.Contains(f.Tag.Get("json"), ",omitzero")):
+			extras = append(extras, m.findInOmitted(f, v, stored)...)
+		case custom:
+			extras = append(extras, m.findInMember(nil, v, stored)...)
+		}
+	}
+	return extras
+}
+
+// findInOmitted is for a struct that was omitted for being zero, which says nothing about the members that it
+// cannot see. They get an object of their own, provided that this too decodes to zero.
+func (m merger) findInOmitted(f *Field, v versions, stored *node) []extra {
+	inner, custom := v.beneath(stored, f.JSONName), Custom(f.Type)
+	inner.fresh = newNode("{}")
+	if custom {
+		// The type may give a default to each member that is left out.
+		inner.fresh = encode(reflect.New(f.Type).Elem())
+	}
+	found := m.find(f.Type, inner)
+	if len(found) == 0 || custom && !decodesToZero(f.Type, inner.fresh.text) {
+		return nil
+	}
+	kept := extra{Member: Member{f.JSONName, withExtras(inner.fresh, found)}, into: v.fresh}
+	for _, e := range found {
+		kept.sources = append(kept.sources, e.sources...)
+	}
+	return []extra{kept}
+}
+
+func (m merger) findInArray(elem reflect.Type, v versions) (extras []extra) {
+	for _, element := range m.pairElements(elem, v) {
+		extras = append(extras, m.find(elem, element)...)
+	}
+	return extras
+}
+
+// pairElements returns the versions of each fresh element that comes from a stored one.
+func (m merger) pairElements(elem reflect.Type, v versions) (paired []versions) {
+	stored, fresh := v.stored.children(), v.fresh.children()
+	if !m.onTrial {
+		for i, origin := range pairByType(elem, v.stored, v.fresh) {
+			if origin >= 0 {
+				paired = append(paired, versions{stored: stored[origin], fresh: fresh[i]})
 			}
 		}
-		known, _ := For(v.Type()).Marshal(v.Addr().Interface())
-		return string(known)
+		return paired
 	}
-	identities := func(elements []string) []string {
-		keys := make([]string, len(elements))
-		for i, element := range elements {
-			keys[i] = identity(element)
-		}
-		return keys
+	if v.known.kind() != '[' {
+		return nil
 	}
-	for i, origin := range Pair(identities(before), identities(after), id == nil) {
-		if origin >= 0 {
-			after[i] = Merge(elem, before[origin], after[i], isList)
+	// The methods may have changed the elements as they decoded them, and after that the caller may have.
+	inStored := pairByCommonMembers(v.stored, v.known)
+	for i, inKnown := range pairByText(idName(elem), v.known, v.fresh) {
+		if inKnown >= 0 && inStored[inKnown] >= 0 {
+			paired = append(paired, versions{stored[inStored[inKnown]], fresh[i], v.known.children()[inKnown]})
 		}
 	}
-	return Array(after)
+	return paired
 }
 
-// Pair returns, for each element of after, the position of the one in before that it came from, or -1. Equal
-// elements pair. With edits, so do the others that share a position, unless the list shrank or shifted: a wrong
-// pair would hand one element's data to another.
-func Pair(before, after []string, edits bool) []int {
-	origins, taken := make([]int, len(after)), make([]bool, len(before))
-	unpaired := map[string][]int{}
-	for i, key := range before {
-		if taken[i] = i < len(after) && after[i] == key; !taken[i] {
-			unpaired[key] = append(unpaired[key], i)
+// idName returns the name of the member that is likely to identify an element.
+func idName(hint reflect.Type) string {
+	if hint != nil && Deref(hint).Kind() == reflect.Struct {
+		if id := IDField(Deref(hint)); id != nil {
+			return id.JSONName
 		}
 	}
-	shifted := false
-	for i, key := range after {
-		switch candidates := unpaired[key]; {
-		case i < len(before) && before[i] == key:
-			origins[i] = i
-		case len(candidates) > 0:
-			origins[i], unpaired[key], taken[candidates[0]], shifted = candidates[0], candidates[1:], true, true
-		default:
-			origins[i] = -1
-		}
-	}
-	for i := 0; edits && len(after) >= len(before) && !shifted && i < len(before); i++ {
-		if origins[i] < 0 && !taken[i] {
-			origins[i] = i
-		}
-	}
-	return origins
-}
-
-// IDField returns the field of struct type t that is tagged as its id, else the one that takes "id", else nil.
-func IDField(t reflect.Type) *Field {
-	s := StructOf(t)
-	for i, f := range s.Fields {
-		if strings.Contains(","+f.Tag.Get("automap")+",", ",id,") {
-			return &s.Fields[i]
-		}
-	}
-	return s.Lookup("id")
+	return "id"
 }

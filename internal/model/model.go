@@ -40,7 +40,7 @@ type Doc struct {
 	Static []Place
 	// Direct says that each detached field is in the top struct itself, and behind no pointer.
 	Direct bool
-	// HasMembers says that the document has a struct in it, of which another version may have more fields.
+	// HasMembers says that the document has a struct or a marshaler in it, of which another version may write more.
 	HasMembers bool
 	// Refs is nil if the document holds no Ref.
 	Refs *shape.Visitor

@@ -86,7 +86,7 @@ func Inline(t reflect.Type) *Doc {
 func newDoc(t reflect.Type, spine bool) *Doc {
 	elem := codec.Deref(t)
 	d := &Doc{Type: t, Elem: elem, Codec: codec.For(elem), Shape: shape.Of(elem, spine, rules)}
-	d.HasMembers = codec.Reaches(elem, func(t reflect.Type) bool { return t.Kind() == reflect.Struct && !codec.Custom(t) })
+	d.HasMembers = codec.Reaches(elem, func(t reflect.Type) bool { return codec.MayBeObject(t) && t != timeType && !isRef(t) && !isList(t) })
 	d.Refs = d.Shape.Visitor(isRef)
 	d.EagerRefs = d.Refs != nil && codec.Reaches(elem, hasEagerField)
 	d.times = d.Shape.Visitor(func(t reflect.Type) bool { return t == timeType })

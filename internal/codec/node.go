@@ -1,0 +1,109 @@
+package codec
+
+import (
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// node is a JSON value that is split into its members or elements when they are first asked for. A nil node is an
+// absent value.
+type node struct {
+	// name is that of the member, where the value is in an object.
+	name, text string
+	split      bool
+	parts      []*node
+	byName     map[string]*node
+}
+
+func newNode(text string) *node { return &node{text: strings.TrimSpace(text)} }
+
+// kind returns '{' for an object, '[' for an array, and 0 for all else.
+func (n *node) kind() byte {
+	if n == nil || n.text == "" || n.text[0] != '{' && n.text[0] != '[' {
+		return 0
+	}
+	return n.text[0]
+}
+
+// children returns the members of an object or the elements of an array.
+func (n *node) children() []*node {
+	if n.kind() == 0 {
+		return nil
+	}
+	if !n.split {
+		n.split = true
+		values, _ := split(n.text, jsontext.Kind(n.kind()), "valid JSON")
+		for _, v := range values {
+			n.parts = append(n.parts, &node{name: v.Name, text: v.Value})
+		}
+	}
+	return n.parts
+}
+
+// member returns the member of an object with exactly this name, or nil.
+func (n *node) member(name string) *node {
+	if n.kind() != '{' {
+		return nil
+	}
+	if n.byName == nil {
+		n.byName = make(map[string]*node, len(n.children()))
+		for _, child := range n.children() {
+			n.byName[child.name] = child
+		}
+	}
+	return n.byName[name]
+}
+
+// memberInAnyCase is member, but settles for a name that differs in letter case.
+func (n *node) memberInAnyCase(name string) *node {
+	if exact := n.member(name); exact != nil || n.kind() != '{' {
+		return exact
+	}
+	for _, child := range n.children() {
+		if strings.EqualFold(child.name, name) {
+			return child
+		}
+	}
+	return nil
+}
+
+// addNames adds to names those of the members at any depth.
+func (n *node) addNames(names map[string]bool) {
+	for _, child := range n.children() {
+		names[child.name] = true
+		child.addNames(names)
+	}
+}
+
+// edits are changes to the objects in a tree of nodes.
+type edits struct {
+	// replaced gives what stands in for a member. An empty slice removes it.
+	replaced map[*node][]Member
+	// added gives the members that go at the end of an object.
+	added map[*node][]Member
+}
+
+// edited returns the text of n with the edits made.
+func (n *node) edited(e edits) string {
+	// No edit can name a node that has not been made yet.
+	if len(n.parts) == 0 && len(e.added[n]) == 0 {
+		return n.text
+	}
+	if n.kind() == '[' {
+		elements := make([]string, len(n.parts))
+		for i, child := range n.parts {
+			elements[i] = child.edited(e)
+		}
+		return Array(elements)
+	}
+	var all []Member
+	for _, child := range n.children() {
+		if replacement, ok := e.replaced[child]; ok {
+			all = append(all, replacement...)
+		} else {
+			all = append(all, Member{child.name, child.edited(e)})
+		}
+	}
+	return Object(append(all, e.added[n]...))
+}
