@@ -75,7 +75,7 @@ func (c *Codec) Canonical(ptr any) ([]byte, error) {
 func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
 	ptr := v.Addr().Interface()
 	if c.needsLenient.Load() {
-		return discreet(json.Unmarshal(data, ptr, c.lenient))
+		return discreet(json.Unmarshal(data, ptr, c.lenient), data)
 	}
 	err := json.Unmarshal(data, ptr, c.strict)
 	if err == nil {
@@ -83,7 +83,7 @@ func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
 	}
 	v.SetZero()
 	if json.Unmarshal(data, ptr, c.lenient) != nil {
-		return discreet(err)
+		return discreet(err, data)
 	}
 	c.needsLenient.Store(true)
 	return nil
@@ -107,31 +107,6 @@ func (c *Codec) UnmarshalEach(data []byte, ends []int, value func(k int) reflect
 		}
 	}
 	return len(ends)
-}
-
-// decodeError describes its cause without the stored text that the cause may quote.
-type decodeError struct {
-	text  string
-	cause error
-}
-
-func (e decodeError) Error() string { return e.text }
-func (e decodeError) Unwrap() error { return e.cause }
-
-func discreet(err error) error {
-	if err == nil {
-		return nil
-	}
-	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return decodeError{fmt.Sprintf("invalid JSON at byte %d", e.ByteOffset), err}
-	}
-	if e, ok := errors.AsType[*json.SemanticError](err); ok && e.GoType != nil {
-		return decodeError{fmt.Sprintf("the JSON at %q does not fit the Go type %s", e.JSONPointer, e.GoType), err}
-	}
-	if e, ok := errors.AsType[*v1.UnmarshalTypeError](err); ok {
-		return decodeError{fmt.Sprintf("the JSON at %q does not fit the Go type %s", e.Field, e.Type), err}
-	}
-	return decodeError{"the JSON is invalid or does not fit the Go type", err}
 }
 
 func pointer(err error) jsontext.Pointer {

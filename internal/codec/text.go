@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"strings"
@@ -73,7 +74,7 @@ func newDecoder(text string) *jsontext.Decoder {
 func split(text string, open jsontext.Kind, want string) ([]Member, error) {
 	dec := newDecoder(text)
 	if token, err := dec.ReadToken(); err != nil || token.Kind() != open {
-		return nil, errors.New("the value is not " + want)
+		return nil, cmp.Or(EncodingError(text), errors.New("the value is not "+want))
 	}
 	var members []Member
 	for kind := dec.PeekKind(); kind != '}' && kind != ']'; kind = dec.PeekKind() {
@@ -81,23 +82,23 @@ func split(text string, open jsontext.Kind, want string) ([]Member, error) {
 		if open == '{' {
 			name, err := dec.ReadToken()
 			if err != nil {
-				return nil, discreet(err)
+				return nil, discreet(err, text)
 			}
 			m.Name = name.String()
 		}
 		value, err := dec.ReadValue()
 		if err != nil {
-			return nil, discreet(err)
+			return nil, discreet(err, text)
 		}
 		end := int(dec.InputOffset())
 		m.Value = text[end-len(value) : end]
 		members = append(members, m)
 	}
 	if _, err := dec.ReadToken(); err != nil {
-		return nil, discreet(err)
+		return nil, discreet(err, text)
 	}
 	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("text follows " + want)
+		return nil, cmp.Or(EncodingError(text), errors.New("text follows "+want))
 	}
 	return members, nil
 }
@@ -130,5 +131,5 @@ func Strings(doc string, visit func(names []string, text string)) error {
 			}
 		}
 	}
-	return discreet(walk(nil))
+	return discreet(walk(nil), doc)
 }

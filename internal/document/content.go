@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/codec"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/layout"
@@ -121,7 +122,7 @@ func DecodeContent(f *model.Field, reply backend.Reply) (field.Content, error) {
 		case f.Kind == layout.Counter:
 			n, ok := layout.ParseInt(text)
 			if v.SetInt(n); !ok {
-				err = strconv.ErrSyntax
+				err = cmp.Or(codec.EncodingError(text), strconv.ErrSyntax)
 			}
 		default:
 			scratch = append(scratch[:0], text...)
