@@ -4,11 +4,9 @@ package codec
 
 import (
 	"bytes"
-	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,18 +33,19 @@ func For(t reflect.Type) *Codec {
 	}
 	base := json.JoinOptions(v1.DefaultOptionsV1(),
 		jsontext.AllowInvalidUTF8(false), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
+	marshalers, unmarshalers := numberHooks()
 	// Hooks slow every value down, so only a type that can hold a number of unknown size gets them.
-	if Reaches(t, func(t reflect.Type) bool {
-		return t.Kind() == reflect.Interface || t == reflect.TypeFor[stdjson.Number]()
-	}) {
-		base = json.JoinOptions(base,
-			json.WithMarshalers(json.MarshalToFunc(marshalNumber)),
-			json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(unmarshalNumber), json.UnmarshalFromFunc(unmarshalAny))))
+	if Reaches(t, func(t reflect.Type) bool { return t.Kind() == reflect.Interface || t == numberType }) {
+		base = json.JoinOptions(base, json.WithUnmarshalers(unmarshalers))
+		// The module panics on an interface if it is given nil marshalers.
+		if marshalers != nil {
+			base = json.JoinOptions(base, json.WithMarshalers(marshalers))
+		}
 	}
 	c, _ := codecs.LoadOrStore(t, &Codec{
 		strict:    json.JoinOptions(base, v1.ReportErrorsWithLegacySemantics(false)),
 		lenient:   base,
-		canonical: json.JoinOptions(base, json.WithMarshalers(json.JoinMarshalers(json.MarshalToFunc(marshalNumber), json.MarshalToFunc(marshalUTC)))),
+		canonical: json.JoinOptions(base, json.WithMarshalers(json.JoinMarshalers(marshalers, json.MarshalToFunc(marshalUTC)))),
 	})
 	return c.(*Codec)
 }
@@ -76,7 +75,7 @@ func (c *Codec) Canonical(ptr any) ([]byte, error) {
 func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
 	ptr := v.Addr().Interface()
 	if c.needsLenient.Load() {
-		return discreet(json.Unmarshal(data, ptr, c.lenient))
+		return discreet(json.Unmarshal(data, ptr, c.lenient), data)
 	}
 	err := json.Unmarshal(data, ptr, c.strict)
 	if err == nil {
@@ -84,7 +83,7 @@ func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
 	}
 	v.SetZero()
 	if json.Unmarshal(data, ptr, c.lenient) != nil {
-		return discreet(err)
+		return discreet(err, data)
 	}
 	c.needsLenient.Store(true)
 	return nil
@@ -110,31 +109,6 @@ func (c *Codec) UnmarshalEach(data []byte, ends []int, value func(k int) reflect
 	return len(ends)
 }
 
-// decodeError describes its cause without the stored text that the cause may quote.
-type decodeError struct {
-	text  string
-	cause error
-}
-
-func (e decodeError) Error() string { return e.text }
-func (e decodeError) Unwrap() error { return e.cause }
-
-func discreet(err error) error {
-	if err == nil {
-		return nil
-	}
-	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return decodeError{fmt.Sprintf("invalid JSON at byte %d", e.ByteOffset), err}
-	}
-	if e, ok := errors.AsType[*json.SemanticError](err); ok && e.GoType != nil {
-		return decodeError{fmt.Sprintf("the JSON at %q does not fit the Go type %s", e.JSONPointer, e.GoType), err}
-	}
-	if e, ok := errors.AsType[*v1.UnmarshalTypeError](err); ok {
-		return decodeError{fmt.Sprintf("the JSON at %q does not fit the Go type %s", e.Field, e.Type), err}
-	}
-	return decodeError{"the JSON is invalid or does not fit the Go type", err}
-}
-
 func pointer(err error) jsontext.Pointer {
 	if e, ok := errors.AsType[*json.SemanticError](err); ok {
 		return e.JSONPointer
@@ -151,40 +125,4 @@ func marshalUTC(enc *jsontext.Encoder, t time.Time) error {
 		return err
 	}
 	return enc.WriteToken(jsontext.String(string(text)))
-}
-
-func marshalNumber(enc *jsontext.Encoder, n stdjson.Number) error {
-	return json.MarshalEncode(enc, v1.Number(n))
-}
-
-func unmarshalNumber(dec *jsontext.Decoder, n *stdjson.Number) error {
-	return json.UnmarshalDecode(dec, (*v1.Number)(n))
-}
-
-// unmarshalAny reads a number as a float64, as encoding/json does, unless that would change an integer.
-func unmarshalAny(dec *jsontext.Decoder, v *any) error {
-	if dec.PeekKind() != '0' {
-		return errors.ErrUnsupported
-	}
-	raw, err := dec.ReadValue()
-	if err != nil {
-		return err
-	}
-	text := string(raw)
-	f, err := strconv.ParseFloat(text, 64)
-	if err != nil || isInteger(text) && strconv.FormatFloat(f, 'f', -1, 64) != text {
-		*v = stdjson.Number(text)
-	} else {
-		*v = f
-	}
-	return nil
-}
-
-func isInteger(number string) bool {
-	for _, c := range number {
-		if c == '.' || c == 'e' || c == 'E' {
-			return false
-		}
-	}
-	return true
 }
