@@ -72,6 +72,10 @@ func TestRepairKeepsAllElse(t *testing.T) {
 		{backend.Dump{"estate:a:visits": expiring(text("7"), hour)}, []string{"unequal-deadline estate:a:visits"}},
 		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.Counter), hour), "estate:b:n": expiring(text("7"), hour+100)}, nil},
 		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.Counter), hour), "estate:b:n": text("7")}, []string{"unequal-deadline estate:b:n"}},
+		// A lone surrogate hides a document's markers, so that its fields would look like orphans.
+		{backend.Dump{"estate:a": text(`{"note":"\ud800",` + layout.MarkerMember("tags", "estate:a:tags", layout.Set) + "}")}, []string{"damaged-value estate:a"}},
+		{backend.Dump{"estate:a:flats": hash("f:1", layout.Envelope(0, `{"id":"\udc00",`+layout.MarkerMember("mail", "estate:a:flats:f%3A1:mail", layout.AppendList)+"}"))},
+			[]string{"damaged-value estate:a:flats"}},
 		// A root that was renamed by hand, and one of a later release.
 		{backend.Dump{"estate:b": root("estate:z", "n", layout.Counter), "estate:b:n": text("7")}, []string{"damaged-value estate:b:n"}},
 		{backend.Dump{"estate:b": text(`{"n":"estate:b:n {\"type\":\"stream\"}"}`), "estate:b:n": text("7"), "estate:b:n:1": text("7")}, []string{"damaged-value estate:b:n"}},
@@ -172,15 +176,20 @@ func TestRepairBesideWriters(t *testing.T) {
 				return err
 			})
 		}
-		done := make(chan error, 1)
-		go func() { done <- writers.Wait() }()
-		for running := true; running; {
-			running = len(done) == 0
-			for _, finding := range s.check(true) {
-				// An entry is dead for a moment between a write and its writer's tidying.
-				require.True(t, strings.HasPrefix(finding, "dead-index-entry"), finding)
-			}
-		}
-		require.NoError(t, <-done)
+		s.checkBeside(writers)
 	})
+}
+
+// checkBeside checks and repairs until the writers are done, and fails on a finding that a writer cannot cause.
+func (s site) checkBeside(writers *errgroup.Group) {
+	done := make(chan error, 1)
+	go func() { done <- writers.Wait() }()
+	for running := true; running; {
+		running = len(done) == 0
+		for _, finding := range s.check(true) {
+			// An entry is dead for a moment between a write and its writer's tidying.
+			require.True(s.t, strings.HasPrefix(finding, "dead-index-entry"), finding)
+		}
+	}
+	require.NoError(s.t, <-done)
 }

@@ -173,7 +173,7 @@ func (r *reader) parse(p layout.Place, reply backend.Reply, visit func(element) 
 		default:
 			value = values[0].Text
 		}
-		e, err := parseElement(p, name, value)
+		e, err := parseStoredElement(p, name, value)
 		if err != nil {
 			err = r.tolerate(err)
 		} else {

@@ -37,7 +37,7 @@ func (c *Collection) readHead(ctx context.Context, id string) (head, error) {
 	}
 	meta := layout.ParseMeta(replies[2])
 	h := head{id, key, replies[0][0].Text, meta.Rev, meta.NextOrder(), numberIn(replies[1])}
-	return h, checkRoot(key, h.doc)
+	return h, checkStoredRoot(key, h.doc)
 }
 
 // attempts is how often an object is read before the reading gives up.

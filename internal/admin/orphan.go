@@ -75,9 +75,9 @@ func (k *checker) sources(probes []*probe) (map[string]*source, error) {
 		case !s.stored.Present:
 			s.sound = true
 		case p.hash == "":
-			s.doc, s.sound = s.stored.Text, checkRoot(p.root, s.stored.Text) == nil
+			s.doc, s.sound = s.stored.Text, checkStoredRoot(p.root, s.stored.Text) == nil
 		default:
-			item, err := parseItem(p.hash, p.id, s.stored.Text)
+			item, err := parseStoredElement(layout.Place{Key: p.hash, Kind: layout.List}, p.id, s.stored.Text)
 			s.doc, s.sound = item.Value, err == nil
 		}
 		s.places = layout.Markers(p.at, s.doc)

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/automap/automap/internal/admin/spool"
+	"github.com/automap/automap/internal/codec"
 	"github.com/automap/automap/internal/document"
 	"github.com/automap/automap/internal/layout"
 )
@@ -17,10 +18,39 @@ type element = spool.Entry
 func isJSON(text string) bool { return utf8.ValidString(text) && json.Valid([]byte(text)) }
 
 func checkRoot(key, doc string) error {
+	if strings.HasPrefix(doc, "\ufeff") {
+		return damaged(key, "the root starts with a byte order mark, which JSON does not allow")
+	}
 	if !isJSON(doc) || !isObject(doc) {
 		return damaged(key, "the root is not a JSON object")
 	}
 	return nil
+}
+
+// hasLoneSurrogate reports whether a document that passes isJSON escapes half of a UTF-16 pair. The library cannot read
+// such a document, and layout.Markers finds nothing in it, so its fields would seem to be empty and their keys orphans.
+func hasLoneSurrogate(doc string) bool {
+	return strings.Contains(doc, `\u`) && codec.Strings(doc, func([]string, string) {}) != nil
+}
+
+const loneSurrogate = `has a lone surrogate, an escape from \ud800 to \udfff without its other half`
+
+// checkStoredRoot is checkRoot for a root whose markers are to be followed in the store.
+func checkStoredRoot(key, doc string) error {
+	err := checkRoot(key, doc)
+	if err == nil && hasLoneSurrogate(doc) {
+		return damaged(key, "the root %s", loneSurrogate)
+	}
+	return err
+}
+
+// parseStoredElement is parseElement for an element whose markers are to be followed in the store.
+func parseStoredElement(place layout.Place, name, value string) (element, error) {
+	e, err := parseElement(place, name, value)
+	if err == nil && place.Kind.HasItems() && hasLoneSurrogate(e.Value) {
+		return element{}, damaged(place.Key, "item %.80q %s", name, loneSurrogate)
+	}
+	return e, err
 }
 
 // parseElement checks what is stored for an element as far as that can be done without a model.
