@@ -4,6 +4,8 @@ package admin
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/automap/automap/backend"
@@ -18,10 +20,23 @@ type Database struct {
 	Backend  backend.Backend
 	Prefix   string
 	HashTags bool
+	// AllowEmpty says that Prefix is right even for a collection that has objects only under another.
+	AllowEmpty bool
+	// Warn, if not nil, is told what is suspicious and yet no error.
+	Warn func(message string)
+}
+
+func (db Database) warn(format string, args ...any) {
+	if db.Warn != nil {
+		db.Warn(fmt.Sprintf(format, args...))
+	}
 }
 
 // Collection is the objects of one name in a Database.
 type Collection struct {
+	// Zeros tells Check, by the name of a unique field, the text of its type's zero value, which many objects may have.
+	Zeros map[string]string
+
 	db    Database
 	name  string
 	store *store.Store
@@ -37,7 +52,7 @@ func (db Database) Collection(name string) (*Collection, error) {
 		return nil, err
 	}
 	other, err := layout.NewCollection(db.Prefix, name, !db.HashTags)
-	return &Collection{db, name, s, s.Collection, other}, err
+	return &Collection{db: db, name: name, store: s, keys: s.Collection, otherKeys: other}, err
 }
 
 // Remove deletes an object. If there is none, it clears away what one left behind, and returns ErrNotFound.
@@ -49,29 +64,45 @@ func (c *Collection) Remove(ctx context.Context, id string) error {
 	return err
 }
 
-// IDs gives visit the id of each object once, in byte order. To find none while there are some with the opposite
-// choice of hash tags is ErrInvalid.
+// IDs gives visit the id of each object once, in byte order. To find none while there are some under another prefix,
+// or with the opposite choice of hash tags, is ErrInvalid.
 func (c *Collection) IDs(ctx context.Context, visit func(id string) error) error {
 	var ids spool.Sorter
 	defer ids.Reset()
-	found, others := false, false
+	if err := c.collectIDs(ctx, &ids); err != nil {
+		return err
+	}
+	return ids.Each(func(e spool.Entry) error { return visit(e.Name) })
+}
+
+// collectIDs adds the id of each object to ids, and makes sure that the flags hide none in silence.
+func (c *Collection) collectIDs(ctx context.Context, ids *spool.Sorter) error {
+	found, otherTags := false, false
+	// stray is a key in the place of a root, whose id is not spelled as the flags say.
+	stray := ""
 	err := c.scan(ctx, func(key string) error {
-		if id, rest, ok := c.keys.Owner(key); ok && rest == "" {
+		id, rest, ok := c.keys.Owner(key)
+		if ok && rest == "" {
 			found = true
 			return ids.Add(spool.Entry{Name: id})
 		}
-		others = others || c.isOtherRoot(key)
+		if !strings.Contains(key[len(c.keys.Base()):], ":") {
+			stray, otherTags = key, otherTags || c.isOtherRoot(key)
+		}
 		return nil
 	})
 	switch {
 	case err != nil:
 		return err
-	case found || !others:
-		return ids.Each(func(e spool.Entry) error { return visit(e.Name) })
-	case c.db.HashTags:
-		return fault.New(fault.ErrInvalid, "the keys of %q have no hash tags: drop --hash-tags", c.name)
+	case !found && otherTags:
+		return fault.New(fault.ErrInvalid, "%s", c.wrongHashTags())
+	case stray != "":
+		c.db.warn("keys such as %q are passed over: they differ in --hash-tags, or their ids are not escaped as automap does it", stray)
 	}
-	return fault.New(fault.ErrInvalid, "the keys of %q have hash tags: add --hash-tags", c.name)
+	if !found {
+		return c.confirmEmpty(ctx)
+	}
+	return nil
 }
 
 func (c *Collection) isOtherRoot(key string) bool {
@@ -116,6 +147,20 @@ func (c *Collection) readEach(ctx context.Context, ops [][]backend.Op) ([]backen
 		}
 	}
 	return results, err
+}
+
+// holds reports whether all the guards hold at one moment. None holds on a key of the wrong type.
+func (c *Collection) holds(ctx context.Context, guards ...backend.Op) (bool, error) {
+	replies, err := c.read(ctx, guards...)
+	if isTypeError(err) {
+		return false, nil
+	}
+	return err == nil && allHold(replies), err
+}
+
+// allHold reads the replies to guards.
+func allHold(replies []backend.Reply) bool {
+	return !slices.ContainsFunc(replies, func(r backend.Reply) bool { return r[0].Text != "1" })
 }
 
 // write runs one plan, and reports whether its guards held.

@@ -4,20 +4,26 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 
-	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/admin/spool"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 )
 
 // Export writes the collection as JSON Lines, and returns the number of objects. Each is at one rev. An object that
-// is damaged, or that changes during each attempt, is left out, and leftOut is told why.
+// is damaged, or that changes during each attempt, is left out, and leftOut is told why. So is a damaged registry.
+// It writes nothing if it fails as IDs does.
 func (c *Collection) Export(ctx context.Context, w io.Writer, leftOut func(error)) (int, error) {
+	var ids spool.Sorter
+	defer ids.Reset()
+	if err := c.collectIDs(ctx, &ids); err != nil {
+		return 0, err
+	}
 	indexes, err := c.registered(ctx)
-	if err != nil {
+	if f := asFinding(err); f != nil {
+		leftOut(f)
+	} else if err != nil {
 		return 0, err
 	}
 	header := record{Record: headerRecord, Version: formatVersion, Name: c.name, Prefix: c.db.Prefix, HashTags: c.db.HashTags, Indexes: indexes}
@@ -26,8 +32,8 @@ func (c *Collection) Export(ctx context.Context, w io.Writer, leftOut func(error
 	}
 	count := 0
 	var buffer spool.Buffer
-	err = c.IDs(ctx, func(id string) error {
-		switch err := c.snapshot(ctx, id, w, &buffer, c.strictReader(ctx).export); {
+	err = ids.Each(func(id spool.Entry) error {
+		switch err := c.snapshot(ctx, id.Name, w, &buffer, c.strictReader(ctx).export); {
 		case err == nil:
 			count++
 		case errors.Is(err, fault.ErrCorrupt), errors.Is(err, errChanged):
@@ -41,20 +47,6 @@ func (c *Collection) Export(ctx context.Context, w io.Writer, leftOut func(error
 		return count, err
 	}
 	return count, writeRecord(w, record{Record: endRecord, Count: &count})
-}
-
-// registered returns the names in the registry of indexes.
-func (c *Collection) registered(ctx context.Context) ([]string, error) {
-	replies, err := c.read(ctx, op(backend.HGetAll, c.keys.Registry()))
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	for pair := range slices.Chunk(replies[0], 2) {
-		names = append(names, pair[0].Text)
-	}
-	slices.Sort(names)
-	return names, nil
 }
 
 func (r *reader) export(h head, w io.Writer) error {

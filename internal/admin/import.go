@@ -56,6 +56,7 @@ func (db Database) Import(ctx context.Context, input io.Reader, overwrite bool, 
 	if err != nil {
 		return Imported{}, err
 	}
+	db.warnOfMissingFlag(spelling{prefix: header.Prefix, hashTags: header.HashTags})
 	im := &importer{Collection: c, ctx: ctx, overwrite: overwrite, refused: refused, indexes: header.Indexes}
 	err = im.objects(rr, source)
 	if im.writing {
@@ -65,6 +66,15 @@ func (db Database) Import(ctx context.Context, input io.Reader, overwrite bool, 
 		}
 	}
 	return im.result, err
+}
+
+// warnOfMissingFlag warns if an import lacks a flag that its export had. A new prefix is no oversight.
+func (db Database) warnOfMissingFlag(source spelling) {
+	lostPrefix := source.prefix != "" && db.Prefix == ""
+	lostTags := source.hashTags && !db.HashTags && source.prefix == db.Prefix
+	if lostPrefix || lostTags {
+		db.warn("the export was made %s, and its objects are stored %s", source, db.spelling())
+	}
 }
 
 func (im *importer) objects(rr *recordReader, source layout.Collection) error {

@@ -25,23 +25,27 @@ const (
 	exitBadExport
 )
 
+// outputBuffer is the number of bytes that are written at a time.
+const outputBuffer = 64 << 10
+
 const description = `Inspect, move and check the objects that automap stores in Redis.
 
 Exit codes: 0 done, 1 failed, 2 bad usage, 3 no such object, 4 problems in the stored data, 5 bad export file.`
 
 type flags struct {
-	URL      string `name:"url" env:"REDIS_URL" placeholder:"URL" help:"The server, or any node of a cluster: redis://[user:password@]host[:port][/db], or rediss:// for TLS."`
-	Prefix   string `placeholder:"TEXT" help:"What the keys start with, as given to WithPrefix."`
-	HashTags bool   `help:"The keys have hash tags, as with WithHashTags. A cluster needs it."`
-	JSON     bool   `name:"json" help:"Print JSON Lines in place of text."`
+	URL        string `name:"url" env:"REDIS_URL" placeholder:"URL" help:"The server, or any node of a cluster: redis://[user:password@]host[:port][/db], or rediss:// for TLS."`
+	Prefix     string `placeholder:"TEXT" help:"What the keys start with, as given to WithPrefix."`
+	HashTags   bool   `help:"The keys have hash tags, as with WithHashTags. A cluster needs it."`
+	AllowEmpty bool   `help:"Accept a collection that has no objects under --prefix, even if it has some under another."`
+	JSON       bool   `name:"json" help:"Print JSON Lines in place of text."`
 
 	Ls     lsCommand     `cmd:"" help:"List the ids of a collection."`
 	Get    getCommand    `cmd:"" help:"Print an object as JSON, with all its fields."`
 	Tree   treeCommand   `cmd:"" help:"Draw the keys of an object, with type, length, memory and TTL."`
 	Rm     rmCommand     `cmd:"" help:"Delete an object, with all its keys."`
-	Export exportCommand `cmd:"" help:"Write a collection to standard output as JSON Lines."`
+	Export exportCommand `cmd:"" help:"Write a collection as JSON Lines, to standard output or a file."`
 	Import importCommand `cmd:"" help:"Store the objects of an export, under --prefix and --hash-tags."`
-	Check  checkCommand  `cmd:"" help:"Report garbage, damage and an unsafe eviction policy."`
+	Check  checkCommand  `cmd:"" help:"Report garbage, damage, faulty indexes and an unsafe eviction policy."`
 }
 
 // session is what a command runs in.
@@ -58,7 +62,7 @@ var errProblems = errors.New("there are problems")
 
 // Run runs the command with the arguments that follow its name, and returns the exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	out := &console{stdout: stdout, stderr: stderr, out: bufio.NewWriterSize(stdout, 64<<10)}
+	out := &console{stdout: stdout, stderr: stderr, out: bufio.NewWriterSize(stdout, outputBuffer)}
 	var f flags
 	helped := false
 	parser := kong.Must(&f, kong.Name("automap"), kong.Description(description), kong.Writers(stdout, stderr),
@@ -78,7 +82,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		var srv *server
 		if srv, err = connect(ctx, options); err == nil {
 			defer srv.client.Close()
-			err = run(command, &session{out, ctx, stdin, srv, admin.Database{Backend: goredis.New(srv.client), Prefix: f.Prefix, HashTags: f.HashTags}})
+			db := admin.Database{
+				Backend: goredis.New(srv.client), Prefix: f.Prefix, HashTags: f.HashTags, AllowEmpty: f.AllowEmpty,
+				Warn: func(message string) { out.warn("warning: %s", message) },
+			}
+			err = run(command, &session{console: out, ctx: ctx, stdin: stdin, server: srv, db: db})
 		}
 	}
 	if err != nil && !errors.Is(err, errProblems) {

@@ -76,7 +76,7 @@ func TestCommands(t *testing.T) {
 	play(t,
 		step{"ls building", 0, `foo`, ``},
 		step{"ls building --json", 0, `{"id":"foo"}`, ``},
-		step{"ls nothing", 0, ``, ``},
+		step{"ls nothing", 0, ``, `.*warning: .*no objects.*`},
 		step{"ls building --hash-tags", 2, ``, `.*drop --hash-tags`},
 		step{"ls building --prefix {", 2, ``, `.*has a brace.*`},
 		step{"get building foo", 0, `{"id":"foo","flats":\[{"id":"101",.*"text":"hi".*}`, ``},
@@ -98,7 +98,7 @@ func TestCommands(t *testing.T) {
 		step{"import", 5, `0 written.*`, `automap: bad export: line 1: the input is empty`},
 		step{"import --prefix app: --hash-tags " + file, 0, `1 written.*`, ``},
 		step{"rm building foo --prefix app: --hash-tags", 0, `removed foo`, ``},
-		step{"rm building foo --prefix app: --hash-tags", 3, ``, `.*not found`},
+		step{"rm building foo --prefix app: --hash-tags", 3, ``, `.*not found.*with no --prefix`},
 	)
 	require.Empty(t, server.Must(t, "KEYS", "app:*"))
 

@@ -41,7 +41,7 @@ func (cmd getCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
-	return c.Get(s.ctx, cmd.ID, s.out)
+	return c.Explain(s.ctx, c.Get(s.ctx, cmd.ID, s.out))
 }
 
 type rmCommand struct{ ObjectArgs }
@@ -49,7 +49,7 @@ type rmCommand struct{ ObjectArgs }
 func (cmd rmCommand) Run(s *session) error {
 	c, err := s.db.Collection(cmd.Name)
 	if err == nil {
-		err = c.Remove(s.ctx, cmd.ID)
+		err = c.Explain(s.ctx, c.Remove(s.ctx, cmd.ID))
 	}
 	if err != nil {
 		return err
@@ -75,7 +75,7 @@ func (cmd treeCommand) Run(s *session) error {
 	}
 	// rails has what is drawn beneath each ancestor but the root.
 	var rails []string
-	return c.Tree(s.ctx, cmd.ID, func(n admin.Node) error {
+	err = c.Tree(s.ctx, cmd.ID, func(n admin.Node) error {
 		indent := ""
 		if n.Depth > 0 {
 			fork, rail := "├─ ", "│  "
@@ -88,6 +88,7 @@ func (cmd treeCommand) Run(s *session) error {
 		line := keyLine{n.Key, n.Depth, n.Type, n.Length, s.server.memory(s.ctx, n.Key), n.Deadline}
 		return s.result(line, "%s%s  %s", indent, word(n.Key), line.facts())
 	})
+	return c.Explain(s.ctx, err)
 }
 
 func (l keyLine) facts() string {

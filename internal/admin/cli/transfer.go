@@ -1,20 +1,60 @@
 package cli
 
 import (
+	"errors"
 	"io"
 	"os"
 	"strings"
+
+	"github.com/automap/automap/internal/admin"
+	"github.com/automap/automap/internal/fault"
 )
 
-type exportCommand struct{ CollectionArg }
+type exportCommand struct {
+	CollectionArg
+	Output string `short:"o" placeholder:"FILE" help:"Write to FILE, which is replaced only by a complete export."`
+}
 
 func (cmd exportCommand) Run(s *session) error {
 	c, err := s.db.Collection(cmd.Name)
 	if err != nil {
 		return err
 	}
-	var w io.Writer = s.out
-	if !isTerminal(s.stdout) {
+	if cmd.Output == "" {
+		_, err := s.export(c, s.out, !isTerminal(s.stdout))
+		return err
+	}
+	file, err := createOutput(cmd.Output)
+	if err != nil {
+		return err
+	}
+	defer file.discard()
+	exported, err := s.export(c, file, true)
+	switch {
+	case errors.Is(err, errProblems):
+		partial := file.target + ".partial"
+		if err := file.keepAs(partial); err != nil {
+			return err
+		}
+		s.warn("the incomplete export is in %q, and %q is untouched", partial, file.target)
+		return errProblems
+	case err != nil:
+		return err
+	case exported == 0 && !s.db.AllowEmpty:
+		shrinks, err := file.shrinks()
+		if err != nil {
+			return err
+		}
+		if shrinks {
+			return fault.New(fault.ErrInvalid, "%q is not replaced by an empty export: add --allow-empty if the collection is empty", file.target)
+		}
+	}
+	return file.keepAs(file.target)
+}
+
+// export writes a collection, and returns the number of objects. It is errProblems if something was left out.
+func (s *session) export(c *admin.Collection, w io.Writer, showProgress bool) (int, error) {
+	if showProgress {
 		progress, stop := s.progress("exporting", -1)
 		defer stop()
 		w = io.MultiWriter(w, progress)
@@ -25,10 +65,10 @@ func (cmd exportCommand) Run(s *session) error {
 		s.warn("left out: %v", cause)
 	})
 	if err != nil || leftOut == 0 {
-		return err
+		return exported, err
 	}
 	s.warn("the export is incomplete: %d exported, %d left out", exported, leftOut)
-	return errProblems
+	return exported, errProblems
 }
 
 type importCommand struct {
