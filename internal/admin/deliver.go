@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -19,8 +20,14 @@ import (
 //
 // So what an interruption leaves is an unfinished delete, which any create or Delete of the id finishes. They revoke
 // the lease first, which stops an import that is still running. Check waits until the lease has lapsed.
+//
+// Each step gives the object's deadline to the keys that it writes, and the last step to the root. So if an earlier
+// key has met the deadline, the root meets it too, and goes as it is written.
 
-const leaseMillis = "30000"
+const leaseMillis = 30_000
+
+// renewal returns the op that gives a lease its full time.
+func renewal(lease string) backend.Op { return op(backend.ExpireIn, lease, strconv.Itoa(leaseMillis)) }
 
 var errDisplaced = fault.New(fault.ErrConflict, "other writers keep creating or deleting this object")
 
@@ -43,15 +50,20 @@ func (c *Collection) deliver(ctx context.Context, p *parcel, fingerprint string)
 	}
 	tombstone := token + p.doc
 	lease := tombstoneLease(p.key, tombstone)
-	renew := op(backend.ExpireIn, lease, leaseMillis)
+	renew := renewal(lease)
 	if err := send([]backend.Op{op(backend.HSet, meta, layout.Deleted, tombstone)}, op(backend.Set, lease, "1"), renew); err != nil {
 		return err
 	}
 	guards = []backend.Op{guards[0], layout.HasType(lease, backend.TypeString), op(backend.HContains, meta, layout.Deleted, token)}
-	if err := p.eachEarlierStep(func(ops []backend.Op) error { return send(ops, renew) }); err != nil {
-		return err
+	err := p.eachEarlierStep(func(ops []backend.Op) error { return send(ops, renew) })
+	if err == nil {
+		err = send(append(last, op(backend.HDel, meta, layout.Deleted)), op(backend.Unlink, lease))
 	}
-	return send(append(last, op(backend.HDel, meta, layout.Deleted)), op(backend.Unlink, lease))
+	if errors.Is(err, errDisplaced) {
+		// The tombstone may have expired, and the lease would outlive it. If this write fails, the lease lapses.
+		_, _ = c.write(ctx, nil, op(backend.Unlink, lease))
+	}
+	return err
 }
 
 // expiries returns the ops that give the object's deadline to each key that ops write.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
@@ -34,6 +33,7 @@ type importer struct {
 	indexes []string
 	// writing says that the first write has been prepared.
 	writing bool
+	clock   serverClock
 	result  Imported
 }
 
@@ -132,10 +132,12 @@ func (im *importer) markUnbuilt(names []string) error {
 var errTaken = fault.New(fault.ErrExists, "another object has this id: --overwrite replaces it")
 
 func (im *importer) object(p *parcel) error {
-	expired := func() bool { return p.deadline != 0 && p.deadline <= time.Now().UnixMilli() }
 	fingerprint := p.fingerprint()
 	for range attempts {
-		if expired() {
+		switch expired, err := im.expired(p); {
+		case err != nil:
+			return err
+		case expired:
 			im.result.Expired++
 			return nil
 		}
@@ -160,8 +162,25 @@ func (im *importer) object(p *parcel) error {
 			}
 			return err
 		}
+		// The deadline may be what stopped the delivery, on a node whose clock is ahead of the one that was read.
+		im.clock = serverClock{}
 	}
 	return errDisplaced
+}
+
+// expired reports whether a parcel is past its deadline on the server's clock.
+func (im *importer) expired(p *parcel) (bool, error) {
+	if p.deadline == 0 {
+		return false, nil
+	}
+	if !im.clock.isSet() {
+		clock, err := im.readClock(im.ctx, p.key)
+		if err != nil {
+			return false, err
+		}
+		im.clock = clock
+	}
+	return im.clock.passed(p.deadline), nil
 }
 
 // vacate clears the way for a parcel.
