@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/admin/spool"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 )
@@ -21,22 +22,38 @@ type checker struct {
 	report func(*Finding) error
 	// unsound has the ids of damaged objects. Their keys may be all that is left of some data, so none is garbage.
 	unsound map[string]bool
+
+	// states is the registry at the start, and built those of its indexes whose values can be judged.
+	states map[string]string
+	built  []builtIndex
+	// recorded has the entries that are yet to be looked up in their indexes.
+	recorded batch[recordedEntry]
+	// missingIndexes names the indexes whose keys have been reported as gone.
+	missingIndexes map[string]bool
+	// lastLost is the last entry that was reported, so that an object is reported once for each index.
+	lastLost recordedEntry
+	// holders has each unique value with each object that holds it. The holders of one value sort side by side.
+	holders spool.Sorter
 }
 
 // Check gives report all that is wrong with the collection, and returns the number of objects. With repair it
 // removes the garbage, each piece by a write whose guards prove that it is garbage at that moment.
 func (c *Collection) Check(ctx context.Context, repair bool, report func(*Finding) error) (objects int, err error) {
-	k := &checker{c, ctx, repair, report, map[string]bool{}}
+	k := &checker{Collection: c, ctx: ctx, repair: repair, report: report, unsound: map[string]bool{}, missingIndexes: map[string]bool{}}
+	k.recorded.process = k.lookUp
+	defer k.holders.Reset()
+	if err := k.readRegistry(); err != nil {
+		return 0, err
+	}
 	deadlines := batch[ownedKey]{process: k.deadlines}
 	err = c.IDs(ctx, func(id string) error {
 		objects++
 		return k.object(id, deadlines.add)
 	})
-	if err == nil {
-		err = deadlines.flush()
-	}
-	if err == nil {
-		err = k.garbage()
+	for _, step := range []func() error{deadlines.flush, k.recorded.flush, k.duplicates, k.garbage} {
+		if err == nil {
+			err = step()
+		}
 	}
 	return objects, err
 }
@@ -59,6 +76,9 @@ func (k *checker) object(id string, found func(ownedKey) error) error {
 		return nil
 	} else if err != nil {
 		return r.tolerate(err)
+	}
+	if err := k.indexes(h); err != nil {
+		return err
 	}
 	if err := found(ownedKey{layout.MetaKey(h.key), h.key}); err != nil {
 		return err

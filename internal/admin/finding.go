@@ -19,6 +19,9 @@ const (
 	Damaged          Problem = "damaged-value"
 	WrongType        Problem = "wrong-type"
 	UnequalDeadline  Problem = "unequal-deadline"
+	MissingIndex     Problem = "missing-index"
+	MissingEntry     Problem = "missing-index-entry"
+	Duplicate        Problem = "duplicate-value"
 	Foreign          Problem = "foreign-key"
 	Eviction         Problem = "eviction-policy"
 )

@@ -48,6 +48,10 @@ func (k *checker) garbage() error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(indexes)) {
+		// The index of WithLimit, whose name starts with a comma, is never in the registry.
+		if _, registered := k.states[name]; !registered && !strings.HasPrefix(name, ",") {
+			k.warnUnbuilt(name)
+		}
 		if err := k.reportDamage(k.index(name)); err != nil {
 			return err
 		}
@@ -87,7 +91,7 @@ func (k *checker) collect(key string, guards []backend.Op, detail string) error 
 	}
 	// A key may outlive its root by the drift.
 	expiring := replies[1][0].Present && time.Until(time.UnixMilli(numberIn(replies[1]))) < drift
-	if typeIn(replies[0]) == backend.TypeNone || expiring || slices.ContainsFunc(replies[2:], func(r backend.Reply) bool { return r[0].Text != "1" }) {
+	if typeIn(replies[0]) == backend.TypeNone || expiring || !allHold(replies[2:]) {
 		return nil
 	}
 	if k.repair {

@@ -1,9 +1,11 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -19,7 +21,12 @@ type head struct {
 	id, key, doc   string
 	rev            string
 	next, deadline int64
+	// entries are the index entries that the meta hash records, by index and then by value.
+	entries []layout.Entry
 }
+
+// sameAs reports whether no write has changed the object between two readings. Another program moves no rev.
+func (h head) sameAs(other head) bool { return h.rev == other.rev && h.doc == other.doc }
 
 func (c *Collection) readHead(ctx context.Context, id string) (head, error) {
 	if err := layout.CheckID(id); err != nil {
@@ -36,7 +43,10 @@ func (c *Collection) readHead(ctx context.Context, id string) (head, error) {
 		return head{}, fault.At(key, "", fault.ErrNotFound)
 	}
 	meta := layout.ParseMeta(replies[2])
-	h := head{id, key, replies[0][0].Text, meta.Rev, meta.NextOrder(), numberIn(replies[1])}
+	slices.SortFunc(meta.Entries, func(a, b layout.Entry) int {
+		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.Value, b.Value))
+	})
+	h := head{id: id, key: key, doc: replies[0][0].Text, rev: meta.Rev, next: meta.NextOrder(), deadline: numberIn(replies[1]), entries: meta.Entries}
 	return h, checkStoredRoot(key, h.doc)
 }
 
@@ -63,7 +73,7 @@ func (c *Collection) snapshot(ctx context.Context, id string, w io.Writer, buffe
 		if err != nil {
 			return err
 		}
-		if after.rev != before.rev || after.doc != before.doc {
+		if !after.sameAs(before) {
 			return errChanged
 		}
 		return rendered

@@ -10,7 +10,8 @@ import (
 
 type checkCommand struct {
 	CollectionArg
-	Repair bool `help:"Remove orphan keys and dead index entries, and finish deletes. It is safe beside running writers."`
+	Repair bool              `help:"Remove orphan keys and dead index entries, and finish deletes. It is safe beside running writers."`
+	Zero   map[string]string `placeholder:"FIELD=TEXT" mapsep:"none" help:"The text of a unique field's zero value, which many objects may have. Repeat it for each field."`
 }
 
 type problemLine struct {
@@ -31,6 +32,7 @@ func (cmd checkCommand) Run(s *session) error {
 	if err != nil {
 		return err
 	}
+	c.Zeros = cmd.Zero
 	var totals totalsLine
 	report := func(f *admin.Finding) error {
 		outcome := " (repaired)"

@@ -183,3 +183,23 @@ func TestStoredTextCannotControlATerminal(t *testing.T) {
 	require.Contains(t, run(t, "", "ls", "building").stdout, `"x\x1b[2J\u009b\u202e\x7f\r\U000e0001"`)
 	require.Contains(t, run(t, "", "get", "building", nasty).stdout, `"name":"x\u001b[2J\u009b\u202e\u007f\r\udb40\udc01"`)
 }
+
+func TestCheckReportsFaultyIndexes(t *testing.T) {
+	type user struct {
+		automap.Root
+		ID    string `json:"id"`
+		Email string `json:"email" automap:"unique"`
+	}
+	server, _ := start(t)
+	users, err := automap.NewRepository[user](goredis.New(testbed.GoRedisClient(t, server.Addr)))
+	require.NoError(t, err)
+	require.NoError(t, users.Save(t.Context(), &user{ID: "a", Email: "x;y=z"}))
+	server.Must(t, "DEL", "user::index:email")
+	play(t, step{"check user --repair", 4, `missing-index user::index:email: .*call Reindex\n.*remaining: 1`, ``})
+	require.NoError(t, users.Save(t.Context(), &user{ID: "b", Email: "x;y=z"}))
+	const lost = `missing-index-entry user:a: .*"email".*call Reindex\n`
+	play(t,
+		step{"check user", 4, lost + `duplicate-value user:b: "user:a" has the same value .*remaining: 2`, ``},
+		step{"check user --zero email=x;y=z", 4, lost + `objects: 2, problems: 1, remaining: 1`, ``},
+	)
+}
