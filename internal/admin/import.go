@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
@@ -34,6 +33,7 @@ type importer struct {
 	indexes []string
 	// writing says that the first write has been prepared.
 	writing bool
+	clock   serverClock
 	result  Imported
 }
 
@@ -56,6 +56,7 @@ func (db Database) Import(ctx context.Context, input io.Reader, overwrite bool, 
 	if err != nil {
 		return Imported{}, err
 	}
+	db.warnOfMissingFlag(spelling{prefix: header.Prefix, hashTags: header.HashTags})
 	im := &importer{Collection: c, ctx: ctx, overwrite: overwrite, refused: refused, indexes: header.Indexes}
 	err = im.objects(rr, source)
 	if im.writing {
@@ -65,6 +66,15 @@ func (db Database) Import(ctx context.Context, input io.Reader, overwrite bool, 
 		}
 	}
 	return im.result, err
+}
+
+// warnOfMissingFlag warns if an import lacks a flag that its export had. A new prefix is no oversight.
+func (db Database) warnOfMissingFlag(source spelling) {
+	lostPrefix := source.prefix != "" && db.Prefix == ""
+	lostTags := source.hashTags && !db.HashTags && source.prefix == db.Prefix
+	if lostPrefix || lostTags {
+		db.warn("the export was made %s, and its objects are stored %s", source, db.spelling())
+	}
 }
 
 func (im *importer) objects(rr *recordReader, source layout.Collection) error {
@@ -122,10 +132,12 @@ func (im *importer) markUnbuilt(names []string) error {
 var errTaken = fault.New(fault.ErrExists, "another object has this id: --overwrite replaces it")
 
 func (im *importer) object(p *parcel) error {
-	expired := func() bool { return p.deadline != 0 && p.deadline <= time.Now().UnixMilli() }
 	fingerprint := p.fingerprint()
 	for range attempts {
-		if expired() {
+		switch expired, err := im.expired(p); {
+		case err != nil:
+			return err
+		case expired:
 			im.result.Expired++
 			return nil
 		}
@@ -150,8 +162,25 @@ func (im *importer) object(p *parcel) error {
 			}
 			return err
 		}
+		// The deadline may be what stopped the delivery, on a node whose clock is ahead of the one that was read.
+		im.clock = serverClock{}
 	}
 	return errDisplaced
+}
+
+// expired reports whether a parcel is past its deadline on the server's clock.
+func (im *importer) expired(p *parcel) (bool, error) {
+	if p.deadline == 0 {
+		return false, nil
+	}
+	if !im.clock.isSet() {
+		clock, err := im.readClock(im.ctx, p.key)
+		if err != nil {
+			return false, err
+		}
+		im.clock = clock
+	}
+	return im.clock.passed(p.deadline), nil
 }
 
 // vacate clears the way for a parcel.
