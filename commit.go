@@ -27,6 +27,9 @@ func (r *Repository[T]) Deleting(object *T, options ...Option) Change {
 // Commit applies all the changes atomically, or none. An object that has not changed is still checked, so a Commit
 // can depend on it. Commit does not retry: after ErrConflict, fetch the objects again.
 //
+// nil means that this call applied the changes. If the reply to a Commit that only deletes is lost, nothing is left to
+// show who deleted the objects, and the error is ErrOutcomeUnknown.
+//
 // The repositories must share one backend value and, on a cluster, the objects one id. Otherwise the error is
 // ErrUnsupported.
 func Commit(ctx context.Context, changes ...Change) error {

@@ -18,6 +18,8 @@ import (
 // rev and the value in memory as they are. A write conflicts with nobody, is ErrOutcomeUnknown if its reply is lost,
 // and is refused inside an Update callback. The value is in memory after With, the eager tag or an assignment.
 //
+// Assigning a field that was loaded makes Save fail with ErrConflict if someone else has changed it in between.
+//
 // If a field was added to the struct after an object was stored, the first write to it also adds its marker to the
 // object. That one write changes the rev, as IfRev sees it, but makes no Save conflict.
 type Counter struct {

@@ -31,7 +31,7 @@ var (
 	// ErrUnsupported is something that the backend cannot do, such as a Commit across cluster slots.
 	ErrUnsupported = backend.ErrUnsupported
 	// ErrOutcomeUnknown is a write that may or may not have been applied. The next Save of the same object finds
-	// out first, so calling it again stores nothing twice.
+	// out first, so calling it again stores nothing twice, unless it creates an object that was deleted meanwhile.
 	ErrOutcomeUnknown = fault.ErrOutcomeUnknown
 	// ErrNotReplicated is a write that the primary has applied, but too few replicas confirmed. It needs a driver's
 	// WithWait option. The call's other results are valid, and the write must not be repeated.

@@ -45,10 +45,10 @@ func WithTTL(d time.Duration) RepoOption {
 	}}
 }
 
-// WithLimit keeps at most n objects: after each create, those older than the newest n are deleted whole. While
-// creates are in flight the collection can hold one more for each, and an object that has expired may count until
-// its index entry is swept. Objects from before the option was set count
-// once Reindex has run.
+// WithLimit keeps the newest n objects: after a create, an object that has n newer ones is deleted whole. While
+// creates are in flight the collection can hold one more for each. To be sure of the count, a create in a full
+// collection checks all n. So a limit over 5,000 lets the collection grow by a hundredth before it is cut back.
+// Objects from before the option was set count once Reindex has run.
 func WithLimit(n int) RepoOption {
 	return RepoOption{func(c *store.Config) error {
 		if c.Limit = n; n <= 0 {

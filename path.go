@@ -33,7 +33,8 @@ func FetchItem[I, T any](ctx context.Context, r *Repository[T], path Path, optio
 }
 
 // UpdateItem is Update for the item at a path. It changes the object's rev, but not the root's own fields, so an
-// updated tag there stays as it is. Calls for different items do not conflict with each other.
+// updated tag there stays as it is. Calls for different items do not conflict with each other, unless fn changes a
+// LazyList that it has read by Get or All.
 func UpdateItem[I, T any](ctx context.Context, r *Repository[T], path Path, fn func(*I) error, options ...Option) (*I, error) {
 	return call(ctx, r.unwrap(), "UpdateItem", options, loading, func(c *store.Call, o store.Options) (*I, error) {
 		return pointer[I](c.UpdateItem(reflect.TypeFor[I](), path, callback(fn), o))

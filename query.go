@@ -16,7 +16,8 @@ type Query struct {
 	Field string
 	// In lists the values to match. If it is empty but not nil, nothing matches. A Ref's value is its id.
 	In []any
-	// Min and Max bound a range, and are part of it. Either may be nil.
+	// Min and Max bound a range, and are part of it. Either may be nil. Numbers, times and addresses that are stored
+	// as text, as a big.Int is, need an order= tag on their field.
 	Min, Max any
 	// Desc reverses the order.
 	Desc bool
@@ -35,6 +36,8 @@ func (r *Repository[T]) FetchBy(ctx context.Context, field string, value any, op
 
 // Find returns the objects that match. If there may be more than Limit, next is the After of the following page,
 // which can turn out empty. Each object is a snapshot of its own, and matched when it was read.
+//
+// Damaged objects are left out and reported as ErrCorrupt. With that error, Find still returns the others, and next.
 func (r *Repository[T]) Find(ctx context.Context, q Query, options ...Option) (objects []*T, next string, err error) {
 	err = errOnly(call(ctx, r.unwrap(), "Find", options, loading, func(c *store.Call, o store.Options) (nothing, error) {
 		found, cursor, err := c.Find(store.Query(q), o)
@@ -52,7 +55,8 @@ func (r *Repository[T]) Count(ctx context.Context, q Query, options ...Option) (
 }
 
 // UpdateWhere calls Update for each object that matches, and returns how many there were. It is atomic for each
-// object, and not for all: it stops at the first error, and returns the count up to there.
+// object, and not for all. It goes on past damaged objects, and reports them as ErrCorrupt at the end. At any other
+// error it stops. The count is valid with an error too.
 func (r *Repository[T]) UpdateWhere(ctx context.Context, q Query, fn func(*T) error, options ...Option) (count int, err error) {
 	err = errOnly(call(ctx, r.unwrap(), "UpdateWhere", options, loading|expiring, func(c *store.Call, o store.Options) (_ nothing, err error) {
 		count, err = c.UpdateWhere(store.Query(q), callback(fn), o)
@@ -61,7 +65,8 @@ func (r *Repository[T]) UpdateWhere(ctx context.Context, q Query, fn func(*T) er
 	return count, err
 }
 
-// DeleteWhere deletes each object that matches, and counts as UpdateWhere does.
+// DeleteWhere deletes each object that matches, and counts and reports as UpdateWhere does. It counts only what it
+// is known to have deleted itself: after a lost reply it goes on, and reports that object as ErrOutcomeUnknown.
 func (r *Repository[T]) DeleteWhere(ctx context.Context, q Query, options ...Option) (count int, err error) {
 	err = errOnly(call(ctx, r.unwrap(), "DeleteWhere", options, 0, func(c *store.Call, _ store.Options) (_ nothing, err error) {
 		count, err = c.DeleteWhere(store.Query(q))
@@ -72,7 +77,10 @@ func (r *Repository[T]) DeleteWhere(ctx context.Context, q Query, options ...Opt
 
 // Reindex adds the index entries that are missing and removes those that are dead. Call it after adding, changing or
 // removing an index tag, once every writer runs the new struct. It is safe beside those writers, and changes the rev
-// only of objects whose entries were wrong. It is ErrDuplicate if two objects have one value of a unique field.
+// only of objects whose entries were wrong.
+//
+// It does every object that it can, and its error names up to 100 others. Damaged ones are ErrCorrupt, and the indexes
+// are built without them. Objects that share a unique value are ErrDuplicate, and that index is not built.
 func (r *Repository[T]) Reindex(ctx context.Context, options ...Option) error {
 	return errOnly(call(ctx, r.unwrap(), "Reindex", options, 0, func(c *store.Call, _ store.Options) (nothing, error) { return nothing{}, c.Reindex() }))
 }

@@ -12,6 +12,8 @@ import (
 )
 
 // Repository stores objects of the struct type T, which embeds Root. It is safe for concurrent use. One object is not.
+//
+// An id that is given as text is read as a value of the id's type, so "007" and "7" name one object if that is an integer.
 type Repository[T any] struct{ store *store.Store }
 
 // NewRepository checks the model and the options. It does no I/O. Its error names each field that automap cannot
@@ -93,6 +95,8 @@ func callback[T any](fn func(*T) error) func(reflect.Value) error {
 // A new object is created, or the error is ErrExists. Of one that was fetched or saved before, only what has
 // changed is written; the error is ErrConflict if another writer came between, and ErrNotFound if it is gone. With
 // no change, Save checks the rev and keeps it. A new object with IfRev replaces the stored one.
+//
+// It is also ErrConflict if a lazy field was loaded and then assigned, and someone else has changed it in between.
 func (r *Repository[T]) Save(ctx context.Context, object *T, options ...Option) error {
 	return errOnly(call(ctx, r.unwrap(), "Save", options, conditional|expiring, func(c *store.Call, o store.Options) (nothing, error) {
 		return nothing{}, c.Commit(store.Change{Store: c.Store, Object: valueOf(object), Options: o})
@@ -100,7 +104,8 @@ func (r *Repository[T]) Save(ctx context.Context, object *T, options ...Option) 
 }
 
 // Replace creates the object or overwrites it, whatever its rev. Lazy fields that were neither loaded nor changed
-// keep what is stored, and so do the deadline and members that the struct does not know.
+// keep what is stored, and so do the deadline and members that the struct does not know. One that was assigned is
+// overwritten, even if it has changed since it was loaded.
 func (r *Repository[T]) Replace(ctx context.Context, object *T, options ...Option) error {
 	return errOnly(call(ctx, r.unwrap(), "Replace", options, conditional|expiring, func(c *store.Call, o store.Options) (nothing, error) {
 		return nothing{}, c.Replace(valueOf(object), o)
@@ -145,8 +150,9 @@ func (r *Repository[T]) FetchOrCreate(ctx context.Context, id string, load func(
 	})
 }
 
-// All yields, in no order, each object that exists for the whole iteration. It scans the keyspace. A damaged object
-// yields its error and the iteration goes on. Any other error ends it.
+// All yields, in no order, each object that exists for the whole iteration. It scans the keyspace. A damaged object,
+// or one whose Ref is to be loaded from a damaged one, yields its error and the iteration goes on. Any other error
+// ends it.
 func (r *Repository[T]) All(ctx context.Context, options ...Option) iter.Seq2[*T, error] {
 	return sequence(func(yield func(*T, error) bool) error {
 		return errOnly(call(ctx, r.unwrap(), "All", options, loading, func(c *store.Call, o store.Options) (nothing, error) {

@@ -24,7 +24,7 @@ func userID(i int) string    { return fmt.Sprintf("user-%07d", i) }
 func email(id string) string { return id + "@example.com" }
 
 func indexSections() []section {
-	return []section{{"index/FetchBy", fetchBy}, {"index/Save", saveUnindexed}}
+	return []section{{"index/FetchBy", fetchBy}, {"index/Save", saveUnindexed}, {"index/limit", createAtLimit}}
 }
 
 func users(r *rig, name string, options ...automap.RepoOption) (*automap.Repository[user], error) {
@@ -123,4 +123,37 @@ func saveUnindexed(ctx context.Context, r *rig) error {
 		return err
 	}
 	return same("the logins", u.Logins, stored.Logins)
+}
+
+// createAtLimit compares creates in full collections, where each must find the oldest object and evict it.
+func createAtLimit(ctx context.Context, r *rig) error {
+	if err := r.flush(ctx); err != nil {
+		return err
+	}
+	var contenders []contender
+	for _, limit := range []int{10, 100, 1000, 5000} {
+		if limit > r.effort.manyStored/10 {
+			break
+		}
+		name := fmt.Sprint("limit ", limit)
+		repo, err := users(r, name, automap.WithLimit(limit))
+		if err != nil {
+			return err
+		}
+		created := 0
+		create := func(int) error {
+			created++
+			return repo.Save(ctx, &user{ID: userID(created), Email: email(userID(created))})
+		}
+		for range limit {
+			if err := create(0); err != nil {
+				return err
+			}
+		}
+		contenders = append(contenders, contender{name: name, reference: len(contenders) == 0, do: create, check: func() error {
+			n, err := repo.Count(ctx, automap.Query{Field: "email"})
+			return errors.Join(err, same("the number of objects", limit, n))
+		}})
+	}
+	return r.compare(ctx, contenders)
 }

@@ -3,6 +3,7 @@ package model
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/automap/automap/internal/codec"
 	"github.com/automap/automap/internal/layout"
@@ -72,12 +73,20 @@ func (b *builder) checkDeclaration(t reflect.Type, owner string) bool {
 			own = false
 		case f.Anonymous && !f.IsExported() && f.Type.Kind() == reflect.Pointer && codec.Visible(f) && !codec.Custom(t):
 			b.refuse(label, "an embedded pointer to an unexported struct cannot be decoded: embed it by value, or export it")
+		case (kindOf(inner) != 0 || isRef(inner)) && inlined(f):
+			b.refuse(label, "a field type of automap has no members to embed, and would never be stored: give the field a JSON name")
 		case !f.IsExported() && kindOf(inner) != 0:
 			b.refuse(label, "an unexported %s would never be stored: export the field", kindOf(inner))
 		}
 		b.checkTags(t, f, label)
 	}
 	return own
+}
+
+// inlined reports whether a field's json tag asks for its members to go into the outer object.
+func inlined(f reflect.StructField) bool {
+	options := strings.Split(f.Tag.Get("json"), ",")
+	return options[0] == "" && slices.Contains(options, "embed")
 }
 
 // checkItem refuses an item type whose lazy fields could lose their place or their writes.

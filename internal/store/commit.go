@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
@@ -18,6 +19,8 @@ type transaction struct {
 	plan   backend.WritePlan
 	// fenced is the part whose object's fence guards the write, or nil.
 	fenced *part
+	// outcome is set once a repeated call has found out what became of the write.
+	outcome atomic.Pointer[error]
 }
 
 func draft(drafters []drafter, known fences) (*transaction, error) {

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"github.com/automap/automap/backend"
@@ -136,24 +137,58 @@ func (c *Call) prune(entries []entry) ([]entryState, error) {
 	return states, err
 }
 
-// eachLive gives fn the live entries of an index, in order or in reverse, and removes the dead ones on its way.
-func (c *Call) eachLive(index string, desc bool, fn func(entry) error) error {
-	s := &search{Call: c, index: &model.Index{Name: index}, desc: desc, rest: []lexRange{{"-", "+"}}, checked: true, width: 1}
+// eachLive gives fn the live entries in a range of an index, in order or in reverse. It removes the dead ones.
+func (c *Call) eachLive(index string, within lexRange, desc bool, fn func(entry) error) error {
+	s := &search{Call: c, index: &model.Index{Name: index}, desc: desc, rest: []lexRange{within}, checked: true, width: 1}
 	for {
 		entries, err := s.next(countPage)
 		if err != nil || len(entries) == 0 {
 			return err
 		}
-		states, err := c.prune(entries)
-		for i := 0; err == nil && i < len(states); i++ {
-			if states[i] == live {
-				err = fn(entries[i])
-			}
+		entries, err = c.keepLive(entries)
+		for i := 0; err == nil && i < len(entries); i++ {
+			err = fn(entries[i])
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// keepLive returns those of the entries that are live, and removes the dead ones from their index.
+func (c *Call) keepLive(entries []entry) ([]entry, error) {
+	if !c.info.Sharded && c.allLive(entries) {
+		return entries, nil
+	}
+	states, err := c.prune(entries)
+	var kept []entry
+	for i, state := range states {
+		if state == live {
+			kept = append(kept, entries[i])
+		}
+	}
+	return kept, err
+}
+
+// allLive checks for the common case with one plan, which costs the server less than a plan for each entry does.
+func (c *Call) allLive(entries []entry) bool {
+	records, roots := make([]backend.Op, len(entries)), make([]backend.Op, len(entries))
+	for i, e := range entries {
+		root := c.Collection.Root(e.id)
+		records[i] = backend.Op{Kind: backend.HMGet, Key: layout.MetaKey(root), Args: []string{e.Field()}}
+		roots[i] = backend.Op{Kind: backend.Type, Key: root}
+	}
+	replies, err := c.read(slices.Concat(records, roots)...)
+	if err != nil {
+		return false
+	}
+	tokens, types := replies[:len(entries)], replies[len(entries):]
+	for i, e := range entries {
+		if e.id == "" || tokens[i][0].Text != e.Token || types[i][0].Text == string(backend.TypeNone) {
+			return false
+		}
+	}
+	return true
 }
 
 const (

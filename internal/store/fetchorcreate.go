@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"errors"
 	"reflect"
 
@@ -27,8 +26,13 @@ func (c *Call) FetchOrCreate(id string, produce func() (reflect.Value, error), o
 			return reflect.Value{}, err
 		}
 		if object.IsValid() && Applied(err) {
-			if fetched, fetchErr := c.fetchSelected(id, o); fetched.IsValid() || fetchErr != nil {
-				return fetched, cmp.Or(fetchErr, err)
+			fetched, fetchErr := c.fetchSelected(id, o)
+			if fetchErr != nil {
+				// An error of any other class would say that nothing was stored.
+				return reflect.Value{}, fault.New(fault.ErrOutcomeUnknown, "the object was stored, but fetching it failed, so call again: %w", Classify(fetchErr))
+			}
+			if fetched.IsValid() {
+				return fetched, err
 			}
 			return object, err
 		}

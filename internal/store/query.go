@@ -26,6 +26,8 @@ type Query struct {
 // lexRange is a range of members, with its bounds as ZRangeByLex takes them.
 type lexRange struct{ min, max string }
 
+var wholeIndex = lexRange{"-", "+"}
+
 // valueRange holds the entries with values from low to high. No value or id has a zero byte, which ends each.
 func valueRange(low, high string) lexRange { return lexRange{"[" + low + "\x00", "(" + high + "\x01"} }
 
@@ -83,7 +85,7 @@ func (s *search) bound(q Query) error {
 	if q.In != nil {
 		return s.match(q.In)
 	}
-	r := lexRange{"-", "+"}
+	r := wholeIndex
 	if q.Min != nil {
 		low, err := s.index.Bound(q.Min)
 		if err != nil {

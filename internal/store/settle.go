@@ -144,6 +144,20 @@ func (p pending) Token() string { return p.transaction.token }
 
 var errEarlier = errors.New("an earlier write of this object lost its reply: fetch the object again")
 
+// settleOnce settles a pending transaction, and keeps the outcome for its other objects. Were each to ask again,
+// one could learn it and the next fail to, and the repeated Commit would no longer be recognised as a repetition.
+func (c *Call) settleOnce(t *transaction) error {
+	if known := t.outcome.Load(); known != nil {
+		return *known
+	}
+	insist := !slices.ContainsFunc(t.parts, func(p *part) bool { return p.role != creates && len(p.ops) > 0 })
+	err := c.settle(t, errEarlier, insist)
+	if !errors.Is(err, fault.ErrOutcomeUnknown) {
+		t.outcome.Store(&err)
+	}
+	return err
+}
+
 // settleEarlier settles the pending write of an object, so that its edits are stored once. If that write was
 // applied, it returns the object's part in it, with an error only if no replica confirmed it.
 func (c *Call) settleEarlier(b *field.Baseline) (*part, error) {
@@ -153,12 +167,11 @@ func (c *Call) settleEarlier(b *field.Baseline) (*part, error) {
 		return nil, nil
 	}
 	t := earlier.transaction
-	insist := !slices.ContainsFunc(t.parts, func(p *part) bool { return p.role != creates && len(p.ops) > 0 })
 	c = c.on(earlier.part.Store)
 	// The part is shared with the other objects of a commit, and its snapshot is too old to be cached.
 	own := *earlier.part
 	own.after = nil
-	switch err := c.conclude(t, []*part{&own}, func() error { return c.settle(t, errEarlier, insist) }); {
+	switch err := c.conclude(t, []*part{&own}, func() error { return c.settleOnce(t) }); {
 	case Applied(err):
 		return &own, fault.At(own.key, "", err)
 	case errors.Is(err, fault.ErrOutcomeUnknown):

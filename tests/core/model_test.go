@@ -54,6 +54,9 @@ func TestModelsThatAreRefused(t *testing.T) {
 		embeds    struct{ automap.LazyList[Person] }
 		embedsPtr struct{ *hidden }
 		private   struct{ flats automap.List[*Flat] } //nolint:unused // The model check finds it.
+		inlines   struct {
+			Mail automap.AppendList[Mail] `json:",embed"` //nolint:staticcheck // The JSON module knows the option.
+		}
 		namedRoot struct{ R automap.Root }
 		itemPtrID struct{ ID *string }
 		badTags   struct {
@@ -99,6 +102,7 @@ func TestModelsThatAreRefused(t *testing.T) {
 		"the same in a LazyList":        {modelError[Box[automap.LazyList[Flat]]](), "Box.V", "use LazyList[*Flat]"},
 		"a pointer to a list":           {modelError[Box[*automap.List[int]]](), "Box.V", "remove the pointer"},
 		"an embedded lazy type":         {modelError[Box[embeds]](), "embeds.LazyList", "give the field a name"},
+		"a lazy field tagged embed":     {modelError[Box[inlines]](), "inlines.Mail", "give the field a JSON name"},
 		"a redefined lazy type":         {modelError[Box[redefined]](), "Box.V", "alias"},
 		"a marshaler over a list":       {modelError[Box[marshaled]](), "marshaled", "remove it"},
 		"an unexported list":            {modelError[Box[private]](), "private.flats", "export the field"},

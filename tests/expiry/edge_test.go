@@ -110,7 +110,8 @@ func TestAWriteAtTheDeadlineLeavesTheObjectWholeOrGone(t *testing.T) {
 					require.ErrorIs(t, writeErr, automap.ErrNotFound, name)
 					require.ErrorIs(t, err, automap.ErrNotFound, "%s: the write found the object gone", name)
 				}
-				if !errors.Is(err, automap.ErrNotFound) {
+				renewed := writeErr == nil && name != "create a key"
+				if renewed || !errors.Is(err, automap.ErrNotFound) {
 					require.NoError(t, err)
 					require.Equal(t, want, sizeOf(got), name)
 				}
@@ -152,20 +153,24 @@ func TestASlidingSessionIsWholeOrGone(t *testing.T) {
 		Seen time.Time               `json:"seen" automap:"updated,expires=5ms"`
 		Log  automap.AppendList[int] `json:"log"`
 	}
+	deadlineOf := func(s *session) time.Time { return s.Seen.Add(5 * time.Millisecond).Truncate(time.Millisecond) }
 	together(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, repo, random := t.Context(), open[session](t, bed.Backend), rand.New(rand.NewPCG(3, 4))
 		for i := range 2 * attempts() {
 			s := &session{ID: strconv.Itoa(i), Log: automap.AppendListOf(1)}
 			require.NoError(t, repo.Save(ctx, s))
-			at := s.Seen.Add(5 * time.Millisecond).Truncate(time.Millisecond)
-			spinUntil(at.Add(time.Duration(random.IntN(1500)-700) * time.Microsecond))
+			spinUntil(deadlineOf(s).Add(time.Duration(random.IntN(1500)-700) * time.Microsecond))
 			s.Log.Add(2)
-			if err := repo.Save(ctx, s); err != nil {
-				require.ErrorIs(t, err, automap.ErrNotFound)
-			}
+			saveErr := repo.Save(ctx, s)
 			got, err := repo.Fetch(ctx, s.ID, automap.With("log"))
-			if !errors.Is(err, automap.ErrNotFound) {
-				require.NoError(t, err)
+			switch {
+			case saveErr != nil:
+				require.ErrorIs(t, saveErr, automap.ErrNotFound)
+				require.ErrorIs(t, err, automap.ErrNotFound)
+			case err != nil:
+				require.ErrorIs(t, err, automap.ErrNotFound)
+				require.False(t, time.Now().Before(deadlineOf(s)), "the session is gone before its new deadline")
+			default:
 				require.Equal(t, []int{1, 2}, got.Log.Items())
 			}
 		}

@@ -124,6 +124,44 @@ func TestALargeLimitTakesNoObjectForADeadEntry(t *testing.T) {
 	})
 }
 
+func TestAVeryLargeLimitIsEnforcedInBatches(t *testing.T) {
+	const limit, slack = 5100, 51
+	bed := testbed.Memory.New(t)
+	counting := testbed.Count(bed.Backend)
+	repo, created := open[Plain](t, counting, automap.WithLimit(limit)), 0
+	create := func(ctx context.Context, options ...automap.Option) {
+		created++
+		require.NoError(t, repo.Save(ctx, &Plain{ID: fmt.Sprint(created)}, options...))
+	}
+	for range limit + slack {
+		create(t.Context())
+	}
+	assert.Less(t, len(counting.Reads()), 10*created, "no create has counted the objects")
+	require.Len(t, objectKeys(bed), 2*(limit+slack))
+	_, err := repo.Update(t.Context(), "2000", func(*Plain) error { return nil }, automap.TTL(time.Millisecond))
+	require.NoError(t, err)
+	bed.Pass(time.Millisecond)
+
+	// No create has the time for a whole count, so each goes on where the last one stopped.
+	for slices.Contains(objectKeys(bed), "user:1") {
+		require.Less(t, created, limit+2*slack)
+		ctx, cancel := context.WithCancel(t.Context())
+		pages := 0
+		counting.SetHooks(testbed.Hooks{BeforeRead: func(plans []backend.ReadPlan) error {
+			if plans[0].Ops[0].Kind == backend.ZRevRangeByLex {
+				pages++
+			}
+			if pages > 4 {
+				cancel()
+			}
+			return nil
+		}})
+		create(ctx)
+		cancel()
+	}
+	assert.InDelta(t, limit+2, len(objectKeys(bed))/2, 2, "all but the creates that came during the count")
+}
+
 func TestLimitOnABatchAndOnOlderObjects(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, repo := t.Context(), open[User](t, bed.Backend, automap.WithLimit(2))

@@ -100,6 +100,16 @@ func TestIndexDroppedAndAddedAgain(t *testing.T) {
 	})
 }
 
+func TestReindexForgetsTheEntriesOfAnIndexThatWasDroppedAndDeleted(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		save(t, open[Cased](t, bed.Backend), &Cased{ID: "a", Email: "x"})
+		bed.Load(backend.Dump{"user::index:email": {Type: backend.TypeNone}})
+		require.Contains(t, bed.Dump()["user:a::meta"].Hash, "ix:email:x")
+		require.NoError(t, open[Plain](t, bed.Backend).Reindex(t.Context()))
+		assert.NotContains(t, bed.Dump()["user:a::meta"].Hash, "ix:email:x")
+	})
+}
+
 func TestReindexRestoresALostIndex(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		repo := open[User](t, bed.Backend)

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -97,5 +98,39 @@ func TestACommitThatWasRefusedForATakenIDNeverAppliesLate(t *testing.T) {
 		result, err := bed.Backend.Write(ctx, delayed)
 		require.NoError(t, err)
 		assert.NotNil(t, result.Failed)
+	})
+}
+
+func TestARepeatedCommitIsSettledOnceForAllItsObjects(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		x, y := &account{ID: "x"}, &account{ID: "y"}
+		r := newAccounts(t, bed, x, y)
+		x.N, y.N = 1, 1
+		commit := func(ctx context.Context) error { return automap.Commit(ctx, r.Saving(x), r.Saving(y)) }
+		r.unsettled(commit)
+		r.rival("x")
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		r.counting.SetHooks(testbed.Hooks{AfterRead: func([]backend.ReadPlan, []backend.ReadResult) error { cancel(); return nil }})
+		require.NoError(t, commit(ctx), "one lookup answers for both objects")
+	})
+}
+
+func TestFetchOrCreateDoesNotDenyWhatItStored(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		r := newAccounts(t, bed)
+		r.counting.SetHooks(testbed.Hooks{AfterWrite: func(plan backend.WritePlan, _ backend.WriteResult) error {
+			if len(plan.Guards) > 0 && plan.Guards[0].Kind == backend.HasType {
+				r.counting.SetHooks(testbed.Hooks{BeforeRead: func([]backend.ReadPlan) error { return errDown }})
+			}
+			return nil
+		}})
+		_, err := r.FetchOrCreate(t.Context(), "x", func(context.Context) (*account, error) {
+			return &account{Log: automap.AppendListOf("loaded")}, nil
+		}, automap.With("log"))
+		require.ErrorIs(t, err, automap.ErrOutcomeUnknown)
+		require.ErrorIs(t, err, errDown)
+		r.counting.SetHooks(testbed.Hooks{})
+		assert.Equal(t, []string{"loaded"}, r.log("x"))
 	})
 }
