@@ -165,7 +165,7 @@ func (c *client) askUntilKnown(fn func(context.Context) error) (r result, repeat
 	r = c.ask(fn)
 	for n := 0; r.outcome == unknown && n < maxRepeats && c.chance(0.8); n++ {
 		again := c.askAs(repeatedCall, fn)
-		r.call, r.end, repeated = r.call+", again", again.end, true
+		r.call, r.end, repeated = fmt.Sprintf("%s, again (%s)", r.call, again.outcome), again.end, true
 		// Only these answers settle the earlier attempt. Any other is about the repetition alone.
 		if again.outcome == ok || again.outcome == conflict || again.outcome == notFound {
 			r.outcome = again.outcome

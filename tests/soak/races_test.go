@@ -70,7 +70,7 @@ func (u *user[T]) writeBeside(id int, p place) {
 }
 
 // ambush makes it likely that the request which carries a write meets a fault. Most other requests only prepare it.
-// The next call is then often cancelled too, so that it cannot find out what became of the write.
+// The client's next call is then often cancelled too, so that it cannot find out what became of the write.
 func (c *client) ambush(w *write) {
 	if w.baseRev != "" && c.chance(5*c.faultRate) {
 		c.network.ambush(w.baseRev)
