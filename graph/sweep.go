@@ -14,8 +14,15 @@ import (
 // assumedItems is the size up to which the server may look through a hash for markers, in place of a read.
 const assumedItems = "10000"
 
+// unlink removes a key whose owner is removed.
 func (p *planner) unlink(key string) {
 	p.write(backend.Unlink, key)
+	switch observed := p.Scope.Observations.Get(key); {
+	case observed.Seen() && !observed.Field.Kind.HasItems():
+		p.draft.Removed = append(p.draft.Removed, observed)
+	case p.Hash != "" && (observed != nil || p.Scope.Observations.Browsed(key)):
+		p.draft.NeedsRev = true
+	}
 	p.observe(key, nil)
 }
 
@@ -46,7 +53,8 @@ func (p *planner) walk(children []document.Child, key string, doc *snapshot.Doc,
 		}
 		_, inline := p.inline[child.Key]
 		switch known := doc.List(strings.TrimPrefix(child.Key, key)); {
-		case known != nil && doc.Adoption == nil && p.Hash == "":
+		case known != nil && doc.Adoption == nil:
+			p.assumeList(child.Key, known)
 			for _, item := range known.Docs {
 				p.walkItem(child.Item, child.Key, item, visit)
 			}

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -44,20 +45,21 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 		p.bindRefs(place.Item, reflect.Indirect(content.Items.Index(i)))
 	}
 	if whole && !empty && (len(args) == 0 || place.Kind.KeyType() != backend.TypeString) {
-		p.unlink(key)
+		p.write(backend.Unlink, key)
 	}
 	add := place.Kind.Add(key, args)
 	if len(args) > 0 {
-		p.draft.Ops = append(p.draft.Ops, add)
+		p.draft.Ops, p.draft.Fills = append(p.draft.Ops, add), true
 	}
 	observed := p.Scope.Observations.Get(key)
 	if _, inline := p.inline[key]; whole && !empty && !inline && observed.Seen() {
-		p.draft.Loaded = append(p.draft.Loaded, Loaded{place, key, snapshot.Digest(place.Kind.KeyType(), observed.Pieces...)})
+		p.draft.Overwritten = append(p.draft.Overwritten, observed)
 	}
-	if whole && state.Loaded {
-		observed = observed.Replaced(snapshot.ReadBack(add))
-	} else if observed != nil {
-		observed = observed.Extended(snapshot.ReadBack(add))
+	switch {
+	case whole && state.Loaded:
+		observed = cmp.Or(observed, &field.Observation{Key: key, Field: place.Field}).With(snapshot.ReadBack(add))
+	case observed != nil && len(args) > 0:
+		observed = observed.With(append(slices.Clip(observed.Pieces), snapshot.ReadBack(add))...)
 	}
 	p.observe(key, observed)
 	if !state.Loaded || merge {

@@ -54,8 +54,11 @@ type Draft struct {
 	Next int64
 	// Keys lists the keys that may exist beneath the document before the write.
 	Keys []string
-	// Loaded lists the fields that were loaded and then assigned. The write must not undo a change to them.
-	Loaded []Loaded
+	// Overwritten lists the AppendLists and live fields that were loaded and then assigned. Removed lists those that
+	// were loaded, and go with their owner.
+	Overwritten, Removed []*field.Observation
+	// Fills says that data is written to an AppendList or a live field. It may be that of a removed one, on the move.
+	Fills bool
 	// NeedsRev says that an item's write rests on other items that were read one by one, so only the rev guards it.
 	NeedsRev bool
 
@@ -63,12 +66,6 @@ type Draft struct {
 	// observed is what the object knows of its fields after the write, by their keys.
 	observed map[string]*field.Observation
 	scope    *field.Scope
-}
-
-// Loaded is an AppendList or a live field, and the digest of what it held when it was loaded.
-type Loaded struct {
-	model.Place
-	Key, Digest string
 }
 
 // ack is what a write does to a lazy field in memory.

@@ -1,17 +1,23 @@
 package field
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/snapshot"
 )
 
 // Observation is what a lazy field held in the store when an object loaded it, with that object's own saved changes.
 // An assignment may have been worked out from it, so Save makes sure that the store still holds the same.
 type Observation struct {
+	Key   string
+	Field *model.Field
+	// From is the place that was loaded. Its Site is nil once the object has written to the field.
+	From Handle
 	// Pieces is the data of an AppendList or a live field, each piece in the form of a reply that reads all of it.
 	Pieces []backend.Reply
 	// List is the data of a LazyList.
@@ -23,19 +29,12 @@ type Observation struct {
 // Seen reports whether the caller can have worked from the observation, which may be nil.
 func (o *Observation) Seen() bool { return o != nil && o.seen.Load() }
 
-// Replaced returns the observation after the object has assigned data to the field. o may be nil.
-func (o *Observation) Replaced(data backend.Reply) *Observation {
-	next := &Observation{Pieces: []backend.Reply{data}}
-	next.seen.Store(o.Seen())
-	return next
-}
+// Digest returns the digest of Pieces.
+func (o *Observation) Digest() string { return snapshot.Digest(o.Field.Kind.KeyType(), o.Pieces...) }
 
-// Extended returns the observation after the object has appended entries to the field. It keeps nil.
-func (o *Observation) Extended(entries backend.Reply) *Observation {
-	if o == nil || len(entries) == 0 {
-		return o
-	}
-	next := &Observation{Pieces: append(slices.Clip(o.Pieces), entries)}
+// With returns the observation after a write of the object's own, which has left the field with the given data.
+func (o *Observation) With(pieces ...backend.Reply) *Observation {
+	next := &Observation{Key: o.Key, Field: o.Field, Pieces: pieces}
 	next.seen.Store(o.Seen())
 	return next
 }
@@ -53,6 +52,19 @@ func (all *Observations) Get(key string) *Observation {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	return all.byKey[key]
+}
+
+// Seen returns, in the order of their keys, the observations of AppendLists and live fields that the caller has seen.
+func (all *Observations) Seen() []*Observation {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	var seen []*Observation
+	for _, key := range slices.Sorted(maps.Keys(all.byKey)) {
+		if o := all.byKey[key]; o.Seen() && !o.Field.Kind.HasItems() {
+			seen = append(seen, o)
+		}
+	}
+	return seen
 }
 
 // Put sets the observation of a field. nil removes it.

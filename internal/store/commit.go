@@ -9,6 +9,7 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
 )
 
 // transaction is one attempt at a write.
@@ -23,7 +24,17 @@ type transaction struct {
 	outcome atomic.Pointer[error]
 }
 
-func draft(drafters []drafter, known fences) (*transaction, error) {
+// findings is what the refused attempts of one commit have learned for the next.
+type findings struct {
+	// metas holds, by root key, the meta hash of each object whose fence had moved.
+	metas map[string]layout.Meta
+	// inline holds the keys of the loaded fields whose data turned out to be inline.
+	inline map[string]bool
+}
+
+func newFindings() *findings { return &findings{map[string]layout.Meta{}, map[string]bool{}} }
+
+func draft(drafters []drafter, known *findings) (*transaction, error) {
 	t := &transaction{token: newToken()}
 	keys := map[string]bool{}
 	for _, d := range drafters {
@@ -36,6 +47,9 @@ func draft(drafters []drafter, known fences) (*transaction, error) {
 		}
 		keys[p.key], t.token = true, cmp.Or(p.token, t.token)
 		t.parts = append(t.parts, p)
+	}
+	if err := t.requireAsLoaded(known); err != nil {
+		return nil, err
 	}
 	t.requireFence(known)
 	for _, p := range t.parts {
@@ -64,7 +78,7 @@ var errAgain = errors.New("a rival got in the way")
 
 // commit applies the parts as one write. It tries again for as long as only its own preparations fail.
 func (c *Call) commit(drafters ...drafter) error {
-	pace, known := c.contention(), fences{}
+	pace, known := c.contention(), newFindings()
 	for attempt, lost := 0, 0; ; attempt++ {
 		t, err := draft(drafters, known)
 		if err != nil {

@@ -12,11 +12,8 @@ import (
 // then apply after the caller was told that it had not. Such a write is also guarded by the fence of one of its
 // objects, a token that is changed to rule out every copy still on its way.
 
-// fences holds, by root key, the meta hashes that a commit has read because its objects' fences had moved.
-type fences map[string]layout.Meta
-
 // requireFence guards the transaction by a fence, if it needs one and writes an object that exists.
-func (t *transaction) requireFence(known fences) {
+func (t *transaction) requireFence(known *findings) {
 	i := slices.IndexFunc(t.parts, func(p *part) bool { return p.role != creates && len(p.ops) > 0 })
 	if i < 0 || !slices.ContainsFunc(t.parts, func(p *part) bool { return p.revocable }) {
 		return
@@ -27,7 +24,7 @@ func (t *transaction) requireFence(known fences) {
 		// Its draft has the guard already.
 		return
 	}
-	meta, moved := known[p.key]
+	meta, moved := known.metas[p.key]
 	if !moved {
 		meta = p.meta
 	} else if p.after != nil {
@@ -37,7 +34,7 @@ func (t *transaction) requireFence(known fences) {
 	p.require(meta.Unchanged(p.key, layout.Fence), func(backend.Reply) error {
 		replies, err := p.read(backend.Op{Kind: backend.HGetAll, Key: layout.MetaKey(p.key)})
 		if err == nil {
-			known[p.key] = layout.ParseMeta(replies[0])
+			known.metas[p.key] = layout.ParseMeta(replies[0])
 		}
 		return err
 	})

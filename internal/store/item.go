@@ -165,9 +165,6 @@ func (c *Call) itemDrafter(change *graph.Change, meta layout.Meta) drafter {
 			p.require(p.meta.Unchanged(p.key, layout.Rev), conflict)
 		}
 		p.assume(change, d)
-		if err := p.requireAsLoaded(d.Loaded); err != nil {
-			return nil, err
-		}
 		if len(d.Ops) > 0 {
 			p.change(d.Ops, token, d.Next)
 		}

@@ -1,39 +1,70 @@
 package store
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/automap/automap/backend"
-	"github.com/automap/automap/graph"
 	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/snapshot"
 )
 
-var errFieldChanged = fault.New(fault.ErrConflict, "another writer changed the field since it was loaded, and the assignment would undo that")
+// Appends and live writes leave the rev alone, so the rev does not show that a field has changed since it was loaded.
+// A write that would discard such a change is guarded by the digest of what was loaded.
 
-// requireAsLoaded guards the part by the data of each field that was loaded and then assigned. Appends and live
-// writes leave the rev alone, so that does not show them.
-func (p *part) requireAsLoaded(fields []graph.Loaded) error {
-	if !p.kinds[backend.HasDigest] {
-		return p.checkAsLoaded(fields)
-	}
-	for _, f := range fields {
-		p.revocable = true
-		p.require(backend.Op{Kind: backend.HasDigest, Key: f.Key, Args: []string{f.Digest}}, func(backend.Reply) error {
-			return fault.At(f.Key, f.Label, errFieldChanged)
-		})
+var errFieldChanged = fault.New(fault.ErrConflict, "another writer changed the field since it was loaded, and this write would undo that")
+
+// requireAsLoaded guards each loaded field that the transaction overwrites. One that it removes is guarded only if
+// it also fills a field, which is how data moves to another place. A plain removal is meant to discard all.
+func (t *transaction) requireAsLoaded(known *findings) error {
+	moves := slices.ContainsFunc(t.parts, func(p *part) bool { return p.fills })
+	for _, p := range t.parts {
+		for _, o := range p.overwritten {
+			if err := p.requireData(o, func() error { return errFieldChanged }); err != nil {
+				return err
+			}
+		}
+		for i := 0; moves && i < len(p.removed); i++ {
+			if err := p.requireRemovable(p.removed[i], known); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
 
-// checkAsLoaded is for a driver that has no digests. It misses a change that comes between its read and the write.
-func (p *part) checkAsLoaded(fields []graph.Loaded) error {
-	for _, f := range fields {
-		replies, err := p.read(f.Kind.ReadAll(f.Key))
-		if err == nil && snapshot.Digest(f.Kind.KeyType(), replies...) != f.Digest {
-			err = errFieldChanged
-		}
-		if err != nil {
-			return fault.At(f.Key, f.Label, err)
-		}
+// requireRemovable guards a field that is removed. Data that is still inline in its owner's document has no key to
+// compare, and the rev guards it.
+func (p *part) requireRemovable(o *field.Observation, known *findings) error {
+	if known.inline[o.Key] {
+		return nil
 	}
-	return nil
+	return p.requireData(o, func() error {
+		if o.From.Site == nil {
+			return errFieldChanged
+		}
+		owner, err := p.resolve(&o.From)
+		if errors.Is(err, fault.ErrNotFound) || err == nil && !owner.inline {
+			return errFieldChanged
+		}
+		known.inline[o.Key] = true
+		return err
+	})
+}
+
+// requireData guards the part by the data of a field. differs gives the error, or nil if another attempt can succeed.
+func (p *part) requireData(o *field.Observation, differs func() error) error {
+	failed := func(backend.Reply) error { return fault.At(o.Key, o.Field.Label, differs()) }
+	if p.kinds[backend.HasDigest] {
+		p.revocable = true
+		p.require(backend.Op{Kind: backend.HasDigest, Key: o.Key, Args: []string{o.Digest()}}, failed)
+		return nil
+	}
+	// With a driver that has no digests, a change that comes between this read and the write is missed.
+	replies, err := p.read(o.Field.Kind.ReadAll(o.Key))
+	if err == nil && snapshot.Digest(o.Field.Kind.KeyType(), replies...) != o.Digest() {
+		return failed(nil)
+	}
+	return fault.At(o.Key, o.Field.Label, err)
 }

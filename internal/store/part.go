@@ -37,6 +37,9 @@ type part struct {
 	expiry *Expiry
 	// deadline is what the write gives to the object, by an option or by the model. It is nil if that keeps its own.
 	deadline *Expiry
+	// overwritten, removed and fills are as in graph.Draft.
+	overwritten, removed []*field.Observation
+	fills                bool
 	// revocable says that one of the guards can fail and later hold again.
 	revocable bool
 	// idempotent says that a delete counts as applied once the object is gone, whoever deleted it.

@@ -35,7 +35,7 @@ func (p *part) register() error {
 			formers = append(formers, former)
 		}
 	}
-	p.Store.formers.Store(&formers)
+	p.knownFormers.Store(&formers)
 	if slices.EqualFunc(formers, p.formers, func(a, b *model.Index) bool { return a.Name == b.Name && a.Signature() == b.Signature() }) {
 		return nil
 	}

@@ -152,8 +152,9 @@ func (c *Call) complete(change *graph.Change) (*graph.Draft, error) {
 	}
 }
 
-// assume guards the part by a draft's assumptions.
+// assume guards the part by a draft's assumptions, and notes the loaded fields that the draft discards.
 func (p *part) assume(change *graph.Change, d *graph.Draft) {
+	p.overwritten, p.removed, p.fills = d.Overwritten, d.Removed, d.Fills
 	for _, op := range d.Assumptions {
 		p.require(op, func(backend.Reply) error {
 			if change.Thorough || change.Hash != "" && (op.Kind == backend.HEquals || op.Kind == backend.HLenIs) {
@@ -186,10 +187,8 @@ func (s *saving) draft(token string) (*part, error) {
 		p.requireUnchanged(s.base.Root.Stored)
 	}
 	p.assume(&s.change, d)
-	if !s.overwrite {
-		if err := p.requireAsLoaded(d.Loaded); err != nil {
-			return nil, err
-		}
+	if s.overwrite {
+		p.overwritten, p.removed = nil, nil
 	}
 	if len(d.Ops) > 0 || expiry != nil {
 		after := &snapshot.Object{ID: p.id, Key: p.key, Meta: p.change(d.Ops, token, d.Next), Root: d.Doc, Saved: true}

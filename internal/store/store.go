@@ -50,8 +50,8 @@ type Store struct {
 	// counting is held by the create that works on census, for a limit over exactLimit.
 	counting sync.Mutex
 	census   census
-	// formers holds what model.Index.Former gave for the registry as it was last read. It is nil until then.
-	formers atomic.Pointer[[]*model.Index]
+	// knownFormers holds what model.Index.Former gave for the registry as it was last read. It is nil until then.
+	knownFormers atomic.Pointer[[]*model.Index]
 }
 
 // New checks a model and a configuration against a backend. It does no I/O. t may be nil.

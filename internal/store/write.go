@@ -124,7 +124,7 @@ func (c *Call) Plan(object reflect.Value, o Options) (backend.WritePlan, error) 
 	if err := s.prepare(c.baseline(object), o); err != nil {
 		return backend.WritePlan{}, err
 	}
-	t, err := draft([]drafter{s.draft}, fences{})
+	t, err := draft([]drafter{s.draft}, newFindings())
 	if err != nil {
 		return backend.WritePlan{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -405,5 +406,96 @@ func TestAnAssignmentWhoseReplyIsLostSucceedsOnce(t *testing.T) {
 		d.Stock = automap.CounterOf(77)
 		require.NoError(t, r.Save(ctx, d))
 		assert.EqualValues(t, 76, r.fetch().Stock.Value())
+	})
+}
+
+func TestMovingLoadedDataLosesNoChangeToIt(t *testing.T) {
+	ctx := t.Context()
+	moved := func(d *depot) automap.List[*shelf] {
+		return automap.List[*shelf]{{ID: "moved", Log: automap.AppendListOf(d.Shelves[0].Log.Items()...)}}
+	}
+	writes := map[string]struct {
+		write func(r depots, archive *automap.Repository[depot], d *depot) error
+		moves bool
+	}{
+		"to another item": {moves: true, write: func(r depots, _ *automap.Repository[depot], d *depot) error {
+			d.Shelves = moved(d)
+			return r.Save(ctx, d)
+		}},
+		"to another object": {moves: true, write: func(r depots, archive *automap.Repository[depot], d *depot) error {
+			return automap.Commit(ctx, r.Deleting(d), archive.Saving(&depot{ID: "d", Shelves: moved(d)}))
+		}},
+		"only removed": {write: func(r depots, _ *automap.Repository[depot], d *depot) error {
+			d.Shelves = nil
+			return r.Save(ctx, d)
+		}},
+		"only deleted": {write: func(r depots, _ *automap.Repository[depot], d *depot) error {
+			return automap.Commit(ctx, r.Deleting(d))
+		}},
+	}
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		for name, c := range writes {
+			for _, changed := range []bool{false, true} {
+				r := newDepots(t, bed)
+				d := r.fetch("shelves.log")
+				var want error
+				if changed {
+					r.rivalAppends(2, "shelves", "s")
+				}
+				if changed && c.moves {
+					want = automap.ErrConflict
+				}
+				require.ErrorIs(t, c.write(r, r.archive(), d), want, name)
+			}
+		}
+
+		r := newDepots(t, bed)
+		d := r.fetch("shelves.log")
+		require.NoError(t, r.fetch().Stock.Clear(ctx))
+		require.ErrorIs(t, writes["to another object"].write(r, r.archive(), d), automap.ErrConflict, "a field that was emptied has changed too")
+
+		key := strings.TrimSuffix(d.Stock.Key(), ":stock")
+		bed.Reset()
+		bed.Load(backend.Dump{key: {Type: backend.TypeString, String: `{"id":"d","stock":10,"shelves":[{"id":"s","log":[1]}]}`}})
+		require.NoError(t, writes["to another object"].write(r, r.archive(), r.fetch("shelves.log")), "inline data has no key, and has not changed")
+	})
+}
+
+// archive is another collection, so that on a cluster its depot "d" shares a slot with this one's.
+func (r depots) archive() *automap.Repository[depot] {
+	return must(automap.NewRepository[depot](r.calls, automap.WithName("archive"), automap.WithHashTags()))(r.t)
+}
+
+func TestUpdateItemMovesNoStaleCopyOfWhatIsBeneathAnItem(t *testing.T) {
+	type node struct {
+		ID     string                  `json:"id"`
+		Count  int                     `json:"count"`
+		Eager  automap.List[*node]     `json:"eager"`
+		Lazily automap.LazyList[*node] `json:"lazily"`
+	}
+	type tree struct {
+		automap.Root
+		ID    string              `json:"id"`
+		Nodes automap.List[*node] `json:"nodes"`
+	}
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx, path := t.Context(), automap.Path{"t", "nodes", "top"}
+		repo, _ := newRepo[tree](t, bed)
+		for _, list := range []string{"eager", "lazily"} {
+			bed.Reset()
+			old := &node{ID: "old", Eager: automap.List[*node]{{ID: "leaf"}}, Lazily: automap.LazyListOf(&node{ID: "leaf"})}
+			require.NoError(t, repo.Save(ctx, &tree{ID: "t", Nodes: automap.List[*node]{{ID: "top", Eager: automap.List[*node]{old}}}}))
+			first := true
+			top := must(automap.UpdateItem(ctx, repo, path, func(top *node) error {
+				if first {
+					must(automap.UpdateItem(ctx, repo, append(path, "eager", "old", list, "leaf"), func(leaf *node) error { leaf.Count++; return nil }))(t)
+				}
+				first = false
+				old := top.Eager[0]
+				top.Eager[0] = &node{ID: "new", Count: old.Eager[0].Count + old.Lazily.Items()[0].Count}
+				return nil
+			}, automap.With("eager.lazily")))(t)
+			assert.Equal(t, 1, top.Eager[0].Count, list)
+		}
 	})
 }
