@@ -1,8 +1,6 @@
 package admin
 
 import (
-	"math/big"
-	"net/netip"
 	"regexp"
 	"strconv"
 	"strings"
@@ -25,12 +23,12 @@ type class struct {
 // classes has each class by its word in a signature.
 var classes = map[string]class{
 	"text":    {canonical: func(text string) (string, bool) { return text, true }, isZero: zeroText.MatchString},
-	"integer": {canonical: canonicalNumber, isZero: equals("0"), zeroEntry: layout.SortableInt(0)},
-	"float":   {canonical: canonicalNumber, isZero: equals("0"), zeroEntry: layout.SortableFloat(0)},
-	"number":  {canonical: canonicalNumber, isZero: equals("0"), zeroEntry: "1"},
+	"integer": {canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.SortableInt(0)},
+	"float":   {canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.SortableFloat(0)},
+	"number":  {canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.ZeroNumber},
 	"bool":    {canonical: canonicalBool, isZero: equals("false"), zeroEntry: layout.SortableBool(false)},
-	"time":    {canonical: canonicalTime, isZero: equals(zeroTime), zeroEntry: zeroTime},
-	"ip":      {canonical: canonicalIP, isZero: equals("")},
+	"time":    {canonical: layout.SortableTimeText, isZero: equals(zeroTime), zeroEntry: zeroTime},
+	"ip":      {canonical: layout.SortableIP, isZero: equals("")},
 }
 
 var zeroTime = layout.SortableTime(time.Time{})
@@ -41,33 +39,9 @@ var zeroText = regexp.MustCompile(`(?i)^((0001-01-01|0x0|0)[0[:punct:] tz]*|0s|n
 
 func equals(want string) func(string) bool { return func(text string) bool { return text == want } }
 
-// decimal matches a number whose exponent is small enough to write it out.
-var decimal = regexp.MustCompile(`^[-+]?\d+(\.\d+)?([eE][-+]?\d{1,3})?$`)
-
-func canonicalNumber(text string) (string, bool) {
-	if !decimal.MatchString(text) {
-		return "", false
-	}
-	n, ok := new(big.Rat).SetString(text)
-	if !ok {
-		return "", false
-	}
-	return n.RatString(), true
-}
-
 func canonicalBool(text string) (string, bool) {
 	b, err := strconv.ParseBool(text)
 	return strconv.FormatBool(b), err == nil
-}
-
-func canonicalTime(text string) (string, bool) {
-	t, err := time.Parse(time.RFC3339, text)
-	return layout.SortableTime(t), err == nil
-}
-
-func canonicalIP(text string) (string, bool) {
-	addr, err := netip.ParseAddr(text)
-	return addr.String(), err == nil
 }
 
 // indexedTexts returns the texts of a root's member: its own, or those of its elements if it is an array. A string

@@ -3,6 +3,7 @@ package layout
 import (
 	"fmt"
 	"math"
+	"math/big"
 	"net/netip"
 	"regexp"
 	"strconv"
@@ -49,12 +50,38 @@ func SortableTime(t time.Time) string {
 	return SortableInt(t.Unix()) + fmt.Sprintf("%08x", t.Nanosecond())
 }
 
+// SortableTimeText encodes an RFC 3339 time, or a date as its midnight in UTC. It fails for other text.
+func SortableTimeText(text string) (string, bool) {
+	format := time.RFC3339
+	if len(text) == len(time.DateOnly) {
+		format = time.DateOnly
+	}
+	t, err := time.Parse(format, text)
+	return SortableTime(t), err == nil
+}
+
+// expandFraction writes a fraction such as "1/8" as a decimal number. Other text, and "1/3", stay as they are.
+func expandFraction(text string) string {
+	if !strings.Contains(text, "/") {
+		return text
+	}
+	if fraction, ok := new(big.Rat).SetString(text); ok {
+		if digits, exact := fraction.FloatPrec(); exact {
+			return fraction.FloatString(digits)
+		}
+	}
+	return text
+}
+
+// ZeroNumber is what SortableNumber gives for 0.
+const ZeroNumber = "1"
+
 var decimalNumber = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d{1,18}))?$`)
 
-// SortableNumber encodes a decimal number of any size and scale, such as "-12.50" or "1e400". All spellings of one
-// number have one encoding. It fails for other text.
+// SortableNumber encodes a decimal number of any size and scale, such as "-12.50", "1e400" or "1/8". All spellings of
+// one number have one encoding. It fails for other text.
 func SortableNumber(text string) (string, bool) {
-	match := decimalNumber.FindStringSubmatch(text)
+	match := decimalNumber.FindStringSubmatch(expandFraction(text))
 	if match == nil {
 		return "", false
 	}
@@ -69,7 +96,7 @@ func SortableNumber(text string) (string, bool) {
 	digits = strings.TrimRight(digits, "0")
 	switch {
 	case digits == "":
-		return "1", true
+		return ZeroNumber, true
 	case sign != "-":
 		return "2" + SortableInt(scale) + digits, true
 	}
@@ -77,11 +104,16 @@ func SortableNumber(text string) (string, bool) {
 	return "0" + SortableInt(-scale) + strings.Map(func(digit rune) rune { return '0' + '9' - digit }, digits) + "~", true
 }
 
-// SortableIP encodes an address, IPv4 before IPv6. An IPv4 address is the same value in either notation.
-func SortableIP(addr netip.Addr) string {
+// SortableIP encodes an address, IPv4 before IPv6. An IPv4 address is the same value in either notation. It fails for
+// other text.
+func SortableIP(text string) (string, bool) {
+	addr, err := netip.ParseAddr(text)
+	if err != nil {
+		return "", false
+	}
 	addr = addr.Unmap()
 	if addr.Is4() {
-		return fmt.Sprintf("4%x", addr.AsSlice())
+		return fmt.Sprintf("4%x", addr.AsSlice()), true
 	}
-	return fmt.Sprintf("6%x", addr.AsSlice()) + SortableText(addr.Zone())
+	return fmt.Sprintf("6%x", addr.AsSlice()) + SortableText(addr.Zone()), true
 }

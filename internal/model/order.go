@@ -2,7 +2,6 @@ package model
 
 import (
 	"encoding/json"
-	"math/big"
 	"net/netip"
 	"reflect"
 	"slices"
@@ -22,9 +21,9 @@ type order struct {
 }
 
 var orders = map[class]order{
-	classNumber: {"a decimal number", encodeNumber},
-	classTime:   {"an RFC 3339 time or date", encodeTime},
-	classIP:     {"an IP address", encodeIP},
+	classNumber: {"a decimal number", layout.SortableNumber},
+	classTime:   {"an RFC 3339 time or date", layout.SortableTimeText},
+	classIP:     {"an IP address", layout.SortableIP},
 }
 
 // orderTags returns the class that each order= tag of a field names.
@@ -58,39 +57,6 @@ func encodeSpelled(v reflect.Value, o order) (string, error) {
 		return "", fault.New(fault.ErrInvalid, "the index's order needs %s, and the value is not one", o.expects)
 	}
 	return encoded, nil
-}
-
-// encodeNumber also takes a fraction, as big.Rat writes it, if that has a finite decimal form.
-func encodeNumber(text string) (string, bool) {
-	if strings.Contains(text, "/") {
-		fraction, ok := new(big.Rat).SetString(text)
-		if !ok {
-			return "", false
-		}
-		digits, exact := fraction.FloatPrec()
-		if !exact {
-			return "", false
-		}
-		text = fraction.FloatString(digits)
-	}
-	return layout.SortableNumber(text)
-}
-
-func encodeTime(text string) (string, bool) {
-	format := time.RFC3339
-	if len(text) == len(time.DateOnly) {
-		format = time.DateOnly
-	}
-	t, err := time.Parse(format, text)
-	return layout.SortableTime(t), err == nil
-}
-
-func encodeIP(text string) (string, bool) {
-	addr, err := netip.ParseAddr(text)
-	if err != nil {
-		return "", false
-	}
-	return layout.SortableIP(addr), true
 }
 
 // spells reports whether the values of t have a text that can be of the class.
