@@ -50,8 +50,13 @@ func (r *Repository[T]) Find(ctx context.Context, q Query, options ...Option) (o
 }
 
 // Count returns how many objects match. It checks that each still exists, so its cost grows with the answer.
-func (r *Repository[T]) Count(ctx context.Context, q Query, options ...Option) (int, error) {
-	return call(ctx, r.unwrap(), "Count", options, 0, func(c *store.Call, _ store.Options) (int, error) { return c.Count(store.Query(q)) })
+// With ErrCorrupt, the count is that of the objects which could be checked.
+func (r *Repository[T]) Count(ctx context.Context, q Query, options ...Option) (count int, err error) {
+	err = errOnly(call(ctx, r.unwrap(), "Count", options, 0, func(c *store.Call, _ store.Options) (_ nothing, err error) {
+		count, err = c.Count(store.Query(q))
+		return nothing{}, err
+	}))
+	return count, err
 }
 
 // UpdateWhere calls Update for each object that matches, and returns how many there were. It is atomic for each

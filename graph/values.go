@@ -57,9 +57,9 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 	}
 	switch {
 	case whole && state.Loaded:
-		observed = cmp.Or(observed, &field.Observation{Key: key, Field: place.Field}).With(snapshot.ReadBack(add))
+		observed = cmp.Or(observed, &field.Observation{Key: key, Field: place.Field}).With(h, snapshot.ReadBack(add))
 	case observed != nil && len(args) > 0:
-		observed = observed.With(append(slices.Clip(observed.Pieces), snapshot.ReadBack(add))...)
+		observed = observed.With(h, append(slices.Clip(observed.Pieces), snapshot.ReadBack(add))...)
 	}
 	p.observe(key, observed)
 	if !state.Loaded || merge {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/automap/automap/backend"
@@ -42,6 +43,9 @@ func (c *Collection) Check(ctx context.Context, repair bool, report func(*Findin
 	k := &checker{Collection: c, ctx: ctx, repair: repair, report: report, unsound: map[string]bool{}, missingIndexes: map[string]bool{}}
 	k.recorded.process = k.lookUp
 	defer k.holders.Reset()
+	if err := c.refuseInsideObject(ctx); err != nil {
+		return 0, err
+	}
 	if err := k.readRegistry(); err != nil {
 		return 0, err
 	}
@@ -56,6 +60,26 @@ func (c *Collection) Check(ctx context.Context, repair bool, report func(*Findin
 		}
 	}
 	return objects, err
+}
+
+// refuseInsideObject fails if the flags lead into an object of another collection. Its fields would pass for the
+// garbage of objects that are gone.
+func (c *Collection) refuseInsideObject(ctx context.Context) error {
+	base := c.keys.Base()
+	// A root key has a collection's name and an id, so it ends at the second colon or a later one.
+	for end := strings.IndexByte(base, ':') + 1; end < len(base); end++ {
+		if base[end] != ':' {
+			continue
+		}
+		replies, err := c.read(ctx, op(backend.Type, layout.MetaKey(base[:end])))
+		if err != nil {
+			return err
+		}
+		if typeIn(replies[0]) == backend.TypeHash {
+			return fault.New(fault.ErrInvalid, "the keys that start with %q belong to the object %q: shorten --prefix, and name that object's collection", base, base[:end])
+		}
+	}
+	return nil
 }
 
 // ownedKey is a key and the root of its object.

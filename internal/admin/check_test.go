@@ -49,6 +49,21 @@ func TestRepairRemovesGarbage(t *testing.T) {
 	})
 }
 
+func TestRepairRefusesAPrefixThatLeadsIntoAnObject(t *testing.T) {
+	each(t, func(t *testing.T, bed *testbed.Bed) {
+		newSite(t, bed.Backend, "app:", false).save(newEstate("a", 2))
+		before := bed.Dump()
+		for prefix, name := range map[string]string{"app:estate:": "a", "app:estate:a:": "flats"} {
+			c, err := admin.Database{Backend: bed.Backend, Prefix: prefix}.Collection(name)
+			require.NoError(t, err)
+			_, err = c.Check(t.Context(), true, func(*admin.Finding) error { return nil })
+			require.ErrorIs(t, err, automap.ErrInvalid)
+			require.ErrorContains(t, err, `"app:estate:a"`)
+		}
+		require.Equal(t, before, bed.Dump())
+	})
+}
+
 func TestRepairKeepsAllElse(t *testing.T) {
 	hour := time.Now().Add(time.Hour).UnixMilli()
 	expiring := func(e backend.Entry, deadline int64) backend.Entry {

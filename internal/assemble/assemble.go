@@ -97,7 +97,7 @@ func (a *Assembler) Fill(h *field.Handle, sel model.Selection) error {
 	key, f := h.StorageKey(), h.Site.Field
 	var content field.Content
 	var err error
-	observed := &field.Observation{Key: key, Field: f, From: field.Handle{Site: h.Site, Item: h.Item}, List: a.Lazy.Lists[key]}
+	observed := &field.Observation{Key: key, Field: f, From: field.Handle{Site: h.Site, Item: h.Item}, Holder: h, List: a.Lazy.Lists[key]}
 	if f.Kind.HasItems() {
 		content.Items, err = a.List(f.Item, key, observed.List, sel)
 	} else if content, err = document.DecodeContent(f, document.Sorted(f.Kind, a.Lazy.Replies[key])); err == nil {

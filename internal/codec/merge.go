@@ -2,6 +2,7 @@ package codec
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -47,6 +48,8 @@ type merger struct {
 	// onTrial says that the value is beneath a type with JSON methods. Go types are then only hints, since the
 	// methods may write anything, and what is found has yet to pass that type's trial.
 	onTrial bool
+	// wrapper is that type. The structs inside it may tell the id of an element for which there is no other hint.
+	wrapper reflect.Type
 }
 
 // find returns the unknown members at any depth of a value of type t, which is nil if there is no hint of it.
@@ -65,7 +68,7 @@ func (m merger) find(t reflect.Type, v versions) []extra {
 	if known == nil {
 		return m.findInside(nil, v)
 	}
-	v.known, m.onTrial = known, true
+	v.known, m.onTrial, m.wrapper = known, true, t
 	return trial{t, v}.sift(m.findInside(t, v))
 }
 
@@ -193,7 +196,7 @@ func (m merger) pairElements(elem reflect.Type, v versions) (paired []versions) 
 	}
 	// The methods may have changed the elements as they decoded them, and after that the caller may have.
 	inStored := pairByCommonMembers(v.stored, v.known)
-	for i, inKnown := range pairByText(idName(elem), v.known, v.fresh) {
+	for i, inKnown := range pairByText(m.idName(elem, v.known), v.known, v.fresh) {
 		if inKnown >= 0 && inStored[inKnown] >= 0 {
 			paired = append(paired, versions{stored[inStored[inKnown]], fresh[i], v.known.children()[inKnown]})
 		}
@@ -201,12 +204,39 @@ func (m merger) pairElements(elem reflect.Type, v versions) (paired []versions) 
 	return paired
 }
 
-// idName returns the name of the member that is likely to identify an element.
-func idName(hint reflect.Type) string {
-	if hint != nil && Deref(hint).Kind() == reflect.Struct {
-		if id := IDField(Deref(hint)); id != nil {
+// idName returns the name of the member that is likely to identify the elements of an array.
+func (m merger) idName(hint reflect.Type, array *node) string {
+	types := []reflect.Type{hint}
+	if hint == nil {
+		types = typesInside(m.wrapper)
+	}
+	for _, t := range types {
+		if Deref(t).Kind() != reflect.Struct {
+			continue
+		}
+		id := IDField(Deref(t))
+		if id != nil && !slices.ContainsFunc(array.children(), func(element *node) bool { return element.memberInAnyCase(id.JSONName) == nil }) {
 			return id.JSONName
 		}
 	}
 	return "id"
+}
+
+// typesInside lists t and the types that it is made of, shallowest first. A marshaler sees unexported fields too.
+func typesInside(t reflect.Type) []reflect.Type {
+	types := []reflect.Type{t}
+	for i := 0; i < len(types); i++ {
+		inner := Parts(types[i])
+		if types[i].Kind() == reflect.Struct {
+			for f := range types[i].Fields() {
+				inner = append(inner, f.Type)
+			}
+		}
+		for _, part := range inner {
+			if !slices.Contains(types, part) {
+				types = append(types, part)
+			}
+		}
+	}
+	return types
 }

@@ -18,6 +18,8 @@ type Observation struct {
 	Field *model.Field
 	// From is the place that was loaded. Its Site is nil once the object has written to the field.
 	From Handle
+	// Holder is the field in memory that shows the data.
+	Holder *Handle
 	// Pieces is the data of an AppendList or a live field, each piece in the form of a reply that reads all of it.
 	Pieces []backend.Reply
 	// List is the data of a LazyList.
@@ -32,9 +34,9 @@ func (o *Observation) Seen() bool { return o != nil && o.seen.Load() }
 // Digest returns the digest of Pieces.
 func (o *Observation) Digest() string { return snapshot.Digest(o.Field.Kind.KeyType(), o.Pieces...) }
 
-// With returns the observation after a write of the object's own, which has left the field with the given data.
-func (o *Observation) With(pieces ...backend.Reply) *Observation {
-	next := &Observation{Key: o.Key, Field: o.Field, Pieces: pieces}
+// With returns the observation after a Save of holder, which has left the field with the given data.
+func (o *Observation) With(holder *Handle, pieces ...backend.Reply) *Observation {
+	next := &Observation{Key: o.Key, Field: o.Field, Holder: holder, Pieces: pieces}
 	next.seen.Store(o.Seen())
 	return next
 }
@@ -79,6 +81,15 @@ func (all *Observations) Put(key string, o *Observation) {
 		all.byKey = map[string]*Observation{}
 	}
 	all.byKey[key] = o
+}
+
+// Load records a field that the caller has just loaded. If another copy of the field was loaded earlier, as by an
+// earlier Get of its item, that one's observation stays: the caller may still work from it.
+func (all *Observations) Load(o *Observation) {
+	o.seen.Store(true)
+	if earlier := all.Get(o.Key); !earlier.Seen() || earlier.Holder == o.Holder {
+		all.Put(o.Key, o)
+	}
 }
 
 // Browse notes that the caller has read items of a LazyList without loading it.

@@ -110,8 +110,7 @@ func (h *Handle) Fill(stored Content, observed *Observation, rev string) {
 	s.Base, s.Rev = observed.List, rev
 	if !slices.ContainsFunc(s.Edits(), func(e *Edit) bool { return e.Action == Assign || e.Action == Merge }) {
 		s.Loaded, s.Observed, s.view, s.folded = true, observed, stored, nil
-		observed.seen.Store(true)
-		h.Site.Observations.Put(observed.Key, observed)
+		h.Site.Observations.Load(observed)
 	}
 	h.State = s
 }

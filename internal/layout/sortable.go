@@ -62,13 +62,18 @@ func SortableTimeText(text string) (string, bool) {
 
 // expandFraction writes a fraction such as "1/8" as a decimal number. Other text, and "1/3", stay as they are.
 func expandFraction(text string) string {
-	if !strings.Contains(text, "/") {
+	above, below, isFraction := strings.Cut(text, "/")
+	if !isFraction {
 		return text
 	}
-	if fraction, ok := new(big.Rat).SetString(text); ok {
-		if digits, exact := fraction.FloatPrec(); exact {
-			return fraction.FloatString(digits)
-		}
+	numerator, okAbove := new(big.Int).SetString(above, 10)
+	denominator, okBelow := new(big.Int).SetString(below, 10)
+	if !okAbove || !okBelow || denominator.Sign() <= 0 {
+		return text
+	}
+	fraction := new(big.Rat).SetFrac(numerator, denominator)
+	if digits, exact := fraction.FloatPrec(); exact {
+		return fraction.FloatString(digits)
 	}
 	return text
 }

@@ -42,6 +42,7 @@ func TestSortableNumbersAreStoredAsDocumented(t *testing.T) {
 	for text, want := range map[string]string{
 		"-0.0": "1", "12.50": "210000000000000002125", "-12.5": "00fffffffffffffffe874~", "1e-3": "20fffffffffffffffe1",
 		"": "", "-": "", "1e": "", "0x10": "", "1_000": "", " 1": "", "1\n": "", "Inf": "",
+		"0100/08": "210000000000000002125", "0x10/2": "", "1/0": "", "1/3": "",
 	} {
 		got, ok := layout.SortableNumber(text)
 		require.Equal(t, want, got, "%q", text)

@@ -23,26 +23,23 @@ func (ix *Index) Bound(value any) (string, error) {
 }
 
 // Equals returns the encoded values that equal one from a query: the value as it is given, and as it would be
-// fetched if it were saved in the field.
+// fetched if it were saved in the field. For a Ref, the second is the id as its target spells it.
 func (ix *Index) Equals(value any) ([]string, error) {
 	given, err := ix.operand(value)
 	if err != nil {
 		return nil, err
 	}
-	if fetched := ix.asFetched(addressable(value)); fetched.IsValid() {
-		if encoded, err := ix.encode(fetched); err == nil && encoded != given {
+	other := ix.asFetched(addressable(value))
+	if isRef(ix.elem) && ix.class == classText {
+		id, _ := indexText(addressable(value))
+		other = addressable(IDOf(Parameter(ix.elem)).Respell(id))
+	}
+	if other.IsValid() {
+		if encoded, err := ix.encode(other); err == nil && encoded != given {
 			return []string{given, encoded}, nil
 		}
 	}
 	return []string{given}, nil
-}
-
-// Target returns the type that the field's Refs point to, or nil if it holds none.
-func (ix *Index) Target() reflect.Type {
-	if !isRef(ix.elem) {
-		return nil
-	}
-	return Parameter(ix.elem)
 }
 
 // addressable returns a copy of a value, or of what it points to. It is not valid for nil.

@@ -198,7 +198,10 @@ func (c *Call) withdraw(p *part, token string) {
 	if len(p.claims) == 0 {
 		return
 	}
-	_, _ = c.tidy(nil, backend.Op{Kind: backend.Unlink, Key: layout.Lease(p.key, token)})
+	// While the lease stands, a delayed copy of a create can still apply, and it would then lack its entries.
+	if _, err := c.tidy(nil, backend.Op{Kind: backend.Unlink, Key: layout.Lease(p.key, token)}); err != nil {
+		return
+	}
 	claimed := make([]entry, len(p.claims))
 	for i, c := range p.claims {
 		claimed[i] = entry{c.Entry, p.id, c.Member(p.id)}

@@ -57,12 +57,18 @@ func (c *Call) Count(q Query) (int, error) {
 			seen[id] = true
 			return nil
 		})
-		return len(seen), s.problems.after(err)
+		if err != nil {
+			return 0, err
+		}
+		return len(seen), s.problems.after(nil)
 	}
 	for {
 		entries, err := s.next(countPage)
-		if err != nil || len(entries) == 0 {
-			return len(seen), err
+		if err != nil {
+			return 0, err
+		}
+		if len(entries) == 0 {
+			return len(seen), s.problems.after(nil)
 		}
 		states, err := c.prune(entries)
 		if err != nil {
@@ -70,11 +76,11 @@ func (c *Call) Count(q Query) (int, error) {
 		}
 		for i, state := range states {
 			if state == damaged {
-				return 0, c.damagedEntry(entries[i])
+				s.problems.add(c.damagedEntry(entries[i]), 1)
 			}
 			if state == live {
 				if seen[entries[i].id] = true; len(seen) == q.Limit {
-					return q.Limit, nil
+					return q.Limit, s.problems.after(nil)
 				}
 			}
 		}

@@ -104,24 +104,9 @@ func (s *search) bound(q Query) error {
 	return nil
 }
 
-// withRespelledIDs adds, to the values of a query on Refs, the one spelling that each id has in the linked store.
-func (s *search) withRespelledIDs(values []any) []any {
-	to, linked := s.links.Load(s.index.Target())
-	if !linked {
-		return values
-	}
-	all := slices.Clone(values)
-	for _, value := range values {
-		if id, ok := value.(string); ok {
-			all = append(all, to.(*Store).Respell(id))
-		}
-	}
-	return all
-}
-
 // match makes the search take exactly the given values.
 func (s *search) match(values []any) error {
-	for _, value := range s.withRespelledIDs(values) {
+	for _, value := range values {
 		equal, err := s.index.Equals(value)
 		if err != nil {
 			return err

@@ -180,6 +180,29 @@ func (c *Call) settleEarlier(b *field.Baseline) (*part, error) {
 	return nil, nil
 }
 
+// isRepeatedBy reports whether a call can stand for the transaction, which has been applied. A Commit with other
+// objects cannot: it would pair them with a change that the earlier one has used up, such as the delete of a token.
+func (t *transaction) isRepeatedBy(changes []Change) bool {
+	if len(t.parts) == 1 && t.parts[0].role != deletes {
+		return true
+	}
+	objects := map[*field.Baseline]bool{}
+	for _, p := range t.parts {
+		objects[p.pending] = true
+	}
+	return !slices.ContainsFunc(changes, func(change Change) bool {
+		return !change.Object.IsValid() || !objects[change.Store.baseline(change.Object)]
+	})
+}
+
+func errOtherObjects(done *part) error {
+	class := fault.ErrConflict
+	if done.role == deletes {
+		class = fault.ErrNotFound
+	}
+	return fault.New(class, "an earlier Commit of this object, whose reply was lost, has been applied, and this one has other objects: fetch them all again")
+}
+
 // resume settles the earlier writes of the objects in a call that may be a repetition of them. It returns the
 // changes that are still to be made, and if there are none, the outcome of the call.
 func (c *Call) resume(changes []Change) ([]Change, error) {
@@ -192,9 +215,16 @@ func (c *Call) resume(changes []Change) ([]Change, error) {
 		if err != nil {
 			return nil, err
 		}
+		earlier, _ := b.Pending.(pending)
 		done, err := c.settleEarlier(b)
 		if !Applied(err) {
 			return nil, err
+		}
+		if done != nil && !earlier.transaction.isRepeatedBy(changes) {
+			// The object keeps a record of the write, with nothing left to do, so that the next such call is refused too.
+			earlier.part = &part{Call: done.Call, id: done.id, key: done.key, role: done.role, meta: done.meta, expiry: done.expiry, pending: b}
+			b.Pending = earlier
+			return nil, fault.At(done.key, "", errOtherObjects(done))
 		}
 		if done == nil || (done.role == deletes) != change.Delete {
 			rest, repeated = append(rest, change), false

@@ -6,6 +6,8 @@ import (
 
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/snapshot"
 )
 
@@ -60,9 +62,8 @@ func (c *Call) Update(id string, upsert bool, fn func(reflect.Value) error, o Op
 		var scope *field.Scope
 		object, err = c.fetch(id, sel, false)
 		if upsert && o.IfRev == nil && errors.Is(err, fault.ErrNotFound) {
-			object, scope = reflect.New(c.Model.Elem).Elem(), &field.Scope{Origin: c.Store, ID: id, Key: c.Collection.Root(id)}
-			c.baseline(object).Scope = scope
-			err = c.Model.ID.Set(object, id)
+			object, err = c.blank(id, sel)
+			scope = c.baseline(object).Scope
 		} else if err == nil {
 			base, scope = c.baseline(object).Snapshot, c.baseline(object).Scope
 			err = o.checkRev(base.Key, base.Rev)
@@ -83,6 +84,23 @@ func (c *Call) Update(id string, upsert bool, fn func(reflect.Value) error, o Op
 		return s.write, err
 	})
 	return object, err
+}
+
+// blank returns a new object with an id. The lazy fields that a fetch would have loaded are loaded, and empty.
+func (c *Call) blank(id string, sel model.Selection) (reflect.Value, error) {
+	object, scope := reflect.New(c.Model.Elem).Elem(), &field.Scope{Origin: c.Store, ID: id, Key: c.Collection.Root(id)}
+	c.baseline(object).Scope = scope
+	if err := c.Model.ID.Set(object, id); err != nil {
+		return object, err
+	}
+	return object, c.Model.Places(object, func(place model.Place, v reflect.Value) error {
+		if place.Kind != layout.List && sel.At(place) != nil {
+			h := field.HandleOf(v)
+			h.State = field.Loaded(field.Content{}, nil, "")
+			scope.Observations.Load(&field.Observation{Key: scope.Key + place.Rel, Field: place.Field, Holder: h})
+		}
+		return nil
+	})
 }
 
 // callBack runs a user's function on an object whose fields refuse to write meanwhile.

@@ -172,3 +172,21 @@ func TestAListSurvivesARootWithUnmarshalJSON(t *testing.T) {
 		next.expect(`{"id":"a","n":8,"f":[{"id":"x"}]}`)
 	})
 }
+
+// wrapped is encoded as its value alone.
+type wrapped[T any] struct{ value T }
+
+func (w wrapped[T]) MarshalJSON() ([]byte, error)     { return json.Marshal(w.value) }
+func (w *wrapped[T]) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &w.value) }
+
+func TestUnknownMembersFollowATaggedIDInsideAWrapper(t *testing.T) {
+	type keyed struct {
+		Key string `json:"key" automap:"id"`
+		N   int    `json:"n"`
+	}
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		storePlain(bed, `{"id":"a","f":[{"key":"1","n":0,"extra":1},{"key":"2","n":0,"extra":2}]}`)
+		deploy[with[wrapped[[]keyed]]](t, bed).edit(func(w *with[wrapped[[]keyed]]) { w.F.value = []keyed{{"3", 0}, {"2", 5}} })
+		assert.JSONEq(t, `{"id":"a","f":[{"key":"3","n":0},{"key":"2","n":5,"extra":2}]}`, bed.Dump()[rootKey(bed)].String)
+	})
+}

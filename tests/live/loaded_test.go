@@ -499,3 +499,34 @@ func TestUpdateItemMovesNoStaleCopyOfWhatIsBeneathAnItem(t *testing.T) {
 		}
 	})
 }
+
+func TestLoadingAnotherCopyOfAFieldKeepsTheGuard(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx, r := t.Context(), newDepots(t, bed)
+		d := r.fetch()
+		boxes := &d.Shelves[0].Boxes
+		box := must(boxes.Get(ctx, "a", automap.With("log")))(t)
+		r.rivalAppends(1, "shelves", "s", "boxes", "a")
+		must(boxes.Get(ctx, "a", automap.With("log")))(t)
+		box.Log = automap.AppendListOf(append(box.Log.Items(), 2)...)
+		boxes.Add(box)
+		require.ErrorIs(t, r.Save(ctx, d), automap.ErrConflict)
+
+		d = r.fetch("log")
+		r.rivalAppends(2)
+		d.Log = automap.AppendListOf(must(d.Log.Load(ctx))(t)[1:]...)
+		require.NoError(t, r.Save(ctx, d), "loading the same field again brings it up to date")
+	})
+}
+
+func TestAnUpsertThatCreatesLoadsWhatAFetchWould(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx, r := t.Context(), newDepots(t, bed)
+		bed.Reset()
+		d := must(r.Upsert(ctx, "d", func(d *depot) error { d.Log.Add(1); return nil }, automap.With("log")))(t)
+		assert.JSONEq(t, string(must(json.Marshal(r.fetch("log")))(t)), string(must(json.Marshal(d))(t)))
+		r.rivalSells(1)
+		d.Stock = automap.CounterOf(d.Stock.Value() + 5)
+		require.ErrorIs(t, r.Save(ctx, d), automap.ErrConflict)
+	})
+}

@@ -51,7 +51,16 @@ func TestOneDamagedObjectStopsNoSweep(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, []string{"d"}, idsOf(page))
 
-			n, err := repo.UpdateWhere(ctx, is("age", 1), func(u *User) error { u.Note = "seen"; return nil })
+			n, err := repo.Count(ctx, is("age", 1))
+			if _, unchecked := damage[key+"::meta"]; unchecked {
+				reported(err)
+				n++
+			} else {
+				require.NoError(t, err)
+			}
+			assert.Equal(t, 4, n)
+
+			n, err = repo.UpdateWhere(ctx, is("age", 1), func(u *User) error { u.Note = "seen"; return nil })
 			reported(err)
 			assert.Equal(t, 3, n)
 			assert.Equal(t, "seen", fetch(t, repo, "d").Note)

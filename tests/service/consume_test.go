@@ -134,3 +134,49 @@ func TestFetchOrCreateDoesNotDenyWhatItStored(t *testing.T) {
 		assert.Equal(t, []string{"loaded"}, r.log("x"))
 	})
 }
+
+func TestACommitWithOtherObjectsIsNoRepetition(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		for want, spend := range map[error]func(accounts, *account) automap.Change{
+			automap.ErrNotFound: func(r accounts, token *account) automap.Change { return r.Deleting(token) },
+			automap.ErrConflict: func(r accounts, token *account) automap.Change { token.N = 1; return r.Saving(token) },
+		} {
+			bed.Reset()
+			token := &account{ID: "token"}
+			r := newAccounts(t, bed, token, &account{ID: "ann"})
+			redeem := func(ctx context.Context) error {
+				ann, err := r.Fetch(ctx, "ann")
+				require.NoError(t, err)
+				ann.Log.Add("credit")
+				return automap.Commit(ctx, spend(r, token), r.Saving(ann))
+			}
+			r.unsettled(redeem)
+			for range 2 {
+				require.ErrorIs(t, redeem(t.Context()), want)
+			}
+			assert.Equal(t, []string{"credit"}, r.log("ann"))
+		}
+	})
+}
+
+func TestACreateThatAppliesLateHasItsEntries(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx, r, late := t.Context(), newAccounts(t, bed), &account{ID: "x", Email: "ann"}
+		var delayed backend.WritePlan
+		r.delayNextWrite(&delayed, func() { require.NoError(t, r.Save(ctx, &account{ID: "x"})) })
+		require.ErrorIs(t, r.Save(ctx, late), automap.ErrOutcomeUnknown)
+		r.counting.SetHooks(testbed.Hooks{BeforeWrite: func(plan backend.WritePlan) error {
+			if endsLease := len(plan.Ops) == 1 && plan.Ops[0].Kind == backend.Unlink; endsLease {
+				return errDown
+			}
+			return nil
+		}})
+		require.ErrorIs(t, r.Save(ctx, late), automap.ErrExists)
+		r.counting.SetHooks(testbed.Hooks{})
+		require.NoError(t, r.Delete(ctx, "x"))
+		result, err := bed.Backend.Write(ctx, delayed)
+		require.NoError(t, err)
+		require.Nil(t, result.Failed)
+		require.ErrorIs(t, r.Save(ctx, &account{ID: "y", Email: "ann"}), automap.ErrDuplicate)
+	})
+}
