@@ -2,6 +2,7 @@ package soak_test
 
 import (
 	"context"
+	"maps"
 
 	"github.com/automap/automap"
 )
@@ -31,7 +32,10 @@ func (u *user[T]) stage(id int, token string) staged {
 
 func (u *user[T]) stageDeleting(c *replica[T], token string) staged {
 	o := asObject(c.value)
-	w := &write{role: deletes, history: u.histories[o.fields().ID], token: token, baseRev: o.Rev()}
+	w := &write{
+		role: deletes, history: u.histories[o.fields().ID], token: token, baseRev: o.Rev(),
+		lazyEdits: newLazyEdits(), discarded: maps.Clone(c.loaded),
+	}
 	return staged{u.repo.Deleting(c.value), w, func(r result) { u.settle(c, w, r) }}
 }
 
@@ -61,10 +65,12 @@ func (u *user[T]) commitSeveral(id int) {
 
 func (c *client) commit(parts ...staged) {
 	var changes []automap.Change
+	var writes []*write
 	for _, p := range parts {
-		changes = append(changes, p.change)
+		changes, writes = append(changes, p.change), append(writes, p.write)
 	}
-	target := pick(c, parts).write
+	guardMoves(writes...)
+	target := pick(c, writes)
 	c.aim(target.history)
 	c.ambush(target)
 	r, repeated := c.askUntilKnown(func(ctx context.Context) error { return automap.Commit(ctx, changes...) })

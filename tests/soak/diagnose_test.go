@@ -11,7 +11,7 @@ type class string
 
 const (
 	tornAtDeadline   class = "a write at the deadline left the object neither whole nor gone"
-	loadedOverwrite  class = "an assignment to a loaded field overwrote a rival's change"
+	loadedOverwrite  class = "a write overwrote a rival's change to a field that it had loaded"
 	falseDeletion    class = "Commit(Deleting) returned nil for an object that it did not delete"
 	respelledID      class = "an id in another spelling missed its object"
 	refusedButStored class = "a refused write was stored"

@@ -1,6 +1,7 @@
 package soak_test
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,8 +14,8 @@ type draft struct {
 	*client
 	*Fields
 	object object
-	// hadLoaded is the copy's record of what it has loaded.
-	hadLoaded view
+	// hadLoaded and everInMemory are the copy's records.
+	hadLoaded, everInMemory view
 	*write
 	arg argument
 }
@@ -100,7 +101,7 @@ func assignments() []edit {
 			if !h.has(f.place) || d.changes[f.place] != nil {
 				return false
 			}
-			_, wasInMemory := f.inMemory(h)
+			_, wasInMemory := d.everInMemory[f.place]
 			d.assign(f.place, f.assign(h, d.arg), d.hadLoaded, wasInMemory)
 			return true
 		}})
@@ -128,8 +129,6 @@ func (d *draft) addRoom() bool {
 	if d.room(slot.id) != nil {
 		return false
 	}
-	// If this write has just removed the room, the new one takes its place, with notes that it has not loaded.
-	delete(d.hadLoaded, slot.notes)
 	d.Rooms = append(d.Rooms, &room{ID: slot.id, Stamp: d.token, Lamps: automap.List[string]{d.token}})
 	return true
 }
@@ -167,9 +166,14 @@ func (u *user[T]) editWith(eager []edit, c *replica[T], token string, life lifet
 	o := asObject(c.value)
 	w := &write{
 		role: saves, history: u.histories[o.fields().ID], kind: u.kind, token: token, baseRev: o.Rev(), lifetime: life,
-		lazyEdits: newLazyEdits(),
+		lazyEdits: newLazyEdits(), discarded: view{},
 	}
-	d := &draft{client: u.client, Fields: o.fields(), object: o, hadLoaded: c.loaded, write: w, arg: u.argument(token)}
+	maps.Copy(c.everInMemory, lazyView(o))
+	d := &draft{
+		client: u.client, Fields: o.fields(), object: o, hadLoaded: c.loaded, everInMemory: c.everInMemory, write: w,
+		arg: u.argument(token),
+	}
+	before := handlesOf(o)
 	d.Stamp = token
 	lazyEdits := u.random.IntN(4)
 	if d.Group == 0 {
@@ -181,6 +185,13 @@ func (u *user[T]) editWith(eager []edit, c *replica[T], token string, life lifet
 	d.try(eager, u.random.IntN(3))
 	d.try(lazyEditTable, lazyEdits)
 	w.eager = eagerView(o)
+	for _, slot := range roomSlots {
+		if before.has(slot.notes) && d.room(slot.id) == nil {
+			_, wasInMemory := c.everInMemory[slot.notes]
+			w.discard(slot.notes, c.loaded, wasInMemory)
+		}
+	}
+	guardMoves(w)
 	return w
 }
 
@@ -188,7 +199,7 @@ func (u *user[T]) editWith(eager []edit, c *replica[T], token string, life lifet
 func newCopy[T any](id int) *replica[T] {
 	value := new(T)
 	asObject(value).fields().ID = id
-	return &replica[T]{value, view{}}
+	return replicaOf(value)
 }
 
 // settle records how a write of a copy ended. The client goes on with a copy that was stored, and drops any other.

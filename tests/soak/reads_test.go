@@ -15,9 +15,13 @@ type replica[T any] struct {
 	value *T
 	// loaded is what the copy has read of its lazy fields, with its own saved changes.
 	loaded view
+	// everInMemory also has the places that the copy has assigned, or written through their own handle.
+	everInMemory view
 }
 
-func replicaOf[T any](value *T) *replica[T] { return &replica[T]{value, lazyView(asObject(value))} }
+func replicaOf[T any](value *T) *replica[T] {
+	return &replica[T]{value, lazyView(asObject(value)), view{}}
+}
 
 // sawObject records that a call read a whole object.
 func (h *history) sawObject(r result, o object) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // role is what a write does to its object.
@@ -33,15 +32,47 @@ type write struct {
 	lazyEdits
 	// edits names the entries of the table of edits that the write is made of.
 	edits []string
+	// discarded is what had been loaded of the fields that go with their item or object.
+	discarded view
+}
+
+// discard records that a field goes with its owner. wasInMemory is as for assign.
+func (w *write) discard(p place, loaded view, wasInMemory bool) {
+	if was, known := loaded[p]; known {
+		w.discarded[p] = was
+	} else if wasInMemory {
+		w.mayBeGuarded = true
+	}
+}
+
+// guardMoves takes the writes of one call. If any puts data into an AppendList or a live field, that may be on the
+// move from a field which one of them discards. So those fields must then still hold what was loaded.
+func guardMoves(writes ...*write) {
+	if !slices.ContainsFunc(writes, (*write).fills) {
+		return
+	}
+	for _, w := range writes {
+		maps.Copy(w.loaded, w.discarded)
+	}
+}
+
+func (w *write) fills() bool {
+	for p, change := range w.changes {
+		// A counter is stored even if it is 0.
+		if p == stock || p != guests && change("") != "" {
+			return true
+		}
+	}
+	return false
 }
 
 // lazyEdits is what a write does to lazy fields.
 type lazyEdits struct {
 	// changes gives the content of each edited place from what was stored.
 	changes map[place]func(stored string) string
-	// loaded is what had been loaded of the places that are assigned.
+	// loaded is what had been loaded of the places that are assigned, or whose data may be moved.
 	loaded view
-	// mayBeGuarded says that an assigned field was in memory without having been loaded, as after an earlier
+	// mayBeGuarded says that such a field was in memory without having been loaded, as after an earlier
 	// assignment. The write may then be a conflict, but need not be.
 	mayBeGuarded bool
 }
@@ -50,7 +81,7 @@ func newLazyEdits() lazyEdits {
 	return lazyEdits{changes: map[place]func(string) string{}, loaded: view{}}
 }
 
-// assign records that a field was replaced. wasInMemory is what its Loaded method said before.
+// assign records that a field was replaced. wasInMemory says that the copy has had its content before.
 func (l *lazyEdits) assign(p place, content string, loaded view, wasInMemory bool) {
 	l.changes[p] = func(string) string { return content }
 	if was, known := loaded[p]; known {
@@ -177,7 +208,7 @@ func (w *write) String() string {
 		parts = append(parts, "at rev "+w.baseRev)
 	}
 	if w.role == deletes {
-		return "deletes " + strings.Join(parts, " ")
+		return "deletes " + appended(join(parts), w.lazyEdits.String())
 	}
 	eager := maps.Clone(w.eager)
 	maps.DeleteFunc(eager, func(p place, content string) bool { return p == stamp || content == "" })
