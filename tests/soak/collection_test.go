@@ -37,7 +37,7 @@ func kinds() []kind {
 	}
 	// The soak also runs on versions of the library that lack the tag.
 	if _, err := automap.NewRepository[ranked](memory.New()); err == nil {
-		all = append(all, kind{label: "order=number", open: openAs[ranked], hasRank: true})
+		all = append(all, kind{label: "order=", open: openAs[ranked], hasRank: true})
 	}
 	return all
 }

@@ -100,18 +100,30 @@ type session struct {
 
 func (s *session) stock() *automap.Counter { return &s.Stock }
 
-// ranked has its group a second time as text, whose order by bytes is not that of the numbers.
+// ranked has its group three more times as text, whose order by bytes is not that of the numbers.
 type ranked struct {
 	automap.Root
 	Fields
 	Stock automap.Counter `json:"stock"`
 	Rank  json.Number     `json:"rank" automap:"index,order=number"`
+	Since string          `json:"since" automap:"index,order=time"`
+	Host  string          `json:"host" automap:"index,order=ip"`
 }
 
 func (r *ranked) stock() *automap.Counter { return &r.Stock }
-func (r *ranked) setGroup(g int64)        { r.Group, r.Rank = g, rankOf(g) }
+
+func (r *ranked) setGroup(g int64) {
+	r.Group, r.Rank, r.Since, r.Host = g, rankOf(g), sinceOf(g), hostOf(g)
+}
 
 func rankOf(g int64) json.Number { return json.Number(strconv.FormatInt(g, 10)) }
+
+func hostOf(g int64) string { return "192.0.2." + strconv.FormatInt(g, 10) }
+
+// sinceOf gives a later time a zone further west, so that its text is earlier.
+func sinceOf(g int64) string {
+	return time.Unix(1e9+g, 0).In(time.FixedZone("", int(-60*g))).Format(time.RFC3339)
+}
 
 // eagerView returns what each fetch gives of an object.
 func eagerView(o object) view {

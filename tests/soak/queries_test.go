@@ -34,7 +34,10 @@ func (k kind) filters() []filter {
 			filter{automap.Query{Field: "group", In: []any{g}}, group, []string{spellNumber(g)}},
 			filter{automap.Query{Field: "group", Max: g, Desc: true}, group, upToHere})
 		if k.hasRank {
-			all = append(all, filter{automap.Query{Field: "rank", Max: rankOf(g)}, group, upToHere})
+			all = append(all,
+				filter{automap.Query{Field: "rank", Max: rankOf(g)}, group, upToHere},
+				filter{automap.Query{Field: "since", Max: sinceOf(g)}, group, upToHere},
+				filter{automap.Query{Field: "host", Max: hostOf(g)}, group, upToHere})
 		}
 	}
 	return all

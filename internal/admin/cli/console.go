@@ -36,7 +36,8 @@ func (c *console) result(value any, format string, args ...any) error {
 		if err != nil {
 			return err
 		}
-		line = admin.PrintableJSON(string(encoded))
+		// Go versions differ on whether they escape the character that stands for an invalid byte.
+		line = strings.ReplaceAll(admin.PrintableJSON(string(encoded)), string(utf8.RuneError), `\ufffd`)
 	}
 	_, err := c.out.WriteString(line + "\n")
 	return err
