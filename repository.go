@@ -184,7 +184,7 @@ func (r *Repository[T]) update(ctx context.Context, op, id string, fn func(*T) e
 // interrupted, the next Delete or create of the id finishes them.
 func (r *Repository[T]) Delete(ctx context.Context, id string, options ...Option) error {
 	return errOnly(call(ctx, r.unwrap(), "Delete", options, conditional, func(c *store.Call, o store.Options) (bool, error) {
-		return c.Delete(c.Respell(id), o)
+		return c.DeleteAsGiven(id, o)
 	}))
 }
 

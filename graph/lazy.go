@@ -73,7 +73,7 @@ func (p *planner) lazyList(place model.Place, key string, h *field.Handle, empty
 	base := state.Base
 	// A list that was loaded at another rev says nothing of what is stored at this one. But an item's write has no
 	// rev to go by, so a list that was loaded for its callback is guarded by content, even if it was then assigned.
-	if observed := p.Scope.Observations.Get(key); p.Hash != "" && observed != nil {
+	if observed := p.Scope.Observations.For(key, h); p.Hash != "" && observed != nil {
 		base = observed.List
 	} else if state.Rev != p.Rev {
 		base = nil

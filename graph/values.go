@@ -49,9 +49,10 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 	}
 	add := place.Kind.Add(key, args)
 	if len(args) > 0 {
-		p.draft.Ops, p.draft.Fills = append(p.draft.Ops, add), true
+		p.draft.Ops = append(p.draft.Ops, add)
+		put(&p.draft.Fills, place.Kind, true)
 	}
-	observed := p.Scope.Observations.Get(key)
+	observed := p.Scope.Observations.For(key, h)
 	if _, inline := p.inline[key]; whole && !empty && !inline && observed.Seen() {
 		p.draft.Overwritten = append(p.draft.Overwritten, observed)
 	}

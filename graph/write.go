@@ -57,8 +57,8 @@ type Draft struct {
 	// Overwritten lists the AppendLists and live fields that were loaded and then assigned. Removed lists those that
 	// were loaded, and go with their owner.
 	Overwritten, Removed []*field.Observation
-	// Fills says that data is written to an AppendList or a live field. It may be that of a removed one, on the move.
-	Fills bool
+	// Fills holds the kinds of AppendList or live field that data is written to. It may be that of a removed one.
+	Fills map[layout.Kind]bool
 	// NeedsRev says that an item's write rests on other items that were read one by one, so only the rev guards it.
 	NeedsRev bool
 

@@ -44,8 +44,10 @@ func (o *Observation) With(holder *Handle, pieces ...backend.Reply) *Observation
 // Observations holds an object's observations by the key of their field. They are not kept in the field itself,
 // since an assignment replaces that. It is safe for concurrent use, as a field from Open is.
 type Observations struct {
-	mu      sync.Mutex
-	byKey   map[string]*Observation
+	mu    sync.Mutex
+	byKey map[string]*Observation
+	// newest holds the last observation of each field that was loaded again, into another copy of it.
+	newest  map[string]*Observation
 	browsed map[string]bool
 }
 
@@ -69,37 +71,54 @@ func (all *Observations) Seen() []*Observation {
 	return seen
 }
 
-// Put sets the observation of a field. nil removes it.
+// For returns the observation that a Save of holder rests on, or nil. Where several copies of the field were loaded,
+// as by several Gets of its item, that is the first, unless holder is the last.
+func (all *Observations) For(key string, holder *Handle) *Observation {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if o := all.newest[key]; o != nil && o.Holder == holder {
+		return o
+	}
+	return all.byKey[key]
+}
+
+// Put sets the one observation of a field. nil removes it.
 func (all *Observations) Put(key string, o *Observation) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	delete(all.newest, key)
 	if o == nil {
 		delete(all.byKey, key)
 		return
 	}
-	if all.byKey == nil {
-		all.byKey = map[string]*Observation{}
-	}
-	all.byKey[key] = o
+	put(&all.byKey, key, o)
 }
 
-// Load records a field that the caller has just loaded. If another copy of the field was loaded earlier, as by an
-// earlier Get of its item, that one's observation stays: the caller may still work from it.
+// Load records a field that the caller has just loaded. The observation of another copy of the field stays, since the
+// caller may still work from that copy.
 func (all *Observations) Load(o *Observation) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
 	o.seen.Store(true)
-	if earlier := all.Get(o.Key); !earlier.Seen() || earlier.Holder == o.Holder {
-		all.Put(o.Key, o)
+	if earlier := all.byKey[o.Key]; earlier.Seen() && earlier.Holder != o.Holder {
+		put(&all.newest, o.Key, o)
+	} else {
+		put(&all.byKey, o.Key, o)
 	}
+}
+
+func put[V *Observation | bool](m *map[string]V, key string, value V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = value
 }
 
 // Browse notes that the caller has read items of a LazyList without loading it.
 func (all *Observations) Browse(key string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if all.browsed == nil {
-		all.browsed = map[string]bool{}
-	}
-	all.browsed[key] = true
+	put(&all.browsed, key, true)
 }
 
 // Browsed reports whether Browse was called for the key.

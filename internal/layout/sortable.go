@@ -79,12 +79,14 @@ func expandFraction(text string) string {
 }
 
 // ZeroNumber is what SortableNumber gives for 0.
-const ZeroNumber = "1"
+const ZeroNumber = "="
 
 var decimalNumber = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d{1,18}))?$`)
 
 // SortableNumber encodes a decimal number of any size and scale, such as "-12.50", "1e400" or "1/8". All spellings of
 // one number have one encoding. It fails for other text.
+//
+// No encoding is itself a number, since an index that is given this order still holds the texts until Reindex.
 func SortableNumber(text string) (string, bool) {
 	match := decimalNumber.FindStringSubmatch(expandFraction(text))
 	if match == nil {
@@ -103,10 +105,10 @@ func SortableNumber(text string) (string, bool) {
 	case digits == "":
 		return ZeroNumber, true
 	case sign != "-":
-		return "2" + SortableInt(scale) + digits, true
+		return ">" + SortableInt(scale) + digits, true
 	}
 	// Among negative numbers all is reversed. The last byte is above every digit, so that -0.12 follows -0.123.
-	return "0" + SortableInt(-scale) + strings.Map(func(digit rune) rune { return '0' + '9' - digit }, digits) + "~", true
+	return "<" + SortableInt(-scale) + strings.Map(func(digit rune) rune { return '0' + '9' - digit }, digits) + "~", true
 }
 
 // SortableIP encodes an address, IPv4 before IPv6. An IPv4 address is the same value in either notation. It fails for

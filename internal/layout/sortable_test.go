@@ -40,9 +40,9 @@ func TestSortableNumbersCompareAsTheirValues(t *testing.T) {
 
 func TestSortableNumbersAreStoredAsDocumented(t *testing.T) {
 	for text, want := range map[string]string{
-		"-0.0": "1", "12.50": "210000000000000002125", "-12.5": "00fffffffffffffffe874~", "1e-3": "20fffffffffffffffe1",
+		"-0.0": "=", "12.50": ">10000000000000002125", "-12.5": "<0fffffffffffffffe874~", "1e-3": ">0fffffffffffffffe1",
 		"": "", "-": "", "1e": "", "0x10": "", "1_000": "", " 1": "", "1\n": "", "Inf": "",
-		"0100/08": "210000000000000002125", "0x10/2": "", "1/0": "", "1/3": "",
+		"0100/08": ">10000000000000002125", "0x10/2": "", "1/0": "", "1/3": "",
 	} {
 		got, ok := layout.SortableNumber(text)
 		require.Equal(t, want, got, "%q", text)

@@ -94,14 +94,21 @@ func (id *ID) Respell(text string) string {
 	if id == nil || !id.custom && id.Type.Kind() == reflect.String || layout.CheckID(text) != nil {
 		return text
 	}
-	v := reflect.New(id.Type).Elem()
-	if !id.parse(v, text) {
-		return text
-	}
-	if spelled, err := id.spellStored(v); err == nil && spelled != "" {
+	// A type that turns all unknown text into one default has not parsed the text.
+	if spelled := id.parsed(text); spelled != "" && (spelled == text || spelled != id.parsed(nonsense)) {
 		return spelled
 	}
 	return text
+}
+
+// parsed returns the spelling of the id that text stands for, or "" if the id's type does not take the text.
+func (id *ID) parsed(text string) string {
+	v := reflect.New(id.Type).Elem()
+	if !id.parse(v, text) {
+		return ""
+	}
+	spelled, _ := id.spellStored(v)
+	return spelled
 }
 
 // IsZero reports whether the document's id field has not been set.

@@ -29,18 +29,40 @@ func (ix *Index) Equals(value any) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	other := ix.asFetched(addressable(value))
-	if isRef(ix.elem) && ix.class == classText {
-		id, _ := indexText(addressable(value))
-		other = addressable(IDOf(Parameter(ix.elem)).Respell(id))
-	}
-	if other.IsValid() {
-		if encoded, err := ix.encode(other); err == nil && encoded != given {
-			return []string{given, encoded}, nil
-		}
+	if other, ok := ix.otherSpelling(addressable(value)); ok && other != given {
+		return []string{given, other}, nil
 	}
 	return []string{given}, nil
 }
+
+// otherSpelling encodes what a value of a query would become in the field, if that is the same value spelled
+// differently. It is not if the type clamps a number, or decodes all that it does not know to one default: a query
+// for an unknown status must not find, or delete, the objects that have the default.
+func (ix *Index) otherSpelling(v reflect.Value) (string, bool) {
+	encode := func(v reflect.Value) (string, bool) {
+		if !v.IsValid() {
+			return "", false
+		}
+		encoded, err := ix.encode(v)
+		return encoded, err == nil
+	}
+	if isRef(ix.elem) && ix.class == classText {
+		id, _ := indexText(v)
+		return encode(addressable(IDOf(Parameter(ix.elem)).Respell(id)))
+	}
+	if ix.class != classText && ix.class != classTime {
+		return "", false
+	}
+	other, ok := encode(ix.asFetched(v))
+	if !ok {
+		return "", false
+	}
+	fallback, hasFallback := encode(ix.asFetched(addressable(nonsense)))
+	return other, !hasFallback || fallback != other
+}
+
+// nonsense is a text that no type knows. What a type makes of it is the default that it has for unknown text.
+const nonsense = "no such value"
 
 // addressable returns a copy of a value, or of what it points to. It is not valid for nil.
 func addressable(value any) reflect.Value {

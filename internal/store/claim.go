@@ -131,9 +131,15 @@ func (p *part) claimWith(t *transaction, ops []backend.Op, claims []claim) error
 		}
 		taken := blocker.Token == t.token
 		if !taken {
-			if taken, err = p.unblock(blocker); err != nil {
+			state, err := p.unblock(blocker)
+			if err != nil {
 				return err
 			}
+			// Reindex goes on to the other objects, so for it a damaged one counts as holding its value.
+			if state == damaged && !p.rebuilds {
+				return p.damagedEntry(blocker)
+			}
+			taken = state != dead
 		}
 		if taken {
 			return fault.At("", c.unique.Label, &duplicate{c.WithoutToken(), blocker.id})
@@ -148,27 +154,25 @@ func (t *transaction) releases(s *Store, e entry) bool {
 	})
 }
 
-// unblock removes an entry unless it is live, which it reports.
-func (c *Call) unblock(e entry) (bool, error) {
+// unblock waits until an entry is no longer pending, and returns its state. It removes a dead one.
+func (c *Call) unblock(e entry) (entryState, error) {
 	pace := c.pacer(200*time.Microsecond, 20*time.Millisecond)
 	for start := time.Now(); ; {
 		states, err := c.judgeEntries([]entry{e})
 		switch {
 		case err != nil:
-			return false, err
-		case states[0] == damaged:
-			return false, c.damagedEntry(e)
-		case states[0] == live:
-			return true, nil
+			return dead, err
 		case states[0] == dead:
-			return false, again(c.removeEntries([]entry{e}))
+			return dead, again(c.removeEntries([]entry{e}))
+		case states[0] != claimed:
+			return states[0], nil
 		case time.Since(start) < patience:
 			err = pace.sleep(errAgain)
 		default:
 			_, err = c.tidy(nil, backend.Op{Kind: backend.Unlink, Key: layout.Lease(c.Collection.Root(e.id), e.Token)})
 		}
 		if err := again(err); err != nil {
-			return false, err
+			return dead, err
 		}
 	}
 }

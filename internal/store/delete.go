@@ -61,6 +61,21 @@ func (c *Call) Delete(id string, o Options) (bool, error) {
 	})
 }
 
+// DeleteAsGiven is Delete for an id that a caller spelled. If there is an object under that very text, though the
+// id's type spells it otherwise, it is one that cannot be fetched, and this is the only way to remove it.
+func (c *Call) DeleteAsGiven(text string, o Options) (bool, error) {
+	id := c.Respell(text)
+	if id != text {
+		switch exists, err := c.Exists(text); {
+		case exists || isDamage(err):
+			id = text
+		case err != nil:
+			return false, err
+		}
+	}
+	return c.Delete(id, o)
+}
+
 // deleter says who must have deleted an object for a delete whose reply was lost to count as applied.
 type deleter bool
 

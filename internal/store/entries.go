@@ -137,9 +137,9 @@ func (c *Call) prune(entries []entry) ([]entryState, error) {
 	return states, err
 }
 
-// eachLive gives fn the live entries in a range of an index, in order or in reverse. It removes the dead ones.
-func (c *Call) eachLive(index string, within lexRange, desc bool, fn func(entry) error) error {
-	s := &search{Call: c, index: &model.Index{Name: index}, desc: desc, rest: []lexRange{within}, checked: true, width: 1}
+// eachLive gives fn the live entries of an index, in order or in reverse. It removes the dead ones.
+func (c *Call) eachLive(index string, desc bool, fn func(entry) error) error {
+	s := &search{Call: c, index: &model.Index{Name: index}, desc: desc, rest: []lexRange{wholeIndex}, checked: true, width: 1}
 	for {
 		entries, err := s.next(countPage)
 		if err != nil || len(entries) == 0 {

@@ -35,26 +35,12 @@ func (p *part) age(object reflect.Value) string {
 // which has expired, or of a create that never finished. So an object is evicted only when each of the newer ones has
 // been seen to be there, and that costs time in proportion to the limit.
 
-const (
-	// exactLimit is the greatest limit that is enforced after each create. A collection with a greater one may grow by a
-	// hundredth first, so that one count serves many creates.
-	exactLimit = 5000
-	// censusLife is how long a count that was interrupted can be taken up by another create.
-	censusLife = 30 * time.Second
-)
-
-// census is a count of the objects, from the newest to the oldest.
-type census struct {
-	began time.Time
-	// rest is the part of the age index that is still to be counted.
-	rest    lexRange
-	counted int
-}
-
-func newCensus() census { return census{began: time.Now(), rest: wholeIndex} }
+// exactLimit is the greatest limit that is enforced after each create. A collection with a greater one may grow by a
+// hundredth first, so that one count serves many creates.
+const exactLimit = 5000
 
 // evict deletes the objects that have Limit newer ones. It follows a write that has been applied, so it reports no
-// error: the next create tries again.
+// error: the next create tries again, with a count of its own, since the objects of this one may expire meanwhile.
 func (c *Call) evict() {
 	if c.Limit == 0 {
 		return
@@ -67,25 +53,19 @@ func (c *Call) evict() {
 	switch {
 	case size <= c.Limit:
 	case c.Limit <= exactLimit:
-		_ = c.evictUncounted(new(newCensus()))
+		c.evictBeyondLimit()
 	case size > c.Limit+c.Limit/100 && c.counting.TryLock():
 		defer c.counting.Unlock()
-		// A large count can take longer than the context of any one create allows.
-		if time.Since(c.census.began) > censusLife {
-			c.census = newCensus()
-		}
-		if c.evictUncounted(&c.census) == nil {
-			c.census = census{}
-		}
+		c.evictBeyondLimit()
 	}
 }
 
-// evictUncounted goes on with a count up to the limit, and deletes the objects that are left.
-func (c *Call) evictUncounted(count *census) error {
-	return c.eachLive(ageIndex, count.rest, true, func(e entry) error {
-		if count.counted < c.Limit {
-			count.counted++
-			count.rest.max = "(" + e.member
+// evictBeyondLimit counts the objects from the newest on, and deletes those after the limit.
+func (c *Call) evictBeyondLimit() {
+	counted := 0
+	_ = c.eachLive(ageIndex, true, func(e entry) error {
+		counted++
+		if counted <= c.Limit {
 			return nil
 		}
 		_, err := c.remove(e.id, anyDeleter, func(r *remains) (bool, error) { return slices.Contains(r.meta.Entries, e.Entry), nil })

@@ -2,11 +2,12 @@ package store
 
 import (
 	"errors"
-	"slices"
+	"maps"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/snapshot"
 )
 
@@ -16,17 +17,23 @@ import (
 var errFieldChanged = fault.New(fault.ErrConflict, "another writer changed the field since it was loaded, and this write would undo that")
 
 // requireAsLoaded guards each loaded field that the transaction overwrites. One that it removes is guarded only if
-// it also fills a field, which is how data moves to another place. A plain removal is meant to discard all.
+// it also fills a field of that kind, which is how data moves to another place. A plain removal is meant to discard all.
 func (t *transaction) requireAsLoaded(known *findings) error {
-	moves := slices.ContainsFunc(t.parts, func(p *part) bool { return p.fills })
+	filled := map[layout.Kind]bool{}
+	for _, p := range t.parts {
+		maps.Copy(filled, p.fills)
+	}
 	for _, p := range t.parts {
 		for _, o := range p.overwritten {
 			if err := p.requireData(o, func() error { return errFieldChanged }); err != nil {
 				return err
 			}
 		}
-		for i := 0; moves && i < len(p.removed); i++ {
-			if err := p.requireRemovable(p.removed[i], known); err != nil {
+		for _, o := range p.removed {
+			if !filled[o.Field.Kind] {
+				continue
+			}
+			if err := p.requireRemovable(o, known); err != nil {
 				return err
 			}
 		}

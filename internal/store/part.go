@@ -39,7 +39,7 @@ type part struct {
 	deadline *Expiry
 	// overwritten, removed and fills are as in graph.Draft.
 	overwritten, removed []*field.Observation
-	fills                bool
+	fills                map[layout.Kind]bool
 	// revocable says that one of the guards can fail and later hold again.
 	revocable bool
 	// idempotent says that a delete counts as applied once the object is gone, whoever deleted it.

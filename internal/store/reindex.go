@@ -147,7 +147,7 @@ func (r *rebuild) reportDuplicate(ix *model.Index, id, other string) {
 func (r *rebuild) checkIndex(name string) error {
 	ix := r.indexNamed(name)
 	var last entry
-	return r.eachLive(name, wholeIndex, false, func(e entry) error {
+	return r.eachLive(name, false, func(e entry) error {
 		previous := last
 		last = e
 		if ix == nil || previous.id == "" || previous.id == e.id || previous.Value != e.Value || !ix.Exclusive(e.Value) {

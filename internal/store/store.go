@@ -47,9 +47,8 @@ type Store struct {
 	// untilSweep counts down the calls before the next look for dead index entries.
 	untilSweep atomic.Int32
 	lastAge    atomic.Int64
-	// counting is held by the create that works on census, for a limit over exactLimit.
+	// counting is held by the create that enforces a limit over exactLimit.
 	counting sync.Mutex
-	census   census
 	// knownFormers holds what model.Index.Former gave for the registry as it was last read. It is nil until then.
 	knownFormers atomic.Pointer[[]*model.Index]
 }

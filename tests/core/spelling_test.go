@@ -126,3 +126,13 @@ func TestAnObjectThatWouldBeFetchedWithAnotherIDIsRefused(t *testing.T) {
 		require.NoError(t, repo.Save(t.Context(), &trimmed{ID: "a"}))
 	})
 }
+
+func TestDeleteReachesAnObjectThatIsStoredUnderAnotherSpelling(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		holding(t, bed.Backend, &keyed[string]{ID: "Ann"}, automap.WithName("k"))
+		repo := holding(t, bed.Backend, &keyed[lowered]{ID: "ann"}, automap.WithName("k"))
+		require.NoError(t, repo.Delete(t.Context(), "Ann"))
+		assert.NotContains(t, keys(bed), "k:Ann")
+		assert.Contains(t, keys(bed), "k:ann")
+	})
+}

@@ -423,7 +423,10 @@ func TestMovingLoadedDataLosesNoChangeToIt(t *testing.T) {
 			return r.Save(ctx, d)
 		}},
 		"to another object": {moves: true, write: func(r depots, archive *automap.Repository[depot], d *depot) error {
-			return automap.Commit(ctx, r.Deleting(d), archive.Saving(&depot{ID: "d", Shelves: moved(d)}))
+			return automap.Commit(ctx, r.Deleting(d), archive.Saving(&depot{ID: "d", Stock: automap.CounterOf(d.Stock.Value()), Shelves: moved(d)}))
+		}},
+		"deleted beside another type of field": {write: func(r depots, archive *automap.Repository[depot], d *depot) error {
+			return automap.Commit(ctx, r.Deleting(d), archive.Saving(&depot{ID: "d", Stock: automap.CounterOf(1)}))
 		}},
 		"only removed": {write: func(r depots, _ *automap.Repository[depot], d *depot) error {
 			d.Shelves = nil
@@ -511,6 +514,10 @@ func TestLoadingAnotherCopyOfAFieldKeepsTheGuard(t *testing.T) {
 		box.Log = automap.AppendListOf(append(box.Log.Items(), 2)...)
 		boxes.Add(box)
 		require.ErrorIs(t, r.Save(ctx, d), automap.ErrConflict)
+		box = must(boxes.Get(ctx, "a", automap.With("log")))(t)
+		box.Log = automap.AppendListOf(append(box.Log.Items(), 2)...)
+		boxes.Add(box)
+		require.NoError(t, r.Save(ctx, d), "the copy that was loaded last is up to date")
 
 		d = r.fetch("log")
 		r.rivalAppends(2)

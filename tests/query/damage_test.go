@@ -97,3 +97,16 @@ func TestAValueThatItsIndexCannotTakeLeavesOnlyThatIndexUnbuilt(t *testing.T) {
 		assert.Equal(t, []string{"a", "b"}, find(t, repo, is("age", 0)))
 	})
 }
+
+func TestReindexGoesOnWhenADamagedObjectHoldsAWantedValue(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		repo := open[User](t, bed.Backend)
+		save(t, repo, &User{ID: "a", Email: "x"})
+		save(t, open[Plain](t, bed.Backend), &Plain{ID: "b", Email: "x"}, &Plain{ID: "c", Email: "y"})
+		bed.Load(backend.Dump{"user:a::meta": wrongType})
+		err := repo.Reindex(t.Context())
+		require.ErrorIs(t, err, automap.ErrCorrupt)
+		require.ErrorIs(t, err, automap.ErrDuplicate)
+		assert.Equal(t, []string{"c"}, find(t, repo, is("email", "y")))
+	})
+}

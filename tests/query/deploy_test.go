@@ -107,3 +107,16 @@ func TestReindexNamesEveryDuplicate(t *testing.T) {
 		}
 	})
 }
+
+func TestTheEntriesOfAnOrderAreNoneOfTheFormerTexts(t *testing.T) {
+	type asText struct {
+		automap.Root
+		ID    int    `json:"id"`
+		Value string `json:"value" automap:"unique"`
+	}
+	bed := testbed.Memory.New(t)
+	save(t, open[asText](t, bed.Backend), &asText{ID: 1, Value: "1"})
+	repo := open[ByNumber[string]](t, bed.Backend)
+	save(t, repo, &ByNumber[string]{ID: 2, Value: "0"})
+	require.NoError(t, repo.Reindex(t.Context()))
+}

@@ -138,28 +138,25 @@ func TestAVeryLargeLimitIsEnforcedInBatches(t *testing.T) {
 	}
 	assert.Less(t, len(counting.Reads()), 10*created, "no create has counted the objects")
 	require.Len(t, objectKeys(bed), 2*(limit+slack))
-	_, err := repo.Update(t.Context(), "2000", func(*Plain) error { return nil }, automap.TTL(time.Millisecond))
-	require.NoError(t, err)
-	bed.Pass(time.Millisecond)
+	create(t.Context())
+	require.Len(t, objectKeys(bed), 2*limit)
+	assert.NotContains(t, objectKeys(bed), fmt.Sprint("user:", slack+1))
+	assert.Contains(t, objectKeys(bed), fmt.Sprint("user:", slack+2))
 
-	// No create has the time for a whole count, so each goes on where the last one stopped.
-	for slices.Contains(objectKeys(bed), "user:1") {
-		require.Less(t, created, limit+2*slack)
-		ctx, cancel := context.WithCancel(t.Context())
-		pages := 0
-		counting.SetHooks(testbed.Hooks{BeforeRead: func(plans []backend.ReadPlan) error {
-			if plans[0].Ops[0].Kind == backend.ZRevRangeByLex {
-				pages++
-			}
-			if pages > 4 {
-				cancel()
-			}
-			return nil
-		}})
-		create(ctx)
-		cancel()
+	// A count that fails is of no use later, when the objects that it saw have expired.
+	counting.SetHooks(testbed.Hooks{BeforeWrite: func(plan backend.WritePlan) error {
+		if plan.Ops[0].Kind == backend.Unlink {
+			return backend.NotApplied(assert.AnError)
+		}
+		return nil
+	}})
+	for range slack + 1 {
+		create(t.Context(), automap.TTL(time.Hour))
 	}
-	assert.InDelta(t, limit+2, len(objectKeys(bed))/2, 2, "all but the creates that came during the count")
+	counting.SetHooks(testbed.Hooks{})
+	bed.Pass(time.Hour)
+	create(t.Context())
+	assert.Len(t, objectKeys(bed), 2*limit)
 }
 
 func TestLimitOnABatchAndOnOlderObjects(t *testing.T) {

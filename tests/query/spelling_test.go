@@ -229,3 +229,29 @@ func TestAnOrderRefusesWhatItCannotPlace(t *testing.T) {
 		assert.ErrorContains(t, err, "wrong."+field+": ")
 	}
 }
+
+// Status is decoded in lower case, and as "pending" if it is unknown.
+type Status string
+
+func (s *Status) UnmarshalText(text []byte) error {
+	*s = "pending"
+	if strings.EqualFold(string(text), "paid") {
+		*s = "paid"
+	}
+	return nil
+}
+
+func TestUnknownTextDoesNotStandForATypesDefault(t *testing.T) {
+	type order struct {
+		automap.Root
+		ID     Status `json:"id"`
+		Status Status `json:"status" automap:"index"`
+	}
+	ctx, repo := t.Context(), open[order](t, memory.New())
+	save(t, repo, &order{ID: "pending", Status: "pending"}, &order{ID: "paid", Status: "Paid"})
+	n, err := repo.DeleteWhere(ctx, is("status", "cancelled", Status("lost"), "PAID"))
+	require.NoError(t, err)
+	assert.Equal(t, 1, n)
+	require.NoError(t, repo.Delete(ctx, "cancelled"))
+	assert.EqualValues(t, "pending", fetch(t, repo, "pending").Status)
+}

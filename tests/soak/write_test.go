@@ -46,20 +46,26 @@ func (w *write) discard(p place, loaded view, wasInMemory bool) {
 }
 
 // guardMoves takes the writes of one call. If any puts data into an AppendList or a live field, that may be on the
-// move from a field which one of them discards. So those fields must then still hold what was loaded.
+// move from a field of that type which one of them discards. So such a field must then still hold what was loaded.
 func guardMoves(writes ...*write) {
-	if !slices.ContainsFunc(writes, (*write).fills) {
-		return
-	}
 	for _, w := range writes {
-		maps.Copy(w.loaded, w.discarded)
+		for from, was := range w.discarded {
+			if slices.ContainsFunc(writes, func(w *write) bool { return w.fillsTypeOf(from) }) {
+				w.loaded[from] = was
+			}
+		}
 	}
 }
 
-func (w *write) fills() bool {
+func isAppendList(p place) bool {
+	return p == log || slices.ContainsFunc(roomSlots, func(slot roomSlot) bool { return slot.notes == p })
+}
+
+func (w *write) fillsTypeOf(from place) bool {
 	for p, change := range w.changes {
 		// A counter is stored even if it is 0.
-		if p == stock || p != guests && change("") != "" {
+		filled := p == stock || p != guests && change("") != ""
+		if filled && (p == from || isAppendList(p) && isAppendList(from)) {
 			return true
 		}
 	}
