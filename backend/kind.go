@@ -64,7 +64,7 @@ const (
 	// HasDigest takes a text: it is the Entry.Digest of the key's data, of whichever type. A missing key has no data.
 	HasDigest Kind = "hasdigest"
 	// Outlives takes milliseconds: the key has no deadline, or one that is more than that after the backend's clock.
-	// With 0 it fails in the very millisecond of the deadline, in which Redis still shows the key.
+	// With 0 it fails in the very millisecond of the deadline, in which Redis may still show the key.
 	Outlives Kind = "outlives"
 )
 

@@ -3,6 +3,8 @@ package rediscmd
 import (
 	"context"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/automap/automap/backend"
 )
@@ -54,8 +56,10 @@ func (b *redisBackend) Read(ctx context.Context, plans ...backend.ReadPlan) ([]b
 
 func (b *redisBackend) choose(plan backend.ReadPlan) method {
 	for _, op := range plan.Ops {
+		// PTTL answers an Outlives, but its reply must not come from a cache.
+		byPTTL := op.Kind == backend.Outlives && !plan.AllowStale && len(plan.Ops) > 1 && !b.noPTTL.Load()
 		// The script's encoder refuses a plan that spans slots.
-		if !kinds[op.Kind].isCommand() || b.info.Sharded && hashTag(op.Key) != hashTag(plan.Ops[0].Key) {
+		if !kinds[op.Kind].isCommand() && !byPTTL || b.info.Sharded && hashTag(op.Key) != hashTag(plan.Ops[0].Key) {
 			return byDigest
 		}
 	}
@@ -98,6 +102,9 @@ func (b *redisBackend) readRound(ctx context.Context, pending []reading) (again 
 		}
 		replies, err := r.decode(answers[:r.sent])
 		failure := unanswered(answers[:r.sent])
+		if err != nil && slices.ContainsFunc(answers[:r.sent], refusesPTTL) {
+			b.noPTTL.Store(true)
+		}
 		answers = answers[r.sent:]
 		switch {
 		case failure != nil:
@@ -126,6 +133,10 @@ func (b *redisBackend) readRound(ctx context.Context, pending []reading) (again 
 		again = append(again, r)
 	}
 	return again, obstacle
+}
+
+func refusesPTTL(answer Result) bool {
+	return code(answer.Err) == "NOPERM" && strings.Contains(strings.ToLower(answer.Err.Error()), "pttl")
 }
 
 // unanswered returns the first error that is not the server's.
@@ -173,7 +184,11 @@ func appendCommands(cmds []Command, ops []backend.Op, allowStale bool) []Command
 	words := make([]string, 0, size)
 	for _, op := range ops {
 		start := len(words)
-		words = appendArgs(append(words, kinds[op.Kind].name, op.Key), op)
+		if op.Kind == backend.Outlives {
+			words = append(words, "PTTL", op.Key)
+		} else {
+			words = appendArgs(append(words, kinds[op.Kind].name, op.Key), op)
+		}
 		cmds = append(cmds, Command{Args: slices.Clip(words[start:]), KeyIndex: 1, AllowStale: allowStale})
 	}
 	return cmds
@@ -207,8 +222,20 @@ func commandReplies(answers []Result, ops []backend.Op) ([]backend.Reply, error)
 			return nil, answer.Err
 		}
 		replies[i] = answer.Reply
+		if ops[i].Kind == backend.Outlives {
+			replies[i] = outlivesReply(answer.Reply, ops[i])
+		}
 	}
 	return replies, nil
+}
+
+// outlivesReply turns the answer to PTTL, which is negative for a key with no deadline, into that of the guard.
+func outlivesReply(pttl backend.Reply, op backend.Op) backend.Reply {
+	margin, _ := strconv.Atoi(op.Args[0])
+	if _, within := leadingNumber(pttl, margin+1); within {
+		return backend.Reply{backend.Int(0)}
+	}
+	return backend.Reply{backend.Int(1)}
 }
 
 // scriptReplies cuts up the reply of lua/read.lua, in which each op's values follow their count.

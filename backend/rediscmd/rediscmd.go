@@ -7,7 +7,7 @@
 // # Reads
 //
 // A plan of one op is a plain command, and a longer one is MULTI/EXEC. A script takes their place on a cluster, for
-// a plan with a guard or a Deadline, and where the server refuses the transaction, as when it is out of memory.
+// a plan with a Deadline or any guard but Outlives, and where the server refuses the transaction, as when it is out of memory.
 //
 // # Writes
 //
@@ -28,7 +28,8 @@
 //	+smembers +sismember +scard +sscan +sadd +srem +zscore +zrank +zrevrank +zcard +zrange +zrevrange
 //	+zrangebyscore +zrevrangebyscore +zrangebylex +zrevrangebylex +zadd +zrem +zincrby
 //
-// On Redis 6.2, +pttl takes the place of +pexpiretime. Config.Replicas needs +wait.
+// On Redis 6.2, +pttl takes the place of +pexpiretime. On later servers it is optional: without it, most reads take
+// a script. Config.Replicas needs +wait.
 package rediscmd
 
 import (
@@ -37,6 +38,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/automap/automap/backend"
@@ -59,6 +61,8 @@ type redisBackend struct {
 	wait        []string // the WAIT command that follows each write, if any
 	reader      script
 	writer      script
+	// noPTTL is set once the server has refused PTTL. A read plan that has an Outlives then goes by script.
+	noPTTL atomic.Bool
 }
 
 // New returns a backend that executes plans through conn. It does no I/O. If conn or config is unusable, the

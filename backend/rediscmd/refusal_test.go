@@ -135,3 +135,26 @@ func TestDeniedTransactionFallsBackToScript(t *testing.T) {
 		require.Equal(t, []string{"v", "0"}, read(t, b, op(backend.Get, "s"), op(backend.HLen, "h")))
 	})
 }
+
+func TestOutlivesIsReadWithOrWithoutPTTL(t *testing.T) {
+	eachDriver(t, func(t *testing.T, open opener) {
+		server := redistest.Start(t)
+		server.Must(t, "SET", "s", "v", "EX", "900")
+		rules := []string{"+@all"}
+		if _, err := server.Do(t.Context(), "PEXPIRETIME", "s"); err == nil {
+			rules = append(rules, "-pttl")
+		}
+		for _, rule := range rules {
+			server.Must(t, "ACL", "SETUSER", "app", "on", ">secret", "~*", rule)
+			b := open(t, access{addrs: []string{server.Addr}, user: "app"})
+			for range 2 {
+				require.NoError(t, server.ResetCounts())
+				require.Equal(t, []string{"v", "1", "0", "1"}, read(t, b, op(backend.Get, "s"),
+					op(backend.Outlives, "s", "0"), op(backend.Outlives, "s", "900000"), op(backend.Outlives, "none", "0")))
+			}
+			counts, err := server.CommandCounts()
+			require.NoError(t, err)
+			require.Equal(t, rule == "+@all", counts["multi"] > 0, "a transaction is tried only while PTTL is allowed")
+		}
+	})
+}

@@ -165,11 +165,8 @@ func (t *transaction) refusal(failed *backend.FailedGuard) error {
 func (c *Call) checkRevs(t *transaction) error {
 	var revs transaction
 	for _, p := range t.parts {
-		// Each part starts with the guard on its root, and then that on its rev.
-		for _, g := range p.guards[:2] {
-			if p.role != creates || g.Key == p.key {
-				revs.guards, revs.plan.Guards = append(revs.guards, g), append(revs.plan.Guards, g.Op)
-			}
+		for _, g := range p.identity {
+			revs.guards, revs.plan.Guards = append(revs.guards, g), append(revs.plan.Guards, g.Op)
 		}
 	}
 	return c.check(&revs)

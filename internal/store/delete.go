@@ -33,7 +33,7 @@ func (c *Call) inspect(id, key string) (*remains, error) {
 		ops = append(ops, backend.Op{Kind: backend.Type, Key: top})
 	}
 	for {
-		replies, err := c.read(ops...)
+		replies, err := c.readAlive(key, ops...)
 		if wrong, ok := errors.AsType[*backend.TypeError](err); ok {
 			if i := slices.IndexFunc(ops, func(op backend.Op) bool { return op.Key == wrong.Key && op.Kind != backend.Type }); i >= 0 {
 				ops[i].Kind = backend.Type
@@ -156,9 +156,6 @@ func (c *Call) removal(r *remains, by deleter, limit int, purged func(error)) dr
 		default:
 			p.require(layout.HasType(r.key, r.rootType), conflict)
 			p.require(layout.HasType(meta, r.metaType), conflict)
-		}
-		if by == thisCall {
-			p.requireAlive()
 		}
 		keys, small, err := c.survey(r.key, r.root, limit)
 		p.ops = unlinks(append(keys, r.key, meta))

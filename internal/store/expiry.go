@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -99,10 +100,11 @@ func (s *Store) inherit(root string) backend.Op {
 	return backend.Op{Kind: backend.Inherit, Key: root}
 }
 
-// outlives returns the guard that an object has more than margin left. Redis shows a key through the millisecond of
-// its deadline, but a key that is created then cannot be given that deadline.
-func outlives(root string, margin time.Duration) backend.Op {
-	return backend.Op{Kind: backend.Outlives, Key: root, Args: []string{strconv.FormatInt(margin.Milliseconds(), 10)}}
+// outlives returns the guard that a key has more than margin left. Redis shows a key through the millisecond of its
+// deadline, but an object is not safe to use then: a key that is created cannot be given that deadline, and Redis 8
+// may already have removed some of the others.
+func outlives(key string, margin time.Duration) backend.Op {
+	return backend.Op{Kind: backend.Outlives, Key: key, Args: []string{strconv.FormatInt(margin.Milliseconds(), 10)}}
 }
 
 var errExpiring = errors.New("the object is about to expire")
@@ -123,4 +125,51 @@ func (p *part) requireAlive() {
 		margin = p.deadline.margin()
 	}
 	p.require(outlives(p.key, margin), func(backend.Reply) error { return p.awaitExpiry(margin) })
+}
+
+// maxExpiryGuards keeps the guards of requireNoneExpiring from making a create too large.
+const maxExpiryGuards = 10_000
+
+// requireNoneExpiring guards the ops of a create against the keys of an earlier object with its id. In the millisecond
+// of that one's deadline, a key beneath an item can still be there when all that leads to it has been removed.
+func (p *part) requireNoneExpiring(ops []backend.Op) {
+	if !p.kinds[backend.Outlives] || len(ops) > maxExpiryGuards {
+		return
+	}
+	top := p.topKeys(p.key)
+	for _, op := range ops {
+		if op.Key != p.key && !slices.Contains(top, op.Key) {
+			p.require(outlives(op.Key, 0), func(backend.Reply) error { return p.awaitExpiry(0) })
+		}
+	}
+}
+
+// withAliveCheck returns the ops of a read plan with one more, which tells whether the object's deadline has come.
+func (s *Store) withAliveCheck(root string, ops []backend.Op) []backend.Op {
+	if !s.kinds[backend.Outlives] {
+		return ops
+	}
+	return append(slices.Clip(ops), outlives(root, 0))
+}
+
+// cutAliveCheck takes the reply to that op off the others. If the deadline has come, they may show half an object.
+func (s *Store) cutAliveCheck(replies []backend.Reply) (others []backend.Reply, alive bool) {
+	last := len(replies) - 1
+	if !s.kinds[backend.Outlives] || last < 0 {
+		return replies, true
+	}
+	return replies[:last], replies[last][0].Text == "1"
+}
+
+// readAlive is read for the keys of one object. It waits out the millisecond of the object's deadline.
+func (c *Call) readAlive(root string, ops ...backend.Op) ([]backend.Reply, error) {
+	for {
+		replies, err := c.read(c.withAliveCheck(root, ops)...)
+		if replies, alive := c.cutAliveCheck(replies); alive {
+			return replies, err
+		}
+		if err := c.awaitExpiry(0); err != nil {
+			return nil, err
+		}
+	}
 }

@@ -184,37 +184,25 @@ func (c *Call) Exists(id string) (bool, error) {
 
 // Deadline returns when the object expires, or the zero time.
 func (c *Call) Deadline(id string) (time.Time, error) {
-	ops := []backend.Op{{Kind: backend.Deadline}}
-	if c.kinds[backend.Outlives] {
-		ops = append(ops, outlives("", 0))
+	replies, err := c.readRoot(id, backend.Deadline)
+	if err != nil || !replies[0][0].Present {
+		return time.Time{}, err
 	}
-	for {
-		replies, err := c.readRoot(id, ops...)
-		if err != nil || !replies[0][0].Present {
-			return time.Time{}, err
-		}
-		if alive := len(replies) == 1 || replies[1][0].Text == "1"; alive {
-			ms, err := strconv.ParseInt(replies[0][0].Text, 10, 64)
-			return time.UnixMilli(ms), err
-		}
-		// Redis 6.2 tells only the time that is left, so a deadline that has just come would read as the present.
-		if err := c.awaitExpiry(0); err != nil {
-			return time.Time{}, err
-		}
-	}
+	ms, err := strconv.ParseInt(replies[0][0].Text, 10, 64)
+	return time.UnixMilli(ms), err
 }
 
-// readRoot runs reads on an object's root, if there is one. It fills in their key.
-func (c *Call) readRoot(id string, reads ...backend.Op) ([]backend.Reply, error) {
+// readRoot runs reads without arguments on an object's root, if there is one.
+func (c *Call) readRoot(id string, kinds ...backend.Kind) ([]backend.Reply, error) {
 	key, err := c.key(id)
 	if err != nil {
 		return nil, err
 	}
-	ops := append([]backend.Op{{Kind: backend.Type}}, reads...)
-	for i := range ops {
-		ops[i].Key = key
+	ops := []backend.Op{{Kind: backend.Type, Key: key}}
+	for _, kind := range kinds {
+		ops = append(ops, backend.Op{Kind: kind, Key: key})
 	}
-	replies, err := c.read(ops...)
+	replies, err := c.readAlive(key, ops...)
 	if err == nil {
 		err = rootError(key, replies[0])
 	}

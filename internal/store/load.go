@@ -61,13 +61,23 @@ func (c *Call) run(loads ...*load) {
 				c.confirm(l, results[0], results[1])
 				results = results[2:]
 			default:
-				if err := l.reading.Take(results[0].Replies, results[0].Err); err != nil {
+				if err := c.take(l, results[0]); err != nil {
 					c.finish(l, nil, err)
 				}
 				results, l.entry = results[1:], nil
 			}
 		}
 	}
+}
+
+// take gives a reading the result of its plan. One from the millisecond of the deadline is dropped, so that the
+// reading asks again once the object is gone.
+func (c *Call) take(l *load, result backend.ReadResult) error {
+	replies, alive := c.cutAliveCheck(result.Replies)
+	if !alive {
+		return c.awaitExpiry(0)
+	}
+	return l.reading.Take(replies, result.Err)
 }
 
 func (c *Call) startReading(l *load) {
@@ -83,7 +93,7 @@ func (c *Call) nextPlans(l *load, plans []backend.ReadPlan) []backend.ReadPlan {
 	}
 	if l.reading != nil {
 		if ops := l.reading.Next(); ops != nil {
-			return append(plans, backend.ReadPlan{Ops: ops})
+			return append(plans, backend.ReadPlan{Ops: c.withAliveCheck(l.key, ops)})
 		}
 		if l.lazy = l.reading.Lazy; l.entry == nil {
 			c.finish(l, l.reading.Object, nil)

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
@@ -20,6 +22,8 @@ type part struct {
 	// meta is what the part was drafted against.
 	meta   layout.Meta
 	guards []guard
+	// identity is the first of the guards: that the object is at its rev, or that the id of a new one is free.
+	identity []guard
 	// ops is empty if the part only checks that the object is unchanged.
 	ops []backend.Op
 	// claims are index entries to make before the write, and releases to remove after it.
@@ -81,6 +85,7 @@ func conflict(backend.Reply) error { return errChanged }
 
 func (p *part) requireRoot() {
 	p.require(layout.Exists(p.key), func(saw backend.Reply) error { return rootError(p.key, saw) })
+	p.requireAlive()
 }
 
 // requireUnchanged guards the part by its rev. Where there is none, the stored root stands in.
@@ -92,6 +97,7 @@ func (p *part) requireUnchanged(root string) {
 		}
 		return errChanged
 	})
+	p.identity = slices.Clip(p.guards)
 	if p.meta.Rev == "" {
 		p.require(backend.Op{Kind: backend.Equals, Key: p.key, Args: []string{root}}, conflict)
 	}
@@ -105,9 +111,6 @@ func (p *part) inherits() bool { return p.role != creates && p.deadline == nil }
 // hash as it will be.
 func (p *part) change(ops []backend.Op, token string, next int64) layout.Meta {
 	p.ops = make([]backend.Op, 0, len(ops)+2)
-	if p.role != creates {
-		p.requireAlive()
-	}
 	if p.inherits() {
 		p.ops = append(p.ops, p.inherit(p.key))
 	}

@@ -75,10 +75,10 @@ func marked(h *field.Handle, key string) []backend.Op {
 
 var errUnmarked = errors.New("the field's marker is not where it was expected")
 
-// guarded returns a reader whose plans count only if the guards hold.
+// guarded returns a reader whose plans count only if the guards hold. The first guard is on the object's root.
 func (c *Call) guarded(guards []backend.Op) reader {
 	return func(ops ...backend.Op) ([]backend.Reply, error) {
-		replies, err := c.read(slices.Concat(guards, ops)...)
+		replies, err := c.readAlive(guards[0].Key, slices.Concat(guards, ops)...)
 		if err != nil {
 			return nil, err
 		}

@@ -49,7 +49,7 @@ func (c *Call) resolve(h *field.Handle) (*owner, error) {
 		ops = append(ops, backend.Op{Kind: backend.HMGet, Key: key + hop.Rel, Args: []string{hop.ItemID}})
 		key = layout.Child(key+hop.Rel, hop.ItemID)
 	}
-	replies, err := c.read(ops...)
+	replies, err := c.readAlive(root, ops...)
 	if err != nil {
 		return nil, err
 	}

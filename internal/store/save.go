@@ -186,6 +186,9 @@ func (s *saving) draft(token string) (*part, error) {
 		p.meta, p.rebase = s.base.Meta, s.rebase
 		p.requireUnchanged(s.base.Root.Stored)
 	}
+	if s.base == nil {
+		p.requireNoneExpiring(d.Ops)
+	}
 	p.assume(&s.change, d)
 	if s.overwrite {
 		p.overwritten, p.removed = nil, nil
@@ -214,6 +217,7 @@ func (s *saving) draft(token string) (*part, error) {
 func (p *part) requireVacant() {
 	p.role, p.revocable = creates, true
 	p.require(layout.HasType(p.key, backend.TypeNone), func(backend.Reply) error { return fault.ErrExists })
+	p.identity = slices.Clip(p.guards)
 	for _, key := range p.topKeys(p.key) {
 		p.require(layout.HasType(key, backend.TypeNone), func(backend.Reply) error {
 			if _, err := p.remove(p.id, anyDeleter, func(r *remains) (bool, error) { return !r.exists(), nil }); !Applied(err) {

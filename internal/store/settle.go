@@ -107,12 +107,13 @@ func (c *Call) settle(t *transaction, cause error, insist bool) error {
 			return nil
 		case v == overtaken:
 			return errChanged
-		case refused != nil && v != unknowable && final:
-			// The lookup came after the refusal, so it was not the first copy that caused it.
+		case refused != nil && (v == open || v == unseen && insist) && final:
+			// The lookup came after the refusal, so it was not the first copy that caused it. A new object that is
+			// not there does not show that, since it may have gone again, unless the write holds nothing else.
 			return t.refusal(refused)
 		case v == unknowable, v == unseen && !insist && attempt >= createLookups:
 			return unknown(cause)
-		case t.parts[0].role == savesItem, refused != nil:
+		case t.parts[0].role == savesItem, refused != nil && v == open:
 			err = c.moveFence(t.fenced.key)
 			final = err == nil
 		case v == open || insist:

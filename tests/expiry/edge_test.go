@@ -13,6 +13,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/testbed"
 )
 
@@ -142,6 +143,36 @@ func TestADeadlineThatComesDuringTheWriteTakesAllKeys(t *testing.T) {
 			results, err := bed.Backend.Read(t.Context(), reads)
 			require.NoError(t, err)
 			require.Equal(t, results[0].Replies[0], results[0].Replies[1], "the first key and the last")
+		}
+	})
+}
+
+// Redis 8 removes keys in the background from the start of their last millisecond, and shows them until its end.
+func TestAReadAtTheDeadlineIsWholeOrGone(t *testing.T) {
+	testbed.EachDriver(t, func(t *testing.T, dial testbed.Dial) {
+		// Frequent rounds over many keys make it likely that one round takes some keys of an object and not all.
+		server := redistest.Start(t, "--hz", "500")
+		server.Must(t, "EVAL", "for i = 1, 600 do redis.call('SET', 'other' .. i, 1, 'EX', 900) end", "0")
+		ctx, repo := t.Context(), open[Stay](t, dial(testbed.Access{Addrs: []string{server.Addr}}))
+		for range 5 * attempts() {
+			s := &Stay{ID: "a", Mail: automap.AppendListOf("first"), Visits: automap.CounterOf(1)}
+			for i := range 10 {
+				s.Rooms = append(s.Rooms, room(strconv.Itoa(i)))
+			}
+			require.NoError(t, repo.Save(ctx, s, automap.TTL(3*time.Millisecond)))
+			for {
+				n, err := s.Rooms[0].Mail.Len(ctx)
+				if errors.Is(err, automap.ErrNotFound) {
+					break
+				}
+				require.Equal(t, 1, n, err)
+				got, err := repo.Fetch(ctx, "a", automap.With("mail", "visits", "rooms.mail"))
+				if errors.Is(err, automap.ErrNotFound) {
+					break
+				}
+				require.NoError(t, err)
+				require.Equal(t, sizeOf(s), sizeOf(got))
+			}
 		}
 	})
 }

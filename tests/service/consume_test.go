@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -178,5 +179,26 @@ func TestACreateThatAppliesLateHasItsEntries(t *testing.T) {
 		require.NoError(t, err)
 		require.Nil(t, result.Failed)
 		require.ErrorIs(t, r.Save(ctx, &account{ID: "y", Email: "ann"}), automap.ErrDuplicate)
+	})
+}
+
+func TestACommitWhoseObjectsAreGoneAgainIsNotCalledRefused(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx, x := t.Context(), &Cart{ID: "x"}
+		carts, calls := newRepo[Cart](t, bed)
+		require.NoError(t, carts.Save(ctx, x))
+		// The first copy of the write arrives just before the second, and then both its objects are deleted.
+		var delayed *backend.WritePlan
+		calls.SetHooks(testbed.Hooks{BeforeWrite: func(plan backend.WritePlan) error {
+			if delayed == nil {
+				delayed = &plan
+				return errDown
+			}
+			calls.SetHooks(testbed.Hooks{})
+			_, err := bed.Backend.Write(ctx, *delayed)
+			return errors.Join(err, carts.Delete(ctx, "x"), carts.Delete(ctx, "y"))
+		}})
+		x.Moves++
+		require.ErrorIs(t, automap.Commit(ctx, carts.Saving(x), carts.Saving(&Cart{ID: "y"})), automap.ErrOutcomeUnknown)
 	})
 }
