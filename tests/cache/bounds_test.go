@@ -1,6 +1,7 @@
 package cache_test
 
 import (
+	"math"
 	"runtime"
 	"strconv"
 	"strings"
@@ -49,12 +50,20 @@ func TestMaxBytes(t *testing.T) {
 	})
 }
 
+// heap returns the size of the live heap once it has stopped shrinking. What earlier tests left in pools and behind
+// finalizers takes several collections to go, and would otherwise be counted as the cache's.
 func heap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
+	size := int64(math.MaxInt64)
+	for steady := 0; steady < 4; steady++ {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		if int64(stats.HeapAlloc) < size-4096 {
+			steady = 0
+		}
+		size = int64(stats.HeapAlloc)
+	}
+	return size
 }
 
 func TestMaxBytesBoundsTheHeap(t *testing.T) {
