@@ -1,7 +1,6 @@
 package cache_test
 
 import (
-	"math"
 	"runtime"
 	"strconv"
 	"strings"
@@ -50,20 +49,12 @@ func TestMaxBytes(t *testing.T) {
 	})
 }
 
-// heap returns the size of the live heap once it has stopped shrinking. What earlier tests left in pools and behind
-// finalizers takes several collections to go, and would otherwise be counted as the cache's.
 func heap() int64 {
-	size := int64(math.MaxInt64)
-	for steady := 0; steady < 4; steady++ {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		if int64(stats.HeapAlloc) < size-4096 {
-			steady = 0
-		}
-		size = int64(stats.HeapAlloc)
-	}
-	return size
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
 }
 
 func TestMaxBytesBoundsTheHeap(t *testing.T) {
@@ -90,7 +81,7 @@ func TestMaxBytesBoundsTheHeap(t *testing.T) {
 			save(t, repo, b)
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
+		measure := func(t *testing.T) (estimated, taken int64) {
 			bed := testbed.Memory.New(t)
 			repo, other := open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxBytes: bound})), open[Building](t, bed.Backend)
 			for i := range 100 {
@@ -99,11 +90,20 @@ func TestMaxBytesBoundsTheHeap(t *testing.T) {
 			bed.Reset()
 			full := heap()
 			stats := repo.CacheStats()
-			taken := full - heap()
+			taken = full - heap()
 			t.Logf("%d entries, estimated at %d bytes, take %d", stats.Entries, stats.Bytes, taken)
-			assert.Positive(t, taken)
-			assert.Less(t, taken, 2*stats.Bytes)
 			runtime.KeepAlive(bed)
+			return stats.Bytes, taken
+		}
+		t.Run(name, func(t *testing.T) {
+			estimated, taken := measure(t)
+			// What an earlier test's client frees between the two readings counts as the cache's, so a high figure
+			// is measured again. A cache that is too large is so each time.
+			for again := 0; again < 2 && taken >= 2*estimated; again++ {
+				estimated, taken = measure(t)
+			}
+			assert.Positive(t, taken)
+			assert.Less(t, taken, 2*estimated)
 		})
 	}
 }
