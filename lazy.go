@@ -52,14 +52,14 @@ func inMemory[T any](c *cell) []T { return itemsOf[T](field.HandleIn(c).Show().I
 // atPlace runs an operation on a field's stored data.
 func atPlace[R any](ctx context.Context, c *cell, op string, fn func(*store.Call, *field.Handle) (R, error)) (R, error) {
 	h := field.HandleIn(c)
-	if h.Site == nil {
+	if h.Binding == nil {
 		var none R
 		return none, public(op, invalid("the field has no place yet: save its object first, or get the field from Fetch or Open"))
 	}
-	return run(ctx, store.Of(h.Site.Origin), op, func(c *store.Call) (R, error) {
+	return run(ctx, store.Of(h.Binding.Repository), op, func(c *store.Call) (R, error) {
 		result, err := fn(c, h)
 		if err != nil {
-			err = fault.At(h.StorageKey(), h.Site.Label, err)
+			err = fault.At(h.StorageKey(), h.Binding.Label, err)
 		}
 		return result, err
 	})
@@ -85,7 +85,7 @@ func write(c *store.Call, h *field.Handle, kind backend.Kind, args ...string) (b
 // writeContent runs a write whose arguments are the encoded content, and returns the number in its reply.
 func writeContent(ctx context.Context, c *cell, op string, kind backend.Kind, content field.Content) (int, error) {
 	return atPlace(ctx, c, op, func(c *store.Call, h *field.Handle) (int, error) {
-		args, err := document.EncodeContent(h.Site.Field, content)
+		args, err := document.EncodeContent(h.Binding.Field, content)
 		if err != nil || len(args) == 0 {
 			return 0, err
 		}
@@ -96,7 +96,7 @@ func writeContent(ctx context.Context, c *cell, op string, kind backend.Kind, co
 // readMember runs a read whose argument is an encoded member.
 func readMember[T any](ctx context.Context, c *cell, op string, kind backend.Kind, member T) (backend.Value, error) {
 	return atPlace(ctx, c, op, func(c *store.Call, h *field.Handle) (backend.Value, error) {
-		text, err := document.EncodeValue(h.Site.Field, valueOf(&member))
+		text, err := document.EncodeValue(h.Binding.Field, valueOf(&member))
 		if err != nil {
 			return backend.Value{}, err
 		}

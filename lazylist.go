@@ -64,11 +64,11 @@ func (l *LazyList[T]) Get(ctx context.Context, id string, options ...Option) (T,
 		if err != nil {
 			return item, err
 		}
-		sel, err := h.Site.Item.Select(o.With)
+		sel, err := h.Binding.Item.Select(o.With)
 		if err != nil {
 			return item, err
 		}
-		v, err := c.Item(h, h.Site.Item.ID.Respell(id), sel)
+		v, err := c.Item(h, h.Binding.Item.ID.Respell(id), sel)
 		if err == nil {
 			item, _ = reflect.TypeAssert[T](v)
 		}

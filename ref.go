@@ -57,10 +57,10 @@ func (r *Ref[T]) Load(ctx context.Context, options ...Option) (*T, error) {
 	switch {
 	case ref.ID == "":
 		return nil, public("Ref.Load", fault.New(ErrNotFound, "the Ref points to nothing"))
-	case ref.Origin == nil:
+	case ref.Repository == nil:
 		return nil, public("Ref.Load", invalid("the Ref is in no stored object, so no Link applies to it: save or fetch its holder first"))
 	}
-	target, err := call(ctx, store.Of(ref.Origin), "Ref.Load", options, loading, func(c *store.Call, o store.Options) (*T, error) {
+	target, err := call(ctx, store.Of(ref.Repository), "Ref.Load", options, loading, func(c *store.Call, o store.Options) (*T, error) {
 		return pointer[T](c.FetchLinked(reflect.TypeFor[T](), ref.ID, o))
 	})
 	if err == nil || errors.Is(err, ErrNotFound) {

@@ -71,7 +71,7 @@ func (s *SortedSet[T]) Put(ctx context.Context, member T, score float64) error {
 // Incr adds delta to a member's score, which starts at 0, and returns the sum.
 func (s *SortedSet[T]) Incr(ctx context.Context, member T, delta float64) (float64, error) {
 	return atPlace(ctx, &s.cell, "SortedSet.Incr", func(c *store.Call, h *field.Handle) (float64, error) {
-		args, err := document.EncodeContent(h.Site.Field, scoredAssignment([]Scored[T]{{member, delta}}).Content)
+		args, err := document.EncodeContent(h.Binding.Field, scoredAssignment([]Scored[T]{{member, delta}}).Content)
 		if err != nil {
 			return 0, err
 		}

@@ -13,14 +13,14 @@ import (
 )
 
 // lazy plans the edits of a lazy field in the document s.
-func (p *planner) lazy(d *model.Doc, place model.Place, h *field.Handle, s slot, sites *field.Sites) error {
-	err := p.checkPlace(place, h, s, sites)
-	if err == nil && h.Site != nil && h.State == nil {
+func (p *planner) lazy(d *model.Doc, place model.Place, h *field.Handle, s slot, binder *field.Binder) error {
+	err := p.checkPlace(place, h, s, binder)
+	if err == nil && h.Binding != nil && h.State == nil {
 		return nil
 	}
 	var after *field.State
 	if err != nil || h.State != nil {
-		key := p.docKey(s, sites) + place.Rel
+		key := p.docKey(s, binder) + place.Rel
 		if empty := isNew(d, place, key, s.base); err == nil && place.Kind == layout.LazyList {
 			after, err = p.lazyList(place, key, h, empty)
 		} else if err == nil {
@@ -30,20 +30,20 @@ func (p *planner) lazy(d *model.Doc, place model.Place, h *field.Handle, s slot,
 			return fault.At(key, place.Label, err)
 		}
 	}
-	p.draft.acks = append(p.draft.acks, ack{h, sites.At(place), s.field, h.State, after})
+	p.draft.updates = append(p.draft.updates, handleUpdate{h, binder.At(place), s.field, h.State, after})
 	return nil
 }
 
-func (p *planner) checkPlace(place model.Place, h *field.Handle, s slot, sites *field.Sites) error {
-	site := h.Site
+func (p *planner) checkPlace(place model.Place, h *field.Handle, s slot, binder *field.Binder) error {
+	binding := h.Binding
 	switch {
-	case site == nil && p.unbound[h]:
+	case binding == nil && p.unbound[h]:
 		return fault.New(fault.ErrInvalid, "an item with lazy fields is in two places, and its data can be in one only: make a second item")
-	case site == nil:
+	case binding == nil:
 		put(&p.unbound, h, true)
-	case site.Key != p.Scope.Key || site.Hash != sites.Hash || h.Item != s.field || site.Rel != place.Rel:
+	case binding.RootKey != p.Instance.RootKey || binding.Hash != binder.Hash || h.Item != s.field || binding.Rel != place.Rel:
 		return fault.New(fault.ErrInvalid, "the %s belongs to %q, and its data does not move: load it, and put the data into a new field", place.Kind, h.StorageKey())
-	case p.Foreign && !field.SameBackend(site.Origin.Backend(), p.Scope.Origin.Backend()):
+	case p.CheckBackend && !field.SameBackend(binding.Repository.Backend(), p.Instance.Repository.Backend()):
 		return fault.New(fault.ErrInvalid, "the %s came from another backend, and its data does not move: load it, and put the data into a new field", place.Kind)
 	}
 	return nil
@@ -56,7 +56,7 @@ func has(edits []*field.Edit, action field.Action) bool {
 // lazyList plans a LazyList, and returns its state for after the write.
 func (p *planner) lazyList(place model.Place, key string, h *field.Handle, empty bool) (*field.State, error) {
 	view, state := h.View(place.Item.ID), h.State
-	if p.Hash != "" && len(state.Edits()) > 0 && p.Scope.Observations.Browsed(key) {
+	if p.Hash != "" && len(state.Edits()) > 0 && p.Instance.Observations.Browsed(key) {
 		p.draft.NeedsRev = true
 	}
 	if !state.Loaded {
@@ -73,7 +73,7 @@ func (p *planner) lazyList(place model.Place, key string, h *field.Handle, empty
 	base := state.Base
 	// A list that was loaded at another rev says nothing of what is stored at this one. But an item's write has no
 	// rev to go by, so a list that was loaded for its callback is guarded by content, even if it was then assigned.
-	if observed := p.Scope.Observations.For(key, h); p.Hash != "" && observed != nil {
+	if observed := p.Instance.Observations.For(key, h); p.Hash != "" && observed != nil {
 		base = observed.List
 	} else if state.Rev != p.Rev {
 		base = nil
@@ -143,7 +143,7 @@ func (p *planner) nextOrder() int64 {
 
 func (p *planner) storedItems(d *model.Doc, key string, adds, removals []string) (map[string]string, bool) {
 	_, inline := p.inline[key]
-	if len(adds)+len(removals) == 0 || !p.Thorough && !inline && (len(removals) == 0 || d.Struct == nil) {
+	if len(adds)+len(removals) == 0 || !p.ReadFirst && !inline && (len(removals) == 0 || d.Struct == nil) {
 		if len(adds) > 0 {
 			p.assume(backend.HAbsent, key, adds...)
 		}
@@ -169,7 +169,7 @@ func (p *planner) appendItems(place model.Place, key string, added field.Content
 	var name int
 	taken := map[string]bool{}
 	_, inline := p.inline[key]
-	assumed := !p.Thorough && !inline
+	assumed := !p.ReadFirst && !inline
 	if assumed {
 		reply, ok := p.ask(backend.Op{Kind: backend.HLen, Key: key})
 		if !ok {

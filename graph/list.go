@@ -111,7 +111,7 @@ func matchIDs(slots []slot, stored []*snapshot.Doc) ([]*snapshot.Doc, error) {
 	return removed, nil
 }
 
-// matchPositions is matchIDs for items that have no id.
+// matchPositions pairs items that have no id with the stored ones by position, and returns those that are left over.
 func matchPositions(slots []slot, stored []*snapshot.Doc) []*snapshot.Doc {
 	taken := map[string]bool{}
 	for i := 0; len(slots) > len(stored) && i < len(stored); i++ {
@@ -143,19 +143,19 @@ func freeName(next *int, taken map[string]bool) string {
 
 // items plans each slot and each removal in the hash at key, and returns the slots' documents as they will be.
 func (p *planner) items(d *model.Doc, key string, slots []slot, removed []*snapshot.Doc) ([]*snapshot.Doc, error) {
-	sites := &field.Sites{Scope: p.Scope, Hash: key}
+	binder := &field.Binder{Instance: p.Instance, Hash: key}
 	docs := make([]*snapshot.Doc, len(slots))
 	var set []string
 	plain := d.Plain()
 	for i, s := range slots {
-		if plain && s.base != nil && s.origin == nil && s.i == s.base.I && d.Shape.Equal(s.value, s.base.Value) {
+		if plain && s.base != nil && s.source == nil && s.i == s.base.I && d.Shape.Equal(s.value, s.base.Value) {
 			docs[i] = s.base
 			continue
 		}
 		if p.path = append(p.path, s.value.Addr().Pointer()); len(p.path) > fault.MaxDepth {
 			return nil, shape.TooDeep(p.path)
 		}
-		doc, err := p.doc(d, s, sites)
+		doc, err := p.doc(d, s, binder)
 		if p.path = p.path[:len(p.path)-1]; errors.Is(err, fault.ErrTooLarge) {
 			return nil, err
 		} else if err != nil {

@@ -41,19 +41,19 @@ type Reading struct {
 	Meta layout.Meta
 
 	begun, opened, restarted bool
-	// guesses are read with the first plan, before it is known whether they are needed.
-	guesses []want
-	// lists are still to be parsed. Values hold no items and change without the rev, so they count only if they
-	// were read in the last plan.
-	lists, values []want
-	parsed, asked []want
+	// guesses are the keys that the model predicts. They are read with the first plan, before the markers are known.
+	guesses []keyRead
+	// lists are the hashes of items that are still to be parsed. values are the other fields. Those change without
+	// the rev, so they count only if they were read in the last plan.
+	lists, values []keyRead
+	parsed, asked []keyRead
 	replies       map[string]backend.Reply
 	inline        map[string]backend.Reply
 	parser        document.Parser
 }
 
-// want is a key to read.
-type want struct {
+// keyRead is a field whose key is to be read.
+type keyRead struct {
 	model.Place
 	key   string
 	sel   model.Selection
@@ -77,14 +77,14 @@ func (r *Reading) Next() []backend.Op {
 		}
 	}
 	r.asked = slices.Concat(r.guesses, r.lists, r.values)
-	if !r.restarted && slices.ContainsFunc(r.asked, func(w want) bool { return w.Kind.HasItems() && r.leadsOn(w) }) {
-		r.asked = slices.DeleteFunc(r.asked, func(w want) bool { return !w.Kind.HasItems() })
+	if !r.restarted && slices.ContainsFunc(r.asked, func(k keyRead) bool { return k.Kind.HasItems() && r.leadsOn(k) }) {
+		r.asked = slices.DeleteFunc(r.asked, func(k keyRead) bool { return !k.Kind.HasItems() })
 	}
-	for _, w := range r.asked {
-		if w.key == r.ListKey && r.Only != nil {
-			ops = append(ops, backend.Op{Kind: backend.HMGet, Key: w.key, Args: r.Only})
+	for _, k := range r.asked {
+		if k.key == r.ListKey && r.Only != nil {
+			ops = append(ops, backend.Op{Kind: backend.HMGet, Key: k.key, Args: r.Only})
 		} else {
-			ops = append(ops, w.Kind.ReadAll(w.key))
+			ops = append(ops, k.Kind.ReadAll(k.key))
 		}
 	}
 	return ops
@@ -102,29 +102,29 @@ func (r *Reading) begin() {
 		for _, id := range r.Only {
 			r.guess(r.Place.Item, layout.Child(r.ListKey, id), r.Selection)
 		}
-		r.lists = []want{r.start()}
+		r.lists = []keyRead{r.start()}
 	}
 }
 
-func (r *Reading) start() want { return want{Place: r.Place, key: r.ListKey, sel: r.Selection} }
+func (r *Reading) start() keyRead { return keyRead{Place: r.Place, key: r.ListKey, sel: r.Selection} }
 
-func wanted(place model.Place, sel model.Selection) bool {
+func selected(place model.Place, sel model.Selection) bool {
 	return place.Kind == layout.List || sel.At(place) != nil
 }
 
-func hasWanted(d *model.Doc, sel model.Selection) bool {
-	return slices.ContainsFunc(d.Static, func(place model.Place) bool { return wanted(place, sel) })
+func hasSelected(d *model.Doc, sel model.Selection) bool {
+	return slices.ContainsFunc(d.Static, func(place model.Place) bool { return selected(place, sel) })
 }
 
 // leadsOn reports whether parsing a list can turn up keys that are not known yet.
-func (r *Reading) leadsOn(w want) bool {
-	return (w.key != r.ListKey || r.Only == nil) && hasWanted(w.Item, w.sel)
+func (r *Reading) leadsOn(k keyRead) bool {
+	return (k.key != r.ListKey || r.Only == nil) && hasSelected(k.Item, k.sel)
 }
 
 func (r *Reading) guess(d *model.Doc, key string, sel model.Selection) {
 	for _, place := range d.Static {
-		if wanted(place, sel) {
-			r.guesses = append(r.guesses, want{Place: place, key: key + place.Rel, sel: sel.At(place)})
+		if selected(place, sel) {
+			r.guesses = append(r.guesses, keyRead{Place: place, key: key + place.Rel, sel: sel.At(place)})
 		}
 	}
 }
@@ -149,14 +149,14 @@ func (r *Reading) Take(replies []backend.Reply, err error) error {
 	if r.replies == nil {
 		r.replies = make(map[string]backend.Reply, len(r.asked))
 	}
-	for _, w := range r.parsed {
-		if !w.Kind.HasItems() {
-			delete(r.replies, w.key)
+	for _, k := range r.parsed {
+		if !k.Kind.HasItems() {
+			delete(r.replies, k.key)
 		}
 	}
-	for i, w := range r.asked {
-		if r.replies[w.key] = replies[2+i]; !w.Kind.HasItems() {
-			r.parsed = append(r.parsed, w)
+	for i, k := range r.asked {
+		if r.replies[k.key] = replies[2+i]; !k.Kind.HasItems() {
+			r.parsed = append(r.parsed, k)
 		}
 	}
 	if !r.opened {
@@ -169,9 +169,9 @@ func (r *Reading) Take(replies []backend.Reply, err error) error {
 
 func (r *Reading) restart() {
 	known := map[string]bool{r.ListKey: true}
-	guesses := slices.DeleteFunc(slices.Concat(r.parsed, r.lists, r.values), func(w want) bool {
-		defer func() { known[w.key] = true }()
-		return known[w.key]
+	guesses := slices.DeleteFunc(slices.Concat(r.parsed, r.lists, r.values), func(k keyRead) bool {
+		defer func() { known[k.key] = true }()
+		return known[k.key]
 	})
 	*r = Reading{
 		ID: r.ID, Key: r.Key, Selection: r.Selection, Root: r.Root, Place: r.Place, ListKey: r.ListKey, Only: r.Only,
@@ -179,7 +179,7 @@ func (r *Reading) restart() {
 	}
 	if r.begun {
 		if r.guesses = guesses; r.Root == nil {
-			r.lists = []want{r.start()}
+			r.lists = []keyRead{r.start()}
 		}
 	}
 }
@@ -209,40 +209,40 @@ func (r *Reading) reply(key string) (backend.Reply, bool) {
 
 // parseLists parses each list that has been read, and then those that it leads to.
 func (r *Reading) parseLists() error {
-	var waiting []want
+	var waiting []keyRead
 	for i := 0; i < len(r.lists); i++ {
-		w := r.lists[i]
-		reply, ok := r.reply(w.key)
+		k := r.lists[i]
+		reply, ok := r.reply(k.key)
 		if !ok {
-			waiting = append(waiting, w)
+			waiting = append(waiting, k)
 			continue
 		}
-		if w.key == r.ListKey && r.Only != nil {
+		if k.key == r.ListKey && r.Only != nil {
 			reply = pairs(r.Only, reply)
 		}
-		if w.depth >= fault.MaxDepth && len(reply) > 0 {
-			return fault.At(w.key, w.Label, fault.New(fault.ErrCorrupt, "lists are nested more than %d levels deep", fault.MaxDepth))
+		if k.depth >= fault.MaxDepth && len(reply) > 0 {
+			return fault.At(k.key, k.Label, fault.New(fault.ErrCorrupt, "lists are nested more than %d levels deep", fault.MaxDepth))
 		}
-		list, err := r.parser.List(w.Place, w.key, reply)
+		list, err := r.parser.List(k.Place, k.key, reply)
 		if err != nil {
 			return err
 		}
-		if w.Kind == layout.List && w.owner != nil {
-			w.owner.Lists = append(w.owner.Lists, list)
+		if k.Kind == layout.List && k.owner != nil {
+			k.owner.Lists = append(k.owner.Lists, list)
 		} else {
-			put(&r.Lazy.Lists, w.key, list)
+			put(&r.Lazy.Lists, k.key, list)
 		}
-		r.parsed = append(r.parsed, w)
-		r.discoverItems(w, list)
+		r.parsed = append(r.parsed, k)
+		r.discoverItems(k, list)
 	}
 	r.lists = waiting
 	return nil
 }
 
-func (r *Reading) discoverItems(w want, list *snapshot.List) {
-	if hasWanted(w.Item, w.sel) {
+func (r *Reading) discoverItems(k keyRead, list *snapshot.List) {
+	if hasSelected(k.Item, k.sel) {
 		for _, doc := range list.Docs {
-			r.discover(w.Item, layout.Child(w.key, doc.Field), doc, w.sel, w.depth+1)
+			r.discover(k.Item, layout.Child(k.key, doc.Field), doc, k.sel, k.depth+1)
 		}
 	}
 }
@@ -256,16 +256,16 @@ func (r *Reading) discover(d *model.Doc, key string, doc *snapshot.Doc, sel mode
 		doc.Adoption.Contents(r.inline)
 	}
 	_ = d.Places(doc.Value, func(place model.Place, _ reflect.Value) error {
-		if !wanted(place, sel) {
+		if !selected(place, sel) {
 			return nil
 		}
-		w := want{place, key + place.Rel, sel.At(place), doc, depth}
+		k := keyRead{place, key + place.Rel, sel.At(place), doc, depth}
 		if cached := doc.List(place.Rel); cached != nil {
-			r.discoverItems(w, cached)
+			r.discoverItems(k, cached)
 		} else if place.Kind.HasItems() {
-			r.lists = append(r.lists, w)
+			r.lists = append(r.lists, k)
 		} else {
-			r.values = append(r.values, w)
+			r.values = append(r.values, k)
 		}
 		return nil
 	})
@@ -273,12 +273,12 @@ func (r *Reading) discover(d *model.Doc, key string, doc *snapshot.Doc, sel mode
 
 // takeValues reports whether the last plan read all the values, and puts them in the result.
 func (r *Reading) takeValues() bool {
-	for _, w := range r.values {
-		reply, ok := r.reply(w.key)
+	for _, k := range r.values {
+		reply, ok := r.reply(k.key)
 		if !ok {
 			return false
 		}
-		put(&r.Lazy.Replies, w.key, reply)
+		put(&r.Lazy.Replies, k.key, reply)
 	}
 	return true
 }

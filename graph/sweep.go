@@ -17,10 +17,10 @@ const assumedItems = "10000"
 // unlink removes a key whose owner is removed.
 func (p *planner) unlink(key string) {
 	p.write(backend.Unlink, key)
-	switch observed := p.Scope.Observations.Get(key); {
+	switch observed := p.Instance.Observations.Get(key); {
 	case observed.Seen() && !observed.Field.Kind.HasItems():
 		p.draft.Removed = append(p.draft.Removed, observed)
-	case p.Hash != "" && (observed != nil || p.Scope.Observations.Browsed(key)):
+	case p.Hash != "" && (observed != nil || p.Instance.Observations.Browsed(key)):
 		p.draft.NeedsRev = true
 	}
 	p.observe(key, nil)
@@ -58,7 +58,7 @@ func (p *planner) walk(children []document.Child, key string, doc *snapshot.Doc,
 			for _, item := range known.Docs {
 				p.walkItem(child.Item, child.Key, item, visit)
 			}
-		case !p.Thorough && !inline:
+		case !p.ReadFirst && !inline:
 			p.assume(backend.HAllLack, child.Key, layout.MarkerSign, assumedItems)
 		default:
 			stored, _ := p.askHash(child.Key)

@@ -52,7 +52,7 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 		p.draft.Ops = append(p.draft.Ops, add)
 		put(&p.draft.Fills, place.Kind, true)
 	}
-	observed := p.Scope.Observations.For(key, h)
+	observed := p.Instance.Observations.For(key, h)
 	if _, inline := p.inline[key]; whole && !empty && !inline && observed.Seen() {
 		p.draft.Overwritten = append(p.draft.Overwritten, observed)
 	}

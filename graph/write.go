@@ -15,22 +15,22 @@ import (
 	"github.com/automap/automap/internal/snapshot"
 )
 
-// Change is a document as the caller has it, beside what is stored of it.
-type Change struct {
-	Scope *field.Scope
-	Doc   *model.Doc
-	Value reflect.Value
+// Diff is a document as the caller has it, beside what is stored of it. The document is a root, or one item.
+type Diff struct {
+	Instance *field.Instance
+	Doc      *model.Doc
+	Value    reflect.Value
 	// Base is nil for a new object. Rev and Next are those of the object that it was read from.
 	Base *snapshot.Doc
 	Rev  string
 	Next int64
-	// Hash is set if the document is an item. The write will then not be guarded by Rev, so the draft assumes all
-	// the content that it relies on.
+	// Hash is the key of the document's list, if it is an item. An item's write is not guarded by Rev, so its draft
+	// has a guard for each stored value that it relies on.
 	Hash string
-	// Foreign says that Value was not fetched from Base, so its lazy fields may come from another backend.
-	Foreign bool
-	// Thorough asks to read what would otherwise be assumed.
-	Thorough bool
+	// CheckBackend asks to refuse lazy fields from another backend. Value can hold one if it was not fetched.
+	CheckBackend bool
+	// ReadFirst asks to read what the draft would otherwise assume.
+	ReadFirst bool
 	// Decode asks for a snapshot that holds what a fetch would give, and not copies of the caller's values.
 	Decode bool
 	// ListKeys asks for Draft.Keys.
@@ -38,18 +38,18 @@ type Change struct {
 	// Touch, if set, is called once something is known to have changed, and may change the top document.
 	Touch func()
 
-	facts map[fact]backend.Reply
+	learned map[readID]backend.Reply
 }
 
-// Draft is the ops for a Change.
+// Draft is the ops for a Diff.
 type Draft struct {
 	// Missing lists reads that the draft needs. If there are any, give their replies to Learn and draft again.
 	Missing []backend.Op
-	// Assumptions are guards. If one fails, draft again with Thorough.
+	// Assumptions are guards. If one fails, draft again with ReadFirst.
 	Assumptions []backend.Op
 	// Ops is empty if nothing changed.
 	Ops []backend.Op
-	// Doc and Next are Change.Base and Change.Next as they will be after the write.
+	// Doc and Next are Diff.Base and Diff.Next as they will be after the write.
 	Doc  *snapshot.Doc
 	Next int64
 	// Keys lists the keys that may exist beneath the document before the write.
@@ -57,45 +57,48 @@ type Draft struct {
 	// Overwritten lists the AppendLists and live fields that were loaded and then assigned. Removed lists those that
 	// were loaded, and go with their owner.
 	Overwritten, Removed []*field.Observation
-	// Fills holds the kinds of AppendList or live field that data is written to. It may be that of a removed one.
+	// Fills holds the kinds of the AppendLists and live fields that get data, which may have come from a removed one.
 	Fills map[layout.Kind]bool
 	// NeedsRev says that an item's write rests on other items that were read one by one, so only the rev guards it.
 	NeedsRev bool
 
-	acks []ack
+	updates []handleUpdate
 	// observed is what the object knows of its fields after the write, by their keys.
 	observed map[string]*field.Observation
-	scope    *field.Scope
+	instance *field.Instance
 }
 
-// ack is what a write does to a lazy field in memory.
-type ack struct {
+// handleUpdate is what must change in a lazy field in memory once the draft is stored.
+type handleUpdate struct {
 	handle         *field.Handle
-	site           *field.Site
+	binding        *field.Binding
 	item           string
 	planned, after *field.State
 }
 
 // Applied binds the object's lazy fields and clears their edits, now that the draft is stored as rev.
 func (d *Draft) Applied(rev string) {
-	for _, a := range d.acks {
-		if a.after != nil {
-			a.after.Rev = rev
+	for _, u := range d.updates {
+		if u.after != nil {
+			u.after.Rev = rev
 		}
-		a.handle.Site, a.handle.Item = a.site, a.item
-		a.handle.Saved(a.planned, a.after)
+		u.handle.Binding, u.handle.Item = u.binding, u.item
+		u.handle.Saved(u.planned, u.after)
 	}
 	for key, o := range d.observed {
-		d.scope.Observations.Put(key, o)
+		d.instance.Observations.Put(key, o)
 	}
 }
 
+// planner holds the state of one call of Diff.Draft.
 type planner struct {
-	*Change
-	draft   Draft
-	budget  fault.Budget
-	parser  document.Parser
-	inline  map[string]backend.Reply
+	*Diff
+	draft  Draft
+	budget fault.Budget
+	parser document.Parser
+	// inline holds, by key, the data that the draft moves out of documents.
+	inline map[string]backend.Reply
+	// unbound holds the new lazy fields met so far, and path the items that lead to the present one.
 	unbound map[*field.Handle]bool
 	path    []uintptr
 }
@@ -106,34 +109,34 @@ type slot struct {
 	base  *snapshot.Doc
 	field string
 	i     int64
-	// origin is nil unless the item has moved.
-	origin *origin
+	// source is nil unless the item has moved to another position.
+	source *source
 }
 
 // Draft works out the ops that store the change. It leaves the caller's data as it is.
-func (c *Change) Draft() (*Draft, error) {
-	p := &planner{Change: c, draft: Draft{Next: c.Next, scope: c.Scope}}
-	if err := c.Doc.Shape.CheckDepth(c.Value, fault.MaxDepth); err != nil {
+func (diff *Diff) Draft() (*Draft, error) {
+	p := &planner{Diff: diff, draft: Draft{Next: diff.Next, instance: diff.Instance}}
+	if err := diff.Doc.Shape.CheckDepth(diff.Value, fault.MaxDepth); err != nil {
 		return nil, err
 	}
-	if c.ListKeys && c.Base != nil {
-		p.walk(document.Beneath(c.Doc, c.Scope.Key, c.Base.Stored), c.Scope.Key, c.Base, func(key string) { p.draft.Keys = append(p.draft.Keys, key) })
+	if diff.ListKeys && diff.Base != nil {
+		p.walk(document.Beneath(diff.Doc, diff.Instance.RootKey, diff.Base.Stored), diff.Instance.RootKey, diff.Base, func(key string) { p.draft.Keys = append(p.draft.Keys, key) })
 	}
-	top := slot{value: c.Value, base: c.Base}
-	if c.Hash != "" {
-		top.field, top.i = c.Base.Field, c.Base.I
-		p.assume(backend.HEquals, c.Hash, top.field, c.Base.Stored)
+	top := slot{value: diff.Value, base: diff.Base}
+	if diff.Hash != "" {
+		top.field, top.i = diff.Base.Field, diff.Base.I
+		p.assume(backend.HEquals, diff.Hash, top.field, diff.Base.Stored)
 	}
-	doc, err := p.doc(c.Doc, top, &field.Sites{Scope: c.Scope, Hash: c.Hash})
+	doc, err := p.doc(diff.Doc, top, &field.Binder{Instance: diff.Instance, Hash: diff.Hash})
 	if err != nil {
 		return nil, err
 	}
 	switch p.draft.Doc = doc; {
-	case c.Base != nil && doc.Stored == c.Base.Stored:
-	case c.Hash != "":
-		p.write(backend.HSet, c.Hash, doc.Field, doc.Stored)
+	case diff.Base != nil && doc.Stored == diff.Base.Stored:
+	case diff.Hash != "":
+		p.write(backend.HSet, diff.Hash, doc.Field, doc.Stored)
 	default:
-		p.write(backend.Set, c.Scope.Key, doc.Stored)
+		p.write(backend.Set, diff.Instance.RootKey, doc.Stored)
 	}
 	return &p.draft, nil
 }
@@ -144,17 +147,17 @@ func (p *planner) write(kind backend.Kind, key string, args ...string) {
 
 // observe notes what the object will know of a field once the draft is stored. nil is nothing.
 func (p *planner) observe(key string, o *field.Observation) {
-	if o != nil || p.Scope.Observations.Get(key) != nil {
+	if o != nil || p.Instance.Observations.Get(key) != nil {
 		put(&p.draft.observed, key, o)
 	}
 }
 
-func (p *planner) docKey(s slot, sites *field.Sites) string {
-	return field.DocKey(p.Scope.Key, sites.Hash, s.field)
+func (p *planner) docKey(s slot, binder *field.Binder) string {
+	return field.DocKey(p.Instance.RootKey, binder.Hash, s.field)
 }
 
 // doc plans all that is beneath a document, and returns the document as it will be. Storing that is up to the caller.
-func (p *planner) doc(d *model.Doc, s slot, sites *field.Sites) (*snapshot.Doc, error) {
+func (p *planner) doc(d *model.Doc, s slot, binder *field.Binder) (*snapshot.Doc, error) {
 	before := len(p.draft.Ops)
 	var adoption *snapshot.Adoption
 	if s.base != nil && s.base.Adoption != nil {
@@ -162,16 +165,16 @@ func (p *planner) doc(d *model.Doc, s slot, sites *field.Sites) (*snapshot.Doc, 
 		p.adopt(adoption)
 	}
 	adopted := len(p.draft.Ops)
-	lists, sameLists, err := p.places(d, s, sites)
+	lists, sameLists, err := p.places(d, s, binder)
 	if err != nil {
 		return nil, err
 	}
 	p.bindRefs(d, s.value)
-	text, value, err := p.encode(d, s, sites)
+	text, value, err := p.encode(d, s, binder)
 	changed := text != "" || len(p.draft.Ops) > adopted
 	if err == nil && changed && p.Touch != nil && len(p.path) == 0 && len(p.draft.Missing) == 0 {
 		p.Touch()
-		text, value, err = p.encode(d, s, sites)
+		text, value, err = p.encode(d, s, binder)
 	}
 	if err != nil {
 		return nil, err
@@ -193,10 +196,10 @@ func (p *planner) doc(d *model.Doc, s slot, sites *field.Sites) (*snapshot.Doc, 
 	if text == "" {
 		doc.JSON, doc.Value = s.base.JSON, s.base.Value
 	} else if s.base != nil && (!d.Direct || strings.Count(s.base.JSON, layout.MarkerSign) > len(d.Static)) {
-		p.sweepVanished(d, p.docKey(s, sites), s.base, text)
+		p.sweepVanished(d, p.docKey(s, binder), s.base, text)
 	}
 	doc.Stored = doc.JSON
-	if sites.Hash != "" {
+	if binder.Hash != "" {
 		doc.Stored = layout.Envelope(s.i, doc.JSON)
 		doc.JSON = doc.Stored[len(doc.Stored)-len(doc.JSON)-1 : len(doc.Stored)-1]
 		p.draft.Next = max(p.draft.Next, s.i+1)
@@ -214,15 +217,15 @@ func (p *planner) adopt(a *snapshot.Adoption) {
 }
 
 // places plans the detached fields of a document. It returns the eager lists, and whether they are the base's.
-func (p *planner) places(d *model.Doc, s slot, sites *field.Sites) (lists []*snapshot.List, same bool, err error) {
+func (p *planner) places(d *model.Doc, s slot, binder *field.Binder) (lists []*snapshot.List, same bool, err error) {
 	same = true
 	err = d.Places(s.value, func(place model.Place, v reflect.Value) error {
 		if place.Kind != layout.List {
-			return p.lazy(d, place, field.HandleOf(v), s, sites)
+			return p.lazy(d, place, field.HandleOf(v), s, binder)
 		}
-		key := p.docKey(s, sites) + place.Rel
+		key := p.docKey(s, binder) + place.Rel
 		known := s.base.List(place.Rel)
-		list, err := p.list(place, key, v, known, s.origin.list(place.Rel), isNew(d, place, key, s.base))
+		list, err := p.list(place, key, v, known, s.source.list(place.Rel), isNew(d, place, key, s.base))
 		lists, same = append(lists, list), same && list == known
 		return fault.At(key, place.Label, err)
 	})
@@ -234,29 +237,29 @@ func (p *planner) bindRefs(d *model.Doc, v reflect.Value) {
 		return
 	}
 	d.Refs.Each(v, func(atom reflect.Value, _ []shape.Step, store func()) {
-		if ref := field.ReferenceOf(atom); ref.Origin == nil {
-			ref.Origin = p.Scope.Origin
+		if ref := field.ReferenceOf(atom); ref.Repository == nil {
+			ref.Repository = p.Instance.Repository
 			store()
 		}
 	})
 }
 
 // encode returns a document's new JSON and its value for the snapshot, or "" if it means what the base means.
-func (p *planner) encode(d *model.Doc, s slot, sites *field.Sites) (string, reflect.Value, error) {
+func (p *planner) encode(d *model.Doc, s slot, binder *field.Binder) (string, reflect.Value, error) {
 	var none reflect.Value
-	if s.base != nil && s.origin == nil && s.base.Value.IsValid() && d.Shape.Equal(s.value, s.base.Value) {
+	if s.base != nil && s.source == nil && s.base.Value.IsValid() && d.Shape.Equal(s.value, s.base.Value) {
 		return "", none, nil
 	}
-	key, value := p.docKey(s, sites), reflect.New(d.Elem).Elem()
+	key, value := p.docKey(s, binder), reflect.New(d.Elem).Elem()
 	d.Shape.Copy(value, s.value)
 	text, err := document.Encode(d, key, value)
-	if err == nil && s.origin != nil {
-		text, err = s.origin.carry(d, key, value, text)
+	if err == nil && s.source != nil {
+		text, err = s.source.carry(d, key, value, text)
 	}
 	if err != nil || s.base != nil && text == s.base.JSON {
 		return "", none, err
 	}
-	if s.base != nil && s.origin == nil {
+	if s.base != nil && s.source == nil {
 		// What the model makes of the stored document shows whether that has anything more.
 		known := p.reencode(d, key, s.base)
 		if text == known {
@@ -270,18 +273,18 @@ func (p *planner) encode(d *model.Doc, s slot, sites *field.Sites) (string, refl
 		value.SetZero()
 		err = document.Unreadable(d, p.parser.Decode(d, key, &snapshot.Doc{JSON: text, Value: value}))
 		if err == nil {
-			err = checkFetchedID(d, value, cmp.Or(s.field, p.Scope.ID))
+			err = checkFetchedID(d, value, cmp.Or(s.field, p.Instance.ID))
 		}
 	}
 	return text, value, err
 }
 
 // checkFetchedID refuses a document that would be fetched with another id than it is stored under, and so as damaged.
-func checkFetchedID(d *model.Doc, fetched reflect.Value, want string) error {
+func checkFetchedID(d *model.Doc, fetched reflect.Value, keyRead string) error {
 	if d.ID == nil {
 		return nil
 	}
-	if id, err := d.ID.Get(fetched); err != nil || id != want {
+	if id, err := d.ID.Get(fetched); err != nil || id != keyRead {
 		return fault.At("", d.ID.Label, fault.New(fault.ErrInvalid, "a %s would be fetched with another id than it is saved with: check its marshalers, or give it the id that they make", d.Elem))
 	}
 	return nil

@@ -16,19 +16,19 @@ import (
 
 // Assembler builds values for one object.
 type Assembler struct {
-	Scope *field.Scope
-	Lazy  snapshot.Lazy
+	Instance *field.Instance
+	Lazy     snapshot.Lazy
 	// Shared says that others use the snapshot too. Otherwise a value that cannot be copied is taken out of it.
 	Shared bool
-	// Wanted collects the Refs that are selected, and so are still to be loaded.
-	Wanted []Wanted
+	// Pending collects the Refs that are selected, and so are still to be loaded.
+	Pending []PendingRef
 
 	parser document.Parser
 }
 
-// Wanted is a Ref whose target is to be loaded with the given selection.
-type Wanted struct {
-	From      field.Origin
+// PendingRef is a Ref whose target is to be loaded with the given selection.
+type PendingRef struct {
+	From      field.Repository
 	Target    reflect.Type
 	ID        string
 	Selection model.Selection
@@ -38,7 +38,7 @@ type Wanted struct {
 
 // Root fills the zero value v.
 func (a *Assembler) Root(d *model.Doc, doc *snapshot.Doc, v reflect.Value, sel model.Selection) error {
-	return a.doc(d, doc, v, &field.Sites{Scope: a.Scope}, sel)
+	return a.doc(d, doc, v, &field.Binder{Instance: a.Instance}, sel)
 }
 
 // List returns a []T with the items of the hash at key. It is not valid if there are none.
@@ -47,20 +47,20 @@ func (a *Assembler) List(d *model.Doc, key string, list *snapshot.List, sel mode
 		return reflect.Value{}, nil
 	}
 	items, values := d.NewList(len(list.Docs))
-	sites := &field.Sites{Scope: a.Scope, Hash: key}
+	binder := &field.Binder{Instance: a.Instance, Hash: key}
 	plain := d.Plain()
 	for i, doc := range list.Docs {
 		if plain {
 			d.Shape.Copy(values.Index(i), doc.Value)
-		} else if err := a.doc(d, doc, values.Index(i), sites, sel); err != nil {
+		} else if err := a.doc(d, doc, values.Index(i), binder, sel); err != nil {
 			return reflect.Value{}, err
 		}
 	}
 	return items, nil
 }
 
-func (a *Assembler) doc(d *model.Doc, doc *snapshot.Doc, v reflect.Value, sites *field.Sites, sel model.Selection) error {
-	key := func() string { return field.DocKey(a.Scope.Key, sites.Hash, doc.Field) }
+func (a *Assembler) doc(d *model.Doc, doc *snapshot.Doc, v reflect.Value, binder *field.Binder, sel model.Selection) error {
+	key := func() string { return field.DocKey(a.Instance.RootKey, binder.Hash, doc.Field) }
 	switch {
 	case !d.Shape.Opaque:
 		d.Shape.Copy(v, doc.Value)
@@ -84,7 +84,7 @@ func (a *Assembler) doc(d *model.Doc, doc *snapshot.Doc, v reflect.Value, sites 
 			return err
 		}
 		h := field.HandleOf(v)
-		*h = field.Handle{Site: sites.At(place), Item: doc.Field}
+		*h = field.Handle{Binding: binder.At(place), Item: doc.Field}
 		if sub == nil {
 			return nil
 		}
@@ -94,10 +94,10 @@ func (a *Assembler) doc(d *model.Doc, doc *snapshot.Doc, v reflect.Value, sites 
 
 // Fill gives a bound handle what Lazy holds for its key.
 func (a *Assembler) Fill(h *field.Handle, sel model.Selection) error {
-	key, f := h.StorageKey(), h.Site.Field
+	key, f := h.StorageKey(), h.Binding.Field
 	var content field.Content
 	var err error
-	observed := &field.Observation{Key: key, Field: f, From: field.Handle{Site: h.Site, Item: h.Item}, Holder: h, List: a.Lazy.Lists[key]}
+	observed := &field.Observation{Key: key, Field: f, From: field.Handle{Binding: h.Binding, Item: h.Item}, Holder: h, List: a.Lazy.Lists[key]}
 	if f.Kind.HasItems() {
 		content.Items, err = a.List(f.Item, key, observed.List, sel)
 	} else if content, err = document.DecodeContent(f, document.Sorted(f.Kind, a.Lazy.Replies[key])); err == nil {
@@ -124,14 +124,14 @@ func (a *Assembler) Refs(d *model.Doc, v reflect.Value, sel model.Selection) {
 	}
 	d.Refs.Each(v, func(atom reflect.Value, path []shape.Step, store func()) {
 		ref := field.ReferenceOf(atom)
-		ref.Origin = a.Scope.Origin
+		ref.Repository = a.Instance.Repository
 		store()
 		if sel == nil && !d.EagerRefs || ref.ID == "" {
 			return
 		}
 		if sub := sel.AtRef(path); sub != nil {
 			id := ref.ID
-			a.Wanted = append(a.Wanted, Wanted{a.Scope.Origin, model.Parameter(atom.Type()), id, sub, func(target any) {
+			a.Pending = append(a.Pending, PendingRef{a.Instance.Repository, model.Parameter(atom.Type()), id, sub, func(target any) {
 				// The holder may have been read again since, to load more of it.
 				if ref.ID == id {
 					ref.Target = target

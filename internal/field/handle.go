@@ -11,8 +11,8 @@ import (
 	"github.com/automap/automap/internal/model"
 )
 
-// Origin is the repository that a field came from.
-type Origin interface {
+// Repository is the repository that an object was fetched or saved through.
+type Repository interface {
 	Backend() backend.Backend
 }
 
@@ -24,52 +24,54 @@ func SameBackend(a, b backend.Backend) bool {
 	return reflect.DeepEqual(a, b)
 }
 
-// Scope is what the fields of one object in memory share.
-type Scope struct {
-	Origin  Origin
-	ID, Key string
+// Instance is one copy of an object in memory. All the lazy fields of that copy point to it.
+type Instance struct {
+	Repository  Repository
+	ID, RootKey string
 	// Locked is set while an Update callback has the object. The callback may run again, so it must not write.
 	Locked       atomic.Bool
 	Observations Observations
 }
 
-// Site is a place in the root, or in each item of one list.
-type Site struct {
-	*Scope
+// Binding ties a lazy field to a place in an instance. The items of one list share a Binding for each of their
+// places, so that binding a field allocates nothing.
+type Binding struct {
+	*Instance
 	model.Place
-	// Hash is the key of the list whose items have the place. It is empty for the root.
+	// Hash is the key of the list whose items have the place. It is empty if the root has it.
 	Hash string
 }
 
-// Sites makes the sites of one list or root, each once.
-type Sites struct {
-	Scope *Scope
-	Hash  string
-	made  []*Site
+// Binder makes the bindings for a root, or for the items of one list.
+type Binder struct {
+	Instance *Instance
+	Hash     string
+	made     []*Binding
 }
 
-// At returns the site of a place.
-func (s *Sites) At(place model.Place) *Site {
-	for _, site := range s.made {
-		if site.Rel == place.Rel {
-			return site
+// At returns the binding for a place.
+func (b *Binder) At(place model.Place) *Binding {
+	for _, binding := range b.made {
+		if binding.Rel == place.Rel {
+			return binding
 		}
 	}
-	site := &Site{s.Scope, place, s.Hash}
-	s.made = append(s.made, site)
-	return site
+	binding := &Binding{b.Instance, place, b.Hash}
+	b.made = append(b.made, binding)
+	return binding
 }
 
 // Handle is the state of a lazy field. The zero value is bound to no place and leaves what is stored alone.
 type Handle struct {
-	Site *Site
-	// Item is the id of the item that has the field.
+	Binding *Binding
+	// Item is the id of the item that has the field, or empty if the root has it.
 	Item string
 	// State is nil if nothing is loaded or edited.
 	State *State
 }
 
-// DocKey returns the key that the places of a document extend: the root's own, or one made from an item's id.
+// DocKey returns the key that the keys of a document's fields start with. For the root, where hash is empty, that is
+// its own key. For an item it is the key of its list, and then its id.
 func DocKey(root, hash, item string) string {
 	if hash == "" {
 		return root
@@ -79,10 +81,10 @@ func DocKey(root, hash, item string) string {
 
 // StorageKey returns the key of the field's data, or "" if the handle is not bound.
 func (h *Handle) StorageKey() string {
-	if h.Site == nil {
+	if h.Binding == nil {
 		return ""
 	}
-	return DocKey(h.Site.Key, h.Site.Hash, h.Item) + h.Site.Rel
+	return DocKey(h.Binding.RootKey, h.Binding.Hash, h.Item) + h.Binding.Rel
 }
 
 // Cell is embedded in a field type. It adds no exported name to it.
@@ -101,13 +103,13 @@ func HandleOf(v reflect.Value) *Handle {
 // Reference is the state of a Ref.
 type Reference struct {
 	ID string
-	// Origin is the repository of the object that holds the Ref.
-	Origin Origin
+	// Repository is the repository of the object that holds the Ref.
+	Repository Repository
 	// Target points to the loaded object, or is nil.
 	Target any
 }
 
-// RefCell is Cell for a Ref.
+// RefCell is embedded in a Ref, as Cell is in a lazy field type.
 type RefCell struct{ r Reference }
 
 func (c *RefCell) reference() *Reference { return &c.r }

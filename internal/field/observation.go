@@ -11,16 +11,17 @@ import (
 	"github.com/automap/automap/internal/snapshot"
 )
 
-// Observation is what a lazy field held in the store when an object loaded it, with that object's own saved changes.
-// An assignment may have been worked out from it, so Save makes sure that the store still holds the same.
+// Observation is the data that a lazy field held in the store when an object loaded it, kept up with that object's own
+// Saves. The caller may work out a new value from it and assign that, so Save checks that the store still holds the same.
 type Observation struct {
 	Key   string
 	Field *model.Field
-	// From is the place that was loaded. Its Site is nil once the object has written to the field.
+	// From says where the field was loaded from. Its Binding is nil once the object has saved the field.
 	From Handle
 	// Holder is the field in memory that shows the data.
 	Holder *Handle
-	// Pieces is the data of an AppendList or a live field, each piece in the form of a reply that reads all of it.
+	// Pieces is the data of an AppendList or a live field: what was loaded, and then what each Save added. Each has
+	// the form of a reply to Kind.ReadAll.
 	Pieces []backend.Reply
 	// List is the data of a LazyList.
 	List *snapshot.List
@@ -71,8 +72,8 @@ func (all *Observations) Seen() []*Observation {
 	return seen
 }
 
-// For returns the observation that a Save of holder rests on, or nil. Where several copies of the field were loaded,
-// as by several Gets of its item, that is the first, unless holder is the last.
+// For returns the observation that guards a Save of holder, or nil. A field can be loaded into several copies, as by
+// several Gets of its item. The newest copy has its own observation, and all others have the oldest one.
 func (all *Observations) For(key string, holder *Handle) *Observation {
 	all.mu.Lock()
 	defer all.mu.Unlock()

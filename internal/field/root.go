@@ -6,12 +6,12 @@ import (
 	"github.com/automap/automap/internal/snapshot"
 )
 
-// Baseline is the state of an automap.Root.
+// Baseline is what an object in memory knows of its stored self. Save writes what differs from it.
 type Baseline struct {
 	// Snapshot is the object as it was last fetched or saved. It is nil for a new object.
 	Snapshot *snapshot.Object
-	// Scope is that of the fetch or Save that gave the snapshot.
-	Scope *Scope
+	// Instance is what the object's lazy fields are bound to.
+	Instance *Instance
 	// Pending is a Save whose outcome is not known, or nil.
 	Pending Pending
 }
@@ -22,7 +22,7 @@ type Pending interface {
 	Token() string
 }
 
-// RootCell is Cell for a Root.
+// RootCell is embedded in automap.Root, as Cell is in a lazy field type.
 type RootCell struct{ b Baseline }
 
 func (c *RootCell) baseline() *Baseline { return &c.b }

@@ -110,12 +110,12 @@ func (h *Handle) Fill(stored Content, observed *Observation, rev string) {
 	s.Base, s.Rev = observed.List, rev
 	if !slices.ContainsFunc(s.Edits(), func(e *Edit) bool { return e.Action == Assign || e.Action == Merge }) {
 		s.Loaded, s.Observed, s.view, s.folded = true, observed, stored, nil
-		h.Site.Observations.Load(observed)
+		h.Binding.Observations.Load(observed)
 	}
 	h.State = s
 }
 
-// Saved moves the handle from the state that was planned to the one after the write. Edits made since are kept.
+// Saved gives the handle its state after a write that was drafted from the state planned. Edits made since are kept.
 func (h *Handle) Saved(planned, after *State) {
 	current := h.State
 	if current == nil && planned != nil {
@@ -139,7 +139,7 @@ func Loaded(content Content, base *snapshot.List, rev string) *State {
 	return &State{Loaded: true, Base: base, Rev: rev, view: content}
 }
 
-// Show is View for the caller's eyes, of a field whose items are known by their position.
+// Show returns the content of an AppendList or a live field for the user, and notes that the user has seen it.
 func (h *Handle) Show() Content {
 	if h.State != nil && h.State.Observed != nil {
 		h.State.Observed.seen.Store(true)

@@ -100,7 +100,7 @@ func (b *builder) doc(t reflect.Type, label string) *Doc {
 	return d
 }
 
-// detaches reports whether t is a struct with a detached field on its spine.
+// detaches reports whether t is a struct with a detached field in it, or in a struct that it holds or points to.
 func detaches(t reflect.Type, within []reflect.Type) bool {
 	if t.Kind() != reflect.Struct || publicName(t) != "" || slices.Contains(within, t) {
 		return false

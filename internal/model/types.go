@@ -11,8 +11,8 @@ import (
 )
 
 // The field types are generic and are declared above this package, so they are known by name.
-const (
-	publicPackage = "github.com/automap/automap"
+var (
+	publicPackage = strings.TrimSuffix(reflect.TypeFor[Model]().PkgPath(), "/internal/model")
 	fieldPackage  = publicPackage + "/internal/field"
 )
 
@@ -83,9 +83,10 @@ func Inline(t reflect.Type) *Doc {
 	return d.(*Doc)
 }
 
-func newDoc(t reflect.Type, spine bool) *Doc {
+// newDoc models a document. With detach, its lists and lazy fields go to keys of their own.
+func newDoc(t reflect.Type, detach bool) *Doc {
 	elem := codec.Deref(t)
-	d := &Doc{Type: t, Elem: elem, Codec: codec.For(elem), Shape: shape.Of(elem, spine, rules)}
+	d := &Doc{Type: t, Elem: elem, Codec: codec.For(elem), Shape: shape.Of(elem, detach, rules)}
 	d.HasMembers = codec.Reaches(elem, func(t reflect.Type) bool { return codec.MayBeObject(t) && t != timeType && !isRef(t) && !isList(t) })
 	d.Refs = d.Shape.Visitor(isRef)
 	d.EagerRefs = d.Refs != nil && codec.Reaches(elem, hasEagerField)

@@ -135,7 +135,7 @@ func (c *Call) deleting(b *field.Baseline, o Options) (drafter, error) {
 	removal := c.removal(r, thisCall, smallObject, func(error) {})
 	return func(token string) (*part, error) {
 		p, err := removal(token)
-		p.pending, p.removed = b, b.Scope.Observations.Seen()
+		p.pending, p.removed = b, b.Instance.Observations.Seen()
 		return p, err
 	}, o.checkRev(base.Key, base.Rev)
 }

@@ -42,15 +42,15 @@ func (c *Call) fetch(id string, sel model.Selection, stale bool) (reflect.Value,
 }
 
 // buildEach returns an object for each load that succeeded, and the Refs in them that are still to be loaded.
-func (c *Call) buildEach(loads []*load) ([]reflect.Value, []assemble.Wanted) {
+func (c *Call) buildEach(loads []*load) ([]reflect.Value, []assemble.PendingRef) {
 	objects := make([]reflect.Value, len(loads))
-	var wanted []assemble.Wanted
+	var wanted []assemble.PendingRef
 	for i, l := range loads {
 		if l.err != nil {
 			continue
 		}
 		object := reflect.New(c.Model.Elem).Elem()
-		var more []assemble.Wanted
+		var more []assemble.PendingRef
 		if more, l.err = c.build(l, object); l.err == nil {
 			objects[i], wanted = object, append(wanted, more...)
 		}

@@ -14,7 +14,7 @@ import (
 
 // readItems reads a hash of items, or only some of them, with the eager lists beneath them.
 func readItems(read reader, h *field.Handle, only []string, sel model.Selection) (*graph.Reading, error) {
-	r := &graph.Reading{ID: h.Site.ID, Key: h.Site.Key, Selection: sel, Place: h.Site.Place, ListKey: h.StorageKey(), Only: only}
+	r := &graph.Reading{ID: h.Binding.ID, Key: h.Binding.RootKey, Selection: sel, Place: h.Binding.Place, ListKey: h.StorageKey(), Only: only}
 	for ops := r.Next(); ops != nil; ops = r.Next() {
 		if err := r.Take(read(ops...)); err != nil {
 			return nil, err
@@ -25,10 +25,10 @@ func readItems(read reader, h *field.Handle, only []string, sel model.Selection)
 
 // buildItems returns the caller's copy of the items that were read, as a []T. It is not valid if there are none.
 func (c *Call) buildItems(h *field.Handle, r *graph.Reading) (reflect.Value, error) {
-	a := assemble.Assembler{Scope: h.Site.Scope, Lazy: r.Lazy}
-	items, err := a.List(h.Site.Item, r.ListKey, r.Lazy.Lists[r.ListKey], r.Selection)
+	a := assemble.Assembler{Instance: h.Binding.Instance, Lazy: r.Lazy}
+	items, err := a.List(h.Binding.Item, r.ListKey, r.Lazy.Lists[r.ListKey], r.Selection)
 	if err == nil {
-		err = c.loadRefs(a.Wanted, targets{})
+		err = c.loadRefs(a.Pending, targets{})
 	}
 	return items, locate(h, err)
 }
@@ -39,8 +39,8 @@ func noItem(h *field.Handle, id string) error {
 
 // browse notes that a callback reads items of a list without loading it, and so may work its changes out from them.
 func browse(h *field.Handle) {
-	if h.Site.Locked.Load() {
-		h.Site.Observations.Browse(h.StorageKey())
+	if h.Binding.Locked.Load() {
+		h.Binding.Observations.Browse(h.StorageKey())
 	}
 }
 
@@ -80,10 +80,10 @@ func (c *Call) bindItem(t reflect.Type, path []string, o Options) (h *field.Hand
 		return nil, "", nil, err
 	case id == "":
 		err = fault.New(fault.ErrInvalid, "the path ends at a field: add the id of an item")
-	case h.Site.Item.Elem != t:
-		err = fault.New(fault.ErrInvalid, "the items are of type %s, and not %s", h.Site.Item.Elem, t)
+	case h.Binding.Item.Elem != t:
+		err = fault.New(fault.ErrInvalid, "the items are of type %s, and not %s", h.Binding.Item.Elem, t)
 	default:
-		sel, err = h.Site.Item.Select(o.With)
+		sel, err = h.Binding.Item.Select(o.With)
 	}
 	return h, id, sel, locate(h, err)
 }
@@ -106,29 +106,29 @@ func (c *Call) UpdateItem(t reflect.Type, path []string, fn func(reflect.Value) 
 		return item, err
 	}
 	err = c.persist(func() (func() error, error) {
-		// Each attempt has a scope of its own, so that what an earlier one loaded does not pass for current.
-		site := *h.Site
-		site.Scope = &field.Scope{Origin: c.Store, ID: site.ID, Key: site.Key}
-		h.Site = &site
+		// Each attempt has a instance of its own, so that what an earlier one loaded does not pass for current.
+		binding := *h.Binding
+		binding.Instance = &field.Instance{Repository: c.Store, ID: binding.ID, RootKey: binding.RootKey}
+		h.Binding = &binding
 		r, err := c.readDetached(h, id, sel)
 		if err == nil {
 			item, err = c.buildItem(h, r)
 		}
 		if item = reflect.Indirect(item); err == nil {
-			err = callBack(h.Site.Scope, fn, item)
+			err = callBack(h.Binding.Instance, fn, item)
 		}
 		if err != nil {
 			return nil, err
 		}
-		d := h.Site.Item
+		d := h.Binding.Item
 		if d.ID != nil {
 			if now, _ := d.ID.Stored(item); now != id {
 				return nil, locate(h, fault.New(fault.ErrInvalid, "the callback changed the item's id"))
 			}
 		}
-		change := &graph.Change{
-			Scope: h.Site.Scope, Doc: d, Value: item, Hash: r.ListKey, Base: r.Lazy.Lists[r.ListKey].Docs[0],
-			Rev: r.Meta.Rev, Next: r.Meta.NextOrder(), Foreign: true,
+		change := &graph.Diff{
+			Instance: h.Binding.Instance, Doc: d, Value: item, Hash: r.ListKey, Base: r.Lazy.Lists[r.ListKey].Docs[0],
+			Rev: r.Meta.Rev, Next: r.Meta.NextOrder(), CheckBackend: true,
 		}
 		return func() error { return locate(h, c.commit(c.itemDrafter(change, r.Meta))) }, nil
 	})
@@ -152,13 +152,13 @@ func (c *Call) readDetached(h *field.Handle, id string, sel model.Selection) (*g
 	}
 }
 
-func (c *Call) itemDrafter(change *graph.Change, meta layout.Meta) drafter {
+func (c *Call) itemDrafter(change *graph.Diff, meta layout.Meta) drafter {
 	return func(token string) (*part, error) {
 		d, err := c.complete(change)
 		if err != nil {
 			return nil, err
 		}
-		p := &part{Call: c, id: change.Scope.ID, key: change.Scope.Key, role: savesItem, meta: meta, revocable: true}
+		p := &part{Call: c, id: change.Instance.ID, key: change.Instance.RootKey, role: savesItem, meta: meta, revocable: true}
 		p.requireRoot()
 		p.require(p.meta.Unchanged(p.key, layout.Fence), conflict)
 		if d.NeedsRev {

@@ -10,17 +10,17 @@ import (
 
 // Load reads the whole of a LazyList or an AppendList into its handle.
 func (c *Call) Load(h *field.Handle) error {
-	a := assemble.Assembler{Scope: h.Site.Scope}
+	a := assemble.Assembler{Instance: h.Binding.Instance}
 	key := h.StorageKey()
 	err := c.readAt(h, func(read reader) error {
-		if h.Site.Kind.HasItems() {
+		if h.Binding.Kind.HasItems() {
 			r, err := readItems(read, h, nil, nil)
 			if err == nil {
 				a.Lazy = r.Lazy
 			}
 			return err
 		}
-		replies, err := read(h.Site.Kind.ReadAll(key))
+		replies, err := read(h.Binding.Kind.ReadAll(key))
 		if err == nil {
 			a.Lazy.Replies = map[string]backend.Reply{key: replies[0]}
 		}
@@ -33,7 +33,7 @@ func (c *Call) Load(h *field.Handle) error {
 	if err := a.Fill(h, nil); err != nil {
 		return err
 	}
-	return c.loadRefs(a.Wanted, targets{})
+	return c.loadRefs(a.Pending, targets{})
 }
 
 // Values runs one read on the key of an AppendList or a live field, and decodes the reply.
@@ -46,18 +46,18 @@ func (c *Call) Values(h *field.Handle, kind backend.Kind, args ...string) (field
 	case backend.HMGet:
 		reply = backend.Reply{backend.Text(args[0]), reply[0]}
 	case backend.SMembers, backend.HGetAll:
-		reply = document.Sorted(h.Site.Kind, reply)
+		reply = document.Sorted(h.Binding.Kind, reply)
 	default:
 	}
 	return c.decode(h, reply)
 }
 
 func (c *Call) decode(h *field.Handle, reply backend.Reply) (field.Content, error) {
-	content, err := document.DecodeContent(h.Site.Field, reply)
-	if err != nil || h.Site.Item.Refs == nil {
+	content, err := document.DecodeContent(h.Binding.Field, reply)
+	if err != nil || h.Binding.Item.Refs == nil {
 		return content, locate(h, err)
 	}
-	a := assemble.Assembler{Scope: h.Site.Scope}
-	a.Values(h.Site.Item, content, model.Selection(nil).At(h.Site.Place))
-	return content, c.loadRefs(a.Wanted, targets{})
+	a := assemble.Assembler{Instance: h.Binding.Instance}
+	a.Values(h.Binding.Item, content, model.Selection(nil).At(h.Binding.Place))
+	return content, c.loadRefs(a.Pending, targets{})
 }

@@ -151,11 +151,11 @@ func (c *Call) runOne(l *load) error {
 }
 
 // build fills the zero object with the caller's own copy of what was loaded, and returns the Refs still to load.
-func (c *Call) build(l *load, object reflect.Value) ([]assemble.Wanted, error) {
-	a := assemble.Assembler{Scope: &field.Scope{Origin: c.Store, ID: l.id, Key: l.key}, Lazy: l.lazy, Shared: c.cache != nil}
+func (c *Call) build(l *load, object reflect.Value) ([]assemble.PendingRef, error) {
+	a := assemble.Assembler{Instance: &field.Instance{Repository: c.Store, ID: l.id, RootKey: l.key}, Lazy: l.lazy, Shared: c.cache != nil}
 	if err := a.Root(c.Model.Doc, l.object.Root, object, l.sel); err != nil {
 		return nil, err
 	}
-	*c.baseline(object) = field.Baseline{Snapshot: l.object, Scope: a.Scope}
-	return a.Wanted, nil
+	*c.baseline(object) = field.Baseline{Snapshot: l.object, Instance: a.Instance}
+	return a.Pending, nil
 }

@@ -48,7 +48,7 @@ func (p *part) requireRemovable(o *field.Observation, known *findings) error {
 		return nil
 	}
 	return p.requireData(o, func() error {
-		if o.From.Site == nil {
+		if o.From.Binding == nil {
 			return errFieldChanged
 		}
 		owner, err := p.resolve(&o.From)

@@ -27,9 +27,9 @@ func (s *Store) bind(path []string) (h field.Handle, item string, err error) {
 	if err != nil {
 		return h, "", fault.At(key, "", err)
 	}
-	scope := &field.Scope{Origin: s, ID: id, Key: key}
+	instance := &field.Instance{Repository: s, ID: id, RootKey: key}
 	for _, hop := range route {
-		h, item = field.Handle{Site: &field.Site{Scope: scope, Place: hop.Place, Hash: h.StorageKey()}, Item: item}, hop.Item.ID.Respell(hop.ItemID)
+		h, item = field.Handle{Binding: &field.Binding{Instance: instance, Place: hop.Place, Hash: h.StorageKey()}, Item: item}, hop.Item.ID.Respell(hop.ItemID)
 	}
 	return h, item, nil
 }
@@ -42,10 +42,10 @@ func (s *Store) Open(v reflect.Value, path []string) error {
 		return err
 	case item != "":
 		err = fault.New(fault.ErrInvalid, "the path ends at an item: use FetchItem, or add the name of one of its fields")
-	case h.Site.Kind == layout.List:
+	case h.Binding.Kind == layout.List:
 		err = fault.New(fault.ErrInvalid, "a List is loaded with its owner: use Fetch or FetchItem")
-	case h.Site.Type != v.Type():
-		err = fault.New(fault.ErrInvalid, "the field is a %s, and not a %s", h.Site.Type, v.Type())
+	case h.Binding.Type != v.Type():
+		err = fault.New(fault.ErrInvalid, "the field is a %s, and not a %s", h.Binding.Type, v.Type())
 	default:
 		*field.HandleOf(v) = h
 	}
@@ -56,21 +56,21 @@ func locate(h *field.Handle, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fault.At(h.StorageKey(), h.Site.Label, err)
+	return fault.At(h.StorageKey(), h.Binding.Label, err)
 }
 
 // marked returns the guards that a field's owner exists and has the field's marker.
 func marked(h *field.Handle, key string) []backend.Op {
-	site := h.Site
+	binding := h.Binding
 	args := make([]string, 1, 3)
-	for _, kind := range site.Kind.Compatible() {
-		args = append(args, layout.MarkerMember(site.Name, key, kind))
+	for _, kind := range binding.Kind.Compatible() {
+		args = append(args, layout.MarkerMember(binding.Name, key, kind))
 	}
-	if site.Hash == "" {
-		return []backend.Op{{Kind: backend.Contains, Key: site.Key, Args: args[1:]}}
+	if binding.Hash == "" {
+		return []backend.Op{{Kind: backend.Contains, Key: binding.RootKey, Args: args[1:]}}
 	}
 	args[0] = h.Item
-	return []backend.Op{layout.Exists(site.Key), {Kind: backend.HContains, Key: site.Hash, Args: args}}
+	return []backend.Op{layout.Exists(binding.RootKey), {Kind: backend.HContains, Key: binding.Hash, Args: args}}
 }
 
 var errUnmarked = errors.New("the field's marker is not where it was expected")
@@ -104,9 +104,9 @@ func (c *Call) readAt(h *field.Handle, fn func(reader) error) error {
 			return locate(h, err)
 		}
 		if read = c.guarded(marked(h, key)); o.inline {
-			read = c.overlay(h.Site.Key, o.doc.Adoption)
+			read = c.overlay(h.Binding.RootKey, o.doc.Adoption)
 		} else if o.doc.Adoption != nil {
-			read = c.guarded([]backend.Op{layout.Exists(h.Site.Key), o.unchanged(h.Site.Key)})
+			read = c.guarded([]backend.Op{layout.Exists(h.Binding.RootKey), o.unchanged(h.Binding.RootKey)})
 		}
 	}
 }
@@ -138,13 +138,13 @@ func (c *Call) ReadAt(h *field.Handle, kind backend.Kind, args ...string) (reply
 // WriteAt runs one write on a field's key, at once and beside the rev. If a condition is given and fails, the
 // result is what that saw, and ok is false.
 func (c *Call) WriteAt(h *field.Handle, op backend.Op, conditions ...backend.Op) (reply backend.Reply, ok bool, err error) {
-	if h.Site.Locked.Load() {
+	if h.Binding.Locked.Load() {
 		return nil, false, locate(h, errInCallback)
 	}
 	op.Key = h.StorageKey()
-	plan := backend.WritePlan{Guards: marked(h, op.Key), Ops: []backend.Op{c.inherit(h.Site.Key), op}}
+	plan := backend.WritePlan{Guards: marked(h, op.Key), Ops: []backend.Op{c.inherit(h.Binding.RootKey), op}}
 	if c.kinds[backend.Outlives] {
-		plan.Guards = append(plan.Guards, outlives(h.Site.Key, 0))
+		plan.Guards = append(plan.Guards, outlives(h.Binding.RootKey, 0))
 	}
 	own := len(plan.Guards)
 	for _, condition := range conditions {
@@ -162,7 +162,7 @@ func (c *Call) WriteAt(h *field.Handle, op backend.Op, conditions ...backend.Op)
 			err, resolved = c.detach(h), true
 		case !errors.Is(err, backend.ErrNotApplied):
 			// What the object has loaded is now out of date by its own doing, which is no conflict.
-			h.Site.Observations.Put(op.Key, nil)
+			h.Binding.Observations.Put(op.Key, nil)
 			if !Applied(err) {
 				return nil, false, locate(h, unknown(err))
 			}

@@ -56,7 +56,7 @@ type targets map[targetID]*target
 
 // loadRefs loads targets hop by hop, in one batch for each hop and store. A target is read again only if a later
 // hop selects more of it.
-func (c *Call) loadRefs(wanted []assemble.Wanted, known targets) error {
+func (c *Call) loadRefs(wanted []assemble.PendingRef, known targets) error {
 	for len(wanted) > 0 {
 		var stores []*Store
 		batches := map[*Store][]*load{}
@@ -86,7 +86,7 @@ func (c *Call) loadRefs(wanted []assemble.Wanted, known targets) error {
 				stores = append(stores, to)
 			}
 		}
-		var next []assemble.Wanted
+		var next []assemble.PendingRef
 		for _, to := range stores {
 			more, err := c.on(to).loadTargets(batches[to], known)
 			if err != nil {
@@ -104,9 +104,9 @@ func (c *Call) loadRefs(wanted []assemble.Wanted, known targets) error {
 	return nil
 }
 
-func (c *Call) loadTargets(loads []*load, known targets) ([]assemble.Wanted, error) {
+func (c *Call) loadTargets(loads []*load, known targets) ([]assemble.PendingRef, error) {
 	c.run(loads...)
-	var wanted []assemble.Wanted
+	var wanted []assemble.PendingRef
 	for _, l := range loads {
 		t := known[targetID{c.Store, l.id}]
 		if t.load = nil; l.failed() {

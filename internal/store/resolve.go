@@ -34,7 +34,7 @@ func (o *owner) unchanged(root string) backend.Op {
 
 // resolve reads the documents on the way to a field, to find out why its marker was not found.
 func (c *Call) resolve(h *field.Handle) (*owner, error) {
-	root, target := h.Site.Key, h.StorageKey()
+	root, target := h.Binding.RootKey, h.StorageKey()
 	path := strings.Split(target[len(root)+1:], ":")
 	for i, segment := range path {
 		path[i], _ = layout.Unescape(segment)
@@ -58,7 +58,7 @@ func (c *Call) resolve(h *field.Handle) (*owner, error) {
 	}
 	var parser document.Parser
 	o, d := &owner{meta: layout.ParseMeta(replies[0])}, c.Model.Doc
-	if o.doc, err = parser.Root(d, h.Site.ID, root, replies[1][0].Text); err != nil {
+	if o.doc, err = parser.Root(d, h.Binding.ID, root, replies[1][0].Text); err != nil {
 		return nil, err
 	}
 	for i, hop := range route {
@@ -101,7 +101,7 @@ func (c *Call) detach(h *field.Handle) error {
 				return nil
 			}
 			err := c.commit(func(token string) (*part, error) {
-				p := &part{Call: c, id: h.Site.ID, key: h.Site.Key, meta: o.meta, token: o.meta.Successor()}
+				p := &part{Call: c, id: h.Binding.ID, key: h.Binding.RootKey, meta: o.meta, token: o.meta.Successor()}
 				p.requireRoot()
 				p.require(p.meta.Unchanged(p.key, layout.Rev), conflict)
 				p.require(o.unchanged(p.key), conflict)

@@ -26,7 +26,7 @@ type saving struct {
 	expiry *Expiry
 	// overwrite says that an assigned field replaces what is stored, even if that has changed since it was loaded.
 	overwrite bool
-	change    graph.Change
+	change    graph.Diff
 	// undo takes back what was set in the object for a write that did not happen.
 	undo []func()
 }
@@ -50,8 +50,8 @@ func (s *saving) identify(isNew bool) (id, key string, err error) {
 	return id, key, fault.At("", idField.Label, err)
 }
 
-// against prepares to save the object over base. scope is nil if the object's fields were not made by a fetch.
-func (s *saving) against(base *snapshot.Object, scope *field.Scope) error {
+// against prepares to save the object over base. instance is nil if the object's fields were not made by a fetch.
+func (s *saving) against(base *snapshot.Object, instance *field.Instance) error {
 	id, key, err := s.identify(base == nil)
 	switch {
 	case base != nil && id != base.ID:
@@ -62,9 +62,9 @@ func (s *saving) against(base *snapshot.Object, scope *field.Scope) error {
 		return fault.At(key, "", fault.New(fault.ErrInvalid, "the object was fetched from another collection, as %q: use Replace", base.Key))
 	}
 	s.base = base
-	s.change = graph.Change{Scope: scope, Doc: s.Model.Doc, Value: s.object, Decode: s.cache != nil, Foreign: scope == nil}
-	if scope == nil {
-		s.change.Scope = &field.Scope{Origin: s.Store, ID: id, Key: key}
+	s.change = graph.Diff{Instance: instance, Doc: s.Model.Doc, Value: s.object, Decode: s.cache != nil, CheckBackend: instance == nil}
+	if instance == nil {
+		s.change.Instance = &field.Instance{Repository: s.Store, ID: id, RootKey: key}
 	}
 	if base != nil {
 		s.change.Base, s.change.Rev, s.change.Next = base.Root, base.Rev, base.NextOrder()
@@ -83,9 +83,9 @@ func (s *saving) rebase() error {
 	if l.err != nil || !s.base.Precedes(l.object.Rev) {
 		return errChanged
 	}
-	foreign := s.change.Foreign
-	err := s.against(l.object, s.change.Scope)
-	s.change.Foreign = foreign
+	foreign := s.change.CheckBackend
+	err := s.against(l.object, s.change.Instance)
+	s.change.CheckBackend = foreign
 	return err
 }
 
@@ -138,29 +138,29 @@ func (s *saving) revert() {
 }
 
 // complete drafts a change, reading what it turns out to need.
-func (c *Call) complete(change *graph.Change) (*graph.Draft, error) {
+func (c *Call) complete(change *graph.Diff) (*graph.Draft, error) {
 	for {
 		d, err := change.Draft()
 		if err != nil || len(d.Missing) == 0 {
-			return d, fault.At(change.Scope.Key, "", err)
+			return d, fault.At(change.Instance.RootKey, "", err)
 		}
 		replies, err := c.read(d.Missing...)
 		if err != nil {
-			return nil, fault.At(change.Scope.Key, "", err)
+			return nil, fault.At(change.Instance.RootKey, "", err)
 		}
 		change.Learn(d.Missing, replies)
 	}
 }
 
 // assume guards the part by a draft's assumptions, and notes the loaded fields that the draft discards.
-func (p *part) assume(change *graph.Change, d *graph.Draft) {
+func (p *part) assume(change *graph.Diff, d *graph.Draft) {
 	p.overwritten, p.removed, p.fills = d.Overwritten, d.Removed, d.Fills
 	for _, op := range d.Assumptions {
 		p.require(op, func(backend.Reply) error {
-			if change.Thorough || change.Hash != "" && (op.Kind == backend.HEquals || op.Kind == backend.HLenIs) {
+			if change.ReadFirst || change.Hash != "" && (op.Kind == backend.HEquals || op.Kind == backend.HLenIs) {
 				return errChanged
 			}
-			change.Thorough = true
+			change.ReadFirst = true
 			return nil
 		})
 	}
@@ -168,7 +168,7 @@ func (p *part) assume(change *graph.Change, d *graph.Draft) {
 
 // draft implements drafter.
 func (s *saving) draft(token string) (*part, error) {
-	scope := s.change.Scope
+	instance := s.change.Instance
 	s.change.ListKeys = s.change.ListKeys || s.expiry != nil
 	d, err := s.complete(&s.change)
 	if err != nil {
@@ -179,7 +179,7 @@ func (s *saving) draft(token string) (*part, error) {
 		s.change.ListKeys = true
 		return s.draft(token)
 	}
-	p := &part{Call: s.Call, id: scope.ID, key: scope.Key, after: s.base, expiry: s.expiry, deadline: expiry, pending: s.baseline(s.object)}
+	p := &part{Call: s.Call, id: instance.ID, key: instance.RootKey, after: s.base, expiry: s.expiry, deadline: expiry, pending: s.baseline(s.object)}
 	if s.base == nil {
 		p.requireVacant()
 	} else {
@@ -208,7 +208,7 @@ func (s *saving) draft(token string) (*part, error) {
 	after := p.after
 	p.applied = func() {
 		d.Applied(after.Rev)
-		*p.pending = field.Baseline{Snapshot: after, Scope: scope}
+		*p.pending = field.Baseline{Snapshot: after, Instance: instance}
 	}
 	return p, nil
 }

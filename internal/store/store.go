@@ -89,11 +89,11 @@ func New(b backend.Backend, t reflect.Type, config Config) (*Store, error) {
 	return s, err
 }
 
-// Backend implements field.Origin.
+// Backend implements field.Repository.
 func (s *Store) Backend() backend.Backend { return s.backend }
 
 // Of returns the store that a field came from.
-func Of(origin field.Origin) *Store { return origin.(*Store) }
+func Of(origin field.Repository) *Store { return origin.(*Store) }
 
 // Respell returns the one spelling of an id that a caller gave. Ids that were read from the store need none.
 func (s *Store) Respell(id string) string { return s.Model.ID.Respell(id) }

@@ -59,28 +59,28 @@ func (c *Call) Update(id string, upsert bool, fn func(reflect.Value) error, o Op
 	}
 	err = c.persist(func() (func() error, error) {
 		var base *snapshot.Object
-		var scope *field.Scope
+		var instance *field.Instance
 		object, err = c.fetch(id, sel, false)
 		if upsert && o.IfRev == nil && errors.Is(err, fault.ErrNotFound) {
 			object, err = c.blank(id, sel)
-			scope = c.baseline(object).Scope
+			instance = c.baseline(object).Instance
 		} else if err == nil {
-			base, scope = c.baseline(object).Snapshot, c.baseline(object).Scope
+			base, instance = c.baseline(object).Snapshot, c.baseline(object).Instance
 			err = o.checkRev(base.Key, base.Rev)
 		}
 		if err == nil {
-			err = callBack(scope, fn, object)
+			err = callBack(instance, fn, object)
 		}
 		if err != nil {
 			return nil, err
 		}
 		s := &saving{Call: c, object: object, expiry: o.Expiry}
 		if now, _ := c.Model.ID.Stored(object); now != id {
-			return nil, fault.At(scope.Key, c.Model.ID.Label, fault.New(fault.ErrInvalid, "the callback changed the id"))
+			return nil, fault.At(instance.RootKey, c.Model.ID.Label, fault.New(fault.ErrInvalid, "the callback changed the id"))
 		}
-		err = s.against(base, scope)
+		err = s.against(base, instance)
 		// The callback may have put in fields from anywhere.
-		s.change.Foreign = true
+		s.change.CheckBackend = true
 		return s.write, err
 	})
 	return object, err
@@ -88,8 +88,8 @@ func (c *Call) Update(id string, upsert bool, fn func(reflect.Value) error, o Op
 
 // blank returns a new object with an id. The lazy fields that a fetch would have loaded are loaded, and empty.
 func (c *Call) blank(id string, sel model.Selection) (reflect.Value, error) {
-	object, scope := reflect.New(c.Model.Elem).Elem(), &field.Scope{Origin: c.Store, ID: id, Key: c.Collection.Root(id)}
-	c.baseline(object).Scope = scope
+	object, instance := reflect.New(c.Model.Elem).Elem(), &field.Instance{Repository: c.Store, ID: id, RootKey: c.Collection.Root(id)}
+	c.baseline(object).Instance = instance
 	if err := c.Model.ID.Set(object, id); err != nil {
 		return object, err
 	}
@@ -97,16 +97,16 @@ func (c *Call) blank(id string, sel model.Selection) (reflect.Value, error) {
 		if place.Kind != layout.List && sel.At(place) != nil {
 			h := field.HandleOf(v)
 			h.State = field.Loaded(field.Content{}, nil, "")
-			scope.Observations.Load(&field.Observation{Key: scope.Key + place.Rel, Field: place.Field, Holder: h})
+			instance.Observations.Load(&field.Observation{Key: instance.RootKey + place.Rel, Field: place.Field, Holder: h})
 		}
 		return nil
 	})
 }
 
 // callBack runs a user's function on an object whose fields refuse to write meanwhile.
-func callBack(scope *field.Scope, fn func(reflect.Value) error, object reflect.Value) error {
-	scope.Locked.Store(true)
-	defer scope.Locked.Store(false)
+func callBack(instance *field.Instance, fn func(reflect.Value) error, object reflect.Value) error {
+	instance.Locked.Store(true)
+	defer instance.Locked.Store(false)
 	if err := fn(object); err != nil {
 		return fault.Callback{Err: err}
 	}

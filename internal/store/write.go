@@ -25,8 +25,8 @@ func (c *Call) open(object reflect.Value) (*field.Baseline, error) {
 		return nil, fault.New(fault.ErrInvalid, "the object is nil")
 	}
 	b := c.baseline(object)
-	if b.Scope != nil && b.Scope.Locked.Load() {
-		return nil, fault.At(b.Scope.Key, "", errInCallback)
+	if b.Instance != nil && b.Instance.Locked.Load() {
+		return nil, fault.At(b.Instance.RootKey, "", errInCallback)
 	}
 	return b, nil
 }
@@ -39,7 +39,7 @@ func (s *saving) prepare(b *field.Baseline, o Options) error {
 		if err := o.checkRev(b.Snapshot.Key, b.Snapshot.Rev); err != nil {
 			return err
 		}
-		return s.against(b.Snapshot, b.Scope)
+		return s.against(b.Snapshot, b.Instance)
 	case o.IfRev != nil:
 		// A new object that names a rev is meant to replace the one at that rev.
 		return s.replacing(o)
@@ -67,8 +67,8 @@ func (s *saving) replacing(o Options) error {
 		return err
 	}
 	// What the object has loaded still guards a later Save of it.
-	if own := s.baseline(s.object).Scope; own != nil && own.Origin == field.Origin(s.Store) && own.Key == l.key {
-		s.change.Scope = own
+	if own := s.baseline(s.object).Instance; own != nil && own.Repository == field.Repository(s.Store) && own.RootKey == l.key {
+		s.change.Instance = own
 	}
 	return nil
 }

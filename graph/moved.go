@@ -16,22 +16,21 @@ import (
 // An item without an id is stored under its position, so after a removal or a reorder it overwrites another item.
 // The members that the model does not know must then come from the item that it was, and not from that other one.
 
-// origin is the stored document that a slot's item was, where that is not the slot's base. Its doc is nil for an
-// item that is new.
-type origin struct{ doc *snapshot.Doc }
+// source is the stored document of an item that has moved to another position. Its doc is nil if the item is new.
+type source struct{ doc *snapshot.Doc }
 
-// list returns the items that were at a place beneath the origin.
-func (o *origin) list(rel string) *snapshot.List {
-	if o == nil {
+// list returns the items that were at a place beneath the source.
+func (src *source) list(rel string) *snapshot.List {
+	if src == nil {
 		return nil
 	}
-	if list := o.doc.List(rel); list != nil {
+	if list := src.doc.List(rel); list != nil {
 		return list
 	}
 	return &snapshot.List{}
 }
 
-// trace finds the origin of each slot among the items that its list had.
+// trace finds the source of each slot among the items that its list had.
 func (p *planner) trace(d *model.Doc, slots []slot, had []*snapshot.Doc) {
 	before, after := make([]string, len(had)), make([]string, len(slots))
 	for i := range max(len(had), len(slots)) {
@@ -58,7 +57,7 @@ func (p *planner) trace(d *model.Doc, slots []slot, had []*snapshot.Doc) {
 			doc = had[from]
 		}
 		if doc != slots[i].base {
-			slots[i].origin = &origin{doc}
+			slots[i].source = &source{doc}
 		}
 	}
 }
@@ -82,12 +81,12 @@ func plainJSON(d *model.Doc, v reflect.Value) string {
 	return string(out)
 }
 
-// carry returns the JSON of a moved item, with the unknown members of its origin.
-func (o *origin) carry(d *model.Doc, key string, v reflect.Value, fresh string) (string, error) {
-	if o.doc == nil {
+// carry returns the JSON of a moved item, with the unknown members of its source.
+func (src *source) carry(d *model.Doc, key string, v reflect.Value, fresh string) (string, error) {
+	if src.doc == nil {
 		return fresh, nil
 	}
-	text := document.Merge(d, key, v, o.doc.JSON, fresh)
+	text := document.Merge(d, key, v, src.doc.JSON, fresh)
 	if strings.Count(text, layout.MarkerSign) > strings.Count(fresh, layout.MarkerSign) {
 		return "", fault.New(fault.ErrInvalid, "the item has no id, and a list that %s does not know, so it cannot change its position: add that field to the struct", d.Elem)
 	}

@@ -10,23 +10,26 @@ import (
 	"github.com/automap/automap/internal/snapshot"
 )
 
-// fact names a read of something that the snapshot does not hold. A draft makes one of each kind for a key.
-type fact struct {
+// A draft can depend on stored data that the snapshot does not hold, such as the items of a list that is not loaded.
+// It then either assumes the common case and adds a guard for it, or asks for a read and is drafted again.
+
+// readID identifies such a read. A draft makes at most one read of each kind for a key.
+type readID struct {
 	kind backend.Kind
 	key  string
 }
 
 // Learn takes the replies to a draft's Missing reads. They may come from any later time: the guards of the write
 // show that they still hold.
-func (c *Change) Learn(reads []backend.Op, replies []backend.Reply) {
+func (diff *Diff) Learn(reads []backend.Op, replies []backend.Reply) {
 	for i, op := range reads {
-		put(&c.facts, fact{op.Kind, op.Key}, replies[i])
+		put(&diff.learned, readID{op.Kind, op.Key}, replies[i])
 	}
 }
 
 // ask returns the reply to a read if that is known, and otherwise notes it as missing.
 func (p *planner) ask(op backend.Op) (backend.Reply, bool) {
-	reply, ok := p.facts[fact{op.Kind, op.Key}]
+	reply, ok := p.learned[readID{op.Kind, op.Key}]
 	if !ok {
 		p.draft.Missing = append(p.draft.Missing, op)
 	}
@@ -66,7 +69,8 @@ func (p *planner) askItems(key string, fields []string) (backend.Reply, bool) {
 	return pairs(fields, values), ok
 }
 
-// byContent reports whether what was read of a key needs guards of its own.
+// byContent reports whether the data that was read from a key must be guarded value by value. That is so in an item's
+// write, which the rev does not guard.
 func (p *planner) byContent(key string) bool {
 	if p.Hash == "" {
 		return false
