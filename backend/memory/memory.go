@@ -6,13 +6,11 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/keyspace"
 )
 
 // ErrReplyLost, given to FailNext, lets a write be applied and then fails it, as a dropped connection would.
@@ -20,11 +18,9 @@ var ErrReplyLost = errors.New("memory: the reply was lost")
 
 // Backend is an in-memory store. It is safe for concurrent use. The zero value is empty and ready.
 type Backend struct {
-	mu       sync.Mutex
-	keys     map[string]*value
-	expiries expiryQueue
-	skew     time.Duration
-	faults   []error
+	mu     sync.Mutex
+	keys   keyspace.Keyspace
+	faults []error
 }
 
 // New returns an empty store.
@@ -34,8 +30,7 @@ func New() *Backend { return &Backend{} }
 func (b *Backend) Advance(d time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.skew += d
-	b.expire()
+	b.keys.Advance(d)
 }
 
 // FailNext queues one outcome for each coming read, write or scan. An error fails that call and leaves the data as
@@ -50,21 +45,12 @@ func (b *Backend) FailNext(errs ...error) {
 func (b *Backend) Dump() backend.Dump {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.expire()
-	dump := make(backend.Dump, len(b.keys))
-	for key, v := range b.keys {
-		dump[key] = v.entry()
-	}
-	return dump
+	return b.keys.Dump()
 }
 
 // Info implements backend.Backend.
 func (b *Backend) Info() backend.Info {
-	return backend.Info{Kinds: slices.Concat(
-		slices.Sorted(maps.Keys(reads)), slices.Sorted(maps.Keys(guards)), slices.Sorted(maps.Keys(writes)),
-		[]backend.Kind{backend.Unlink, backend.Inherit, backend.ExpireAt, backend.ExpireIn, backend.Persist},
-		[]backend.Kind{backend.InheritIfNone, backend.Outlives},
-	)}
+	return backend.Info{Kinds: keyspace.Kinds()}
 }
 
 // Read implements backend.Backend.
@@ -76,7 +62,7 @@ func (b *Backend) Read(ctx context.Context, plans ...backend.ReadPlan) ([]backen
 	}
 	results := make([]backend.ReadResult, len(plans))
 	for i, plan := range plans {
-		results[i].Replies, results[i].Err = b.read(plan)
+		results[i].Replies, results[i].Err = b.keys.Read(plan)
 	}
 	return results, nil
 }
@@ -89,7 +75,7 @@ func (b *Backend) Write(ctx context.Context, plan backend.WritePlan) (backend.Wr
 	if fault != nil && !errors.Is(fault, ErrReplyLost) {
 		return backend.WriteResult{}, backend.NotApplied(fault)
 	}
-	result, err := b.write(plan)
+	result, err := b.keys.Write(plan)
 	if fault != nil {
 		return backend.WriteResult{}, fault
 	}
@@ -125,22 +111,14 @@ func (b *Backend) matching(ctx context.Context, prefix string) ([]string, error)
 	if err := b.begin(ctx, false); err != nil {
 		return nil, err
 	}
-	var keys []string
-	for key := range b.keys {
-		if strings.HasPrefix(key, prefix) {
-			keys = append(keys, key)
-		}
-	}
-	slices.Sort(keys)
-	return keys, nil
+	return b.keys.Keys(prefix), nil
 }
 
-// begin starts a call: it drops expired keys and returns the failure that is due, if any.
+// begin returns the error that the call is to fail with, if any: that of the context, or the next one from FailNext.
 func (b *Backend) begin(ctx context.Context, write bool) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	b.expire()
 	if len(b.faults) == 0 || !write && errors.Is(b.faults[0], ErrReplyLost) {
 		return nil
 	}

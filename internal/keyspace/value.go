@@ -1,4 +1,4 @@
-package memory
+package keyspace
 
 import (
 	"maps"
@@ -23,8 +23,8 @@ type value struct {
 }
 
 // lookup returns the value that op works on.
-func (b *Backend) lookup(op backend.Op) (*value, error) {
-	v, ok := b.keys[op.Key]
+func (k *Keyspace) lookup(op backend.Op) (*value, error) {
+	v, ok := k.keys[op.Key]
 	if !ok {
 		return &value{typ: backend.TypeNone, key: op.Key}, nil
 	}

@@ -1,4 +1,4 @@
-package memory
+package keyspace
 
 import (
 	"math"
@@ -8,13 +8,15 @@ import (
 	"github.com/automap/automap/backend"
 )
 
-// write checks everything before it changes anything.
-func (b *Backend) write(plan backend.WritePlan) (backend.WriteResult, error) {
+// Write applies the plan if its guards hold. It checks everything before it changes anything, so after an error the
+// data is as it was.
+func (k *Keyspace) Write(plan backend.WritePlan) (backend.WriteResult, error) {
+	k.expire()
 	if err := plan.Validate(); err != nil {
 		return backend.WriteResult{}, err
 	}
 	for i, op := range plan.Guards {
-		holds, saw, err := b.check(op)
+		holds, saw, err := k.check(op)
 		if err != nil {
 			return backend.WriteResult{}, err
 		}
@@ -24,7 +26,7 @@ func (b *Backend) write(plan backend.WritePlan) (backend.WriteResult, error) {
 	}
 	unlinked, deadlines := map[string]bool{}, map[string]int64{}
 	for _, op := range plan.Ops {
-		v, err := b.lookup(op)
+		v, err := k.lookup(op)
 		if err == nil {
 			err = canIncrement(v, op)
 		}
@@ -38,7 +40,7 @@ func (b *Backend) write(plan backend.WritePlan) (backend.WriteResult, error) {
 			deadlines[op.Key] = v.deadline
 		}
 	}
-	return backend.WriteResult{Replies: b.apply(plan.Ops, deadlines)}, nil
+	return backend.WriteResult{Replies: k.apply(plan.Ops, deadlines)}, nil
 }
 
 func canIncrement(v *value, op backend.Op) error {
@@ -62,48 +64,48 @@ type inheritance struct {
 	replaces bool
 }
 
-func (b *Backend) apply(ops []backend.Op, deadlines map[string]int64) []backend.Reply {
-	now := b.now()
+func (k *Keyspace) apply(ops []backend.Op, deadlines map[string]int64) []backend.Reply {
+	now := k.now()
 	var inherited inheritance
 	replies := make([]backend.Reply, len(ops))
 	for i, op := range ops {
 		switch op.Kind {
 		case backend.Unlink:
-			b.remove(op.Key)
+			k.remove(op.Key)
 		case backend.Inherit, backend.InheritIfNone:
 			inherited = inheritance{deadline: deadlines[op.Key], replaces: op.Kind == backend.Inherit}
 		case backend.Persist:
-			b.setDeadline(op.Key, 0)
+			k.setDeadline(op.Key, 0)
 		case backend.ExpireIn:
-			b.setDeadline(op.Key, now+intArg(op.Args[0]))
+			k.setDeadline(op.Key, now+intArg(op.Args[0]))
 		case backend.ExpireAt:
 			if at := intArg(op.Args[0]); at > now {
-				b.setDeadline(op.Key, at)
+				k.setDeadline(op.Key, at)
 			} else {
-				b.remove(op.Key)
+				k.remove(op.Key)
 			}
 		default:
-			replies[i] = b.change(op, inherited)
+			replies[i] = k.change(op, inherited)
 		}
 	}
 	return replies
 }
 
-func (b *Backend) change(op backend.Op, inherited inheritance) backend.Reply {
-	v, _ := b.lookup(op)
+func (k *Keyspace) change(op backend.Op, inherited inheritance) backend.Reply {
+	v, _ := k.lookup(op)
 	reply := writes[op.Kind](v, op.Args)
 	v.typ = op.Kind.KeyType()
 	if v.empty() {
-		b.remove(op.Key)
+		k.remove(op.Key)
 		return reply
 	}
-	if b.keys == nil {
-		b.keys = map[string]*value{}
+	if k.keys == nil {
+		k.keys = map[string]*value{}
 	}
-	b.keys[op.Key] = v
+	k.keys[op.Key] = v
 	removes := op.Kind == backend.HDel || op.Kind == backend.SRem || op.Kind == backend.ZRem
 	if inherited.deadline != 0 && !removes && (inherited.replaces || v.deadline == 0) {
-		b.setDeadline(op.Key, inherited.deadline)
+		k.setDeadline(op.Key, inherited.deadline)
 	}
 	return reply
 }

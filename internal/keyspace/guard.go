@@ -1,4 +1,4 @@
-package memory
+package keyspace
 
 import (
 	"slices"
@@ -8,13 +8,13 @@ import (
 )
 
 // check reports whether a guard holds, and what it saw.
-func (b *Backend) check(op backend.Op) (bool, backend.Reply, error) {
-	v, err := b.lookup(op)
+func (k *Keyspace) check(op backend.Op) (bool, backend.Reply, error) {
+	v, err := k.lookup(op)
 	if err != nil {
 		return false, nil, err
 	}
 	if op.Kind == backend.Outlives {
-		return v.deadline == 0 || v.deadline-b.now() > intArg(op.Args[0]), nil, nil
+		return v.deadline == 0 || v.deadline-k.now() > intArg(op.Args[0]), nil, nil
 	}
 	if op.Kind == backend.Between {
 		if _, err := v.integer(); err != nil {

@@ -1,34 +1,34 @@
-package memory
+package keyspace
 
 import (
 	"container/heap"
 	"time"
 )
 
-func (b *Backend) now() int64 { return time.Now().Add(b.skew).UnixMilli() }
+func (k *Keyspace) now() int64 { return time.Now().Add(k.skew).UnixMilli() }
 
-func (b *Backend) expire() {
-	for now := b.now(); len(b.expiries) > 0 && b.expiries[0].deadline <= now; {
-		b.remove(b.expiries[0].key)
+func (k *Keyspace) expire() {
+	for now := k.now(); len(k.expiries) > 0 && k.expiries[0].deadline <= now; {
+		k.remove(k.expiries[0].key)
 	}
 }
 
-func (b *Backend) remove(key string) {
-	b.setDeadline(key, 0)
-	delete(b.keys, key)
+func (k *Keyspace) remove(key string) {
+	k.setDeadline(key, 0)
+	delete(k.keys, key)
 }
 
 // setDeadline gives an existing key a deadline, or none for 0.
-func (b *Backend) setDeadline(key string, deadline int64) {
-	v, ok := b.keys[key]
+func (k *Keyspace) setDeadline(key string, deadline int64) {
+	v, ok := k.keys[key]
 	if !ok {
 		return
 	}
 	if v.deadline != 0 {
-		heap.Remove(&b.expiries, v.queued)
+		heap.Remove(&k.expiries, v.queued)
 	}
 	if v.deadline = deadline; deadline != 0 {
-		heap.Push(&b.expiries, v)
+		heap.Push(&k.expiries, v)
 	}
 }
 

@@ -1,4 +1,4 @@
-package memory
+package keyspace
 
 import (
 	"maps"
@@ -7,21 +7,23 @@ import (
 	"github.com/automap/automap/backend"
 )
 
-func (b *Backend) read(plan backend.ReadPlan) ([]backend.Reply, error) {
+// Read returns a reply for each op of the plan.
+func (k *Keyspace) Read(plan backend.ReadPlan) ([]backend.Reply, error) {
+	k.expire()
 	if err := plan.Validate(); err != nil {
 		return nil, err
 	}
 	replies := make([]backend.Reply, len(plan.Ops))
 	for i, op := range plan.Ops {
 		if read, ok := reads[op.Kind]; ok {
-			v, err := b.lookup(op)
+			v, err := k.lookup(op)
 			if err != nil {
 				return nil, err
 			}
 			replies[i] = read(v, op.Args)
 			continue
 		}
-		holds, _, err := b.check(op)
+		holds, _, err := k.check(op)
 		if err != nil {
 			return nil, err
 		}
