@@ -6,6 +6,7 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/codec"
+	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/snapshot"
 )
@@ -48,7 +49,11 @@ func (p *planner) askAll(op backend.Op) (backend.Reply, bool) {
 func (p *planner) askHash(key string) (backend.Reply, bool) {
 	reply, ok := p.askAll(backend.Op{Kind: backend.HGetAll, Key: key})
 	if ok && p.byContent(key) {
-		p.assumeHash(key, snapshot.Texts(reply))
+		pairs := make([]string, len(reply))
+		for i, value := range reply {
+			pairs[i] = value.Text
+		}
+		p.assumeHash(key, pairs)
 	}
 	return reply, ok
 }
@@ -80,7 +85,7 @@ func (p *planner) byContent(key string) bool {
 }
 
 func (p *planner) assume(kind backend.Kind, key string, args ...string) {
-	p.draft.Assumptions = append(p.draft.Assumptions, backend.Op{Kind: kind, Key: key, Args: args})
+	p.draft.Assumptions = append(p.draft.Assumptions, layout.Op(kind, key, args...))
 }
 
 func (p *planner) assumeHash(key string, pairs []string) {

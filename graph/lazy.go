@@ -21,7 +21,7 @@ func (p *planner) lazy(d *model.Doc, place model.Place, h *field.Handle, s slot,
 	var after *field.State
 	if err != nil || h.State != nil {
 		key := p.docKey(s, binder) + place.Rel
-		if empty := isNew(d, place, key, s.base); err == nil && place.Kind == layout.LazyList {
+		if empty := isNew(d, place, key, s.base); err == nil && place.Kind.HasItems() {
 			after, err = p.lazyList(place, key, h, empty)
 		} else if err == nil {
 			after, err = p.values(place, key, h, empty)

@@ -109,7 +109,7 @@ func (r *Reading) begin() {
 func (r *Reading) start() keyRead { return keyRead{Place: r.Place, key: r.ListKey, sel: r.Selection} }
 
 func selected(place model.Place, sel model.Selection) bool {
-	return place.Kind == layout.List || sel.At(place) != nil
+	return !place.Kind.Lazy() || sel.At(place) != nil
 }
 
 func hasSelected(d *model.Doc, sel model.Selection) bool {
@@ -227,7 +227,7 @@ func (r *Reading) parseLists() error {
 		if err != nil {
 			return err
 		}
-		if k.Kind == layout.List && k.owner != nil {
+		if !k.Kind.Lazy() && k.owner != nil {
 			k.owner.Lists = append(k.owner.Lists, list)
 		} else {
 			put(&r.Lazy.Lists, k.key, list)

@@ -48,7 +48,7 @@ func (p *planner) walkItem(d *model.Doc, hash string, doc *snapshot.Doc, visit f
 func (p *planner) walk(children []document.Child, key string, doc *snapshot.Doc, visit func(key string)) {
 	for _, child := range children {
 		visit(child.Key)
-		if !child.HasItems {
+		if !child.Kind.HasItems() {
 			continue
 		}
 		_, inline := p.inline[child.Key]

@@ -5,11 +5,10 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/document"
 	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
-	"github.com/automap/automap/internal/snapshot"
 )
 
 // values plans an AppendList or a live field, and returns its state for after the write.
@@ -44,12 +43,13 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 	for i := range content.Len() {
 		p.bindRefs(place.Item, reflect.Indirect(content.Items.Index(i)))
 	}
-	if whole && !empty && (len(args) == 0 || place.Kind.KeyType() != backend.TypeString) {
-		p.write(backend.Unlink, key)
-	}
 	add := place.Kind.Add(key, args)
-	if len(args) > 0 {
+	if whole && !empty {
+		p.draft.Ops = append(p.draft.Ops, place.Kind.Assign(key, args)...)
+	} else if len(args) > 0 {
 		p.draft.Ops = append(p.draft.Ops, add)
+	}
+	if len(args) > 0 {
 		put(&p.draft.Fills, place.Kind, true)
 	}
 	observed := p.Instance.Observations.For(key, h)
@@ -58,9 +58,9 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 	}
 	switch {
 	case whole && state.Loaded:
-		observed = cmp.Or(observed, &field.Observation{Key: key, Field: place.Field}).With(h, snapshot.ReadBack(add))
+		observed = cmp.Or(observed, &field.Observation{Key: key, Field: place.Field}).With(h, layout.ReadBack(add))
 	case observed != nil && len(args) > 0:
-		observed = observed.With(h, append(slices.Clip(observed.Pieces), snapshot.ReadBack(add))...)
+		observed = observed.With(h, append(slices.Clip(observed.Pieces), layout.ReadBack(add))...)
 	}
 	p.observe(key, observed)
 	if !state.Loaded || merge {

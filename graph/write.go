@@ -220,7 +220,7 @@ func (p *planner) adopt(a *snapshot.Adoption) {
 func (p *planner) places(d *model.Doc, s slot, binder *field.Binder) (lists []*snapshot.List, same bool, err error) {
 	same = true
 	err = d.Places(s.value, func(place model.Place, v reflect.Value) error {
-		if place.Kind != layout.List {
+		if place.Kind.Lazy() {
 			return p.lazy(d, place, field.HandleOf(v), s, binder)
 		}
 		key := p.docKey(s, binder) + place.Rel

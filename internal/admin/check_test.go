@@ -33,7 +33,7 @@ func TestRepairRemovesGarbage(t *testing.T) {
 			"estate:a:tags:deeper":     list("1"),
 			"estate:a:flats:9:mail":    list("1"),
 			"estate:a:flats:f%3A1:old": text("1"),
-			"estate:huge::meta":        hash(layout.Deleted, `0123456789abcdef{`+layout.MarkerMember("mail", "estate:huge:mail", layout.AppendList)+`}`),
+			"estate:huge::meta":        hash(layout.Deleted, `0123456789abcdef{`+layout.MarkerMember("mail", "estate:huge:mail", layout.KindNamed("AppendList"))+`}`),
 			"estate:huge:mail":         list("1"),
 		})
 		want := []string{
@@ -85,21 +85,21 @@ func TestRepairKeepsAllElse(t *testing.T) {
 		{backend.Dump{"estate:a:annex:log": list("1", "{", "}"), "estate:a:visits": text("x")}, []string{"damaged-value estate:a:annex:log", "damaged-value estate:a:visits"}},
 		{backend.Dump{"estate::index:town": text("1"), "estate::indexes": text("1")}, []string{"wrong-type estate::index:town", "wrong-type estate::indexes"}},
 		{backend.Dump{"estate:a:visits": expiring(text("7"), hour)}, []string{"unequal-deadline estate:a:visits"}},
-		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.Counter), hour), "estate:b:n": expiring(text("7"), hour+100)}, nil},
-		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.Counter), hour), "estate:b:n": text("7")}, []string{"unequal-deadline estate:b:n"}},
+		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.KindNamed("Counter")), hour), "estate:b:n": expiring(text("7"), hour+100)}, nil},
+		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.KindNamed("Counter")), hour), "estate:b:n": text("7")}, []string{"unequal-deadline estate:b:n"}},
 		// A lone surrogate hides a document's markers, so that its fields would look like orphans.
-		{backend.Dump{"estate:a": text(`{"note":"\ud800",` + layout.MarkerMember("tags", "estate:a:tags", layout.Set) + "}")}, []string{"damaged-value estate:a"}},
-		{backend.Dump{"estate:a:flats": hash("f:1", layout.Envelope(0, `{"id":"\udc00",`+layout.MarkerMember("mail", "estate:a:flats:f%3A1:mail", layout.AppendList)+"}"))},
+		{backend.Dump{"estate:a": text(`{"note":"\ud800",` + layout.MarkerMember("tags", "estate:a:tags", layout.KindNamed("Set")) + "}")}, []string{"damaged-value estate:a"}},
+		{backend.Dump{"estate:a:flats": hash("f:1", layout.Envelope(0, `{"id":"\udc00",`+layout.MarkerMember("mail", "estate:a:flats:f%3A1:mail", layout.KindNamed("AppendList"))+"}"))},
 			[]string{"damaged-value estate:a:flats"}},
 		// A root that was renamed by hand, and one of a later release.
-		{backend.Dump{"estate:b": root("estate:z", "n", layout.Counter), "estate:b:n": text("7")}, []string{"damaged-value estate:b:n"}},
+		{backend.Dump{"estate:b": root("estate:z", "n", layout.KindNamed("Counter")), "estate:b:n": text("7")}, []string{"damaged-value estate:b:n"}},
 		{backend.Dump{"estate:b": text(`{"n":"estate:b:n {\"type\":\"stream\"}"}`), "estate:b:n": text("7"), "estate:b:n:1": text("7")}, []string{"damaged-value estate:b:n"}},
 		// The JavaScript library escapes no id.
 		{backend.Dump{
-			"estate:b": root("estate:b", "flats", layout.List), "estate:b:flats:1:2:mail": list("1"),
-			"estate:b:flats": hash("1:2", layout.Envelope(0, root("estate:b:flats:1:2", "mail", layout.AppendList).String)),
+			"estate:b": root("estate:b", "flats", layout.KindNamed("List")), "estate:b:flats:1:2:mail": list("1"),
+			"estate:b:flats": hash("1:2", layout.Envelope(0, root("estate:b:flats:1:2", "mail", layout.KindNamed("AppendList")).String)),
 		}, []string{"damaged-value estate:b:flats"}},
-		{backend.Dump{"estate:a:b": root("estate:a:b", "mail", layout.AppendList), "estate:a:b:mail": list("1"), "estate:x y": text("{}")},
+		{backend.Dump{"estate:a:b": root("estate:a:b", "mail", layout.KindNamed("AppendList")), "estate:a:b:mail": list("1"), "estate:x y": text("{}")},
 			[]string{"foreign-key estate:a:b", "foreign-key estate:a:b:mail", "foreign-key estate:x y"}},
 		// Another collection has the prefix "estate:".
 		{backend.Dump{"estate:user:1": text("{}"), "estate:user:2": text("{}"), "estate:user:2::meta": hash("rev", "r")},

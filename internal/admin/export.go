@@ -70,20 +70,15 @@ func (r *reader) export(h head, w io.Writer) error {
 
 // storedValues returns the arguments of the op that adds the elements to their key.
 func storedValues(kind layout.Kind, page []element) []string {
-	values := make([]string, 0, len(page)*stride(kind))
+	values := make([]string, 0, len(page)*kind.Stride())
 	for _, e := range page {
-		switch kind {
-		case layout.List, layout.LazyList:
-			values = append(values, e.Name, layout.Envelope(e.Rank, e.Value))
-		case layout.Map:
-			values = append(values, e.Name, e.Value)
-		case layout.SortedSet:
-			values = append(values, shortScore(e.Value), e.Name)
-		case layout.Set:
-			values = append(values, e.Name)
-		default:
-			values = append(values, e.Value)
+		if kind.HasItems() {
+			e.Value = layout.Envelope(e.Rank, e.Value)
 		}
+		if kind.Scored() {
+			e.Score = shortScore(e.Score)
+		}
+		values = kind.AppendArgs(values, e.Element)
 	}
 	return values
 }

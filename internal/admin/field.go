@@ -2,8 +2,6 @@ package admin
 
 import (
 	"context"
-	"slices"
-	"strconv"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/admin/spool"
@@ -70,36 +68,15 @@ func (r *reader) open(places []layout.Place) func() (field, error) {
 }
 
 func firstReads(p layout.Place) []backend.Op {
-	if p.Kind == 0 {
+	switch {
+	case p.Kind == 0:
 		return []backend.Op{op(backend.Type, p.Key)}
+	case p.Kind.Single():
+		return []backend.Op{p.Kind.ReadAll(p.Key)}
+	case p.Kind.Ordered():
+		return []backend.Op{p.Kind.ReadRange(p.Key, 0, firstPage), p.Kind.Length(p.Key)}
 	}
-	switch t := p.Kind.KeyType(); t {
-	case backend.TypeHash, backend.TypeSet:
-		return []backend.Op{scanRead(p, "0", firstPage)}
-	case backend.TypeList, backend.TypeZSet:
-		return []backend.Op{rangeRead(p, 0, firstPage), op(lengthReads[t], p.Key)}
-	default:
-		return []backend.Op{op(backend.Get, p.Key)}
-	}
-}
-
-// lengthReads gives the read for the length of each type of key. That of a string gives the string itself.
-var lengthReads = map[backend.KeyType]backend.Kind{
-	backend.TypeString: backend.Get, backend.TypeHash: backend.HLen, backend.TypeList: backend.LLen,
-	backend.TypeSet: backend.SCard, backend.TypeZSet: backend.ZCard,
-}
-
-func scanRead(p layout.Place, cursor string, count int) backend.Op {
-	if p.Kind == layout.Set {
-		return op(backend.SScan, p.Key, cursor, strconv.Itoa(count))
-	}
-	return op(backend.HScan, p.Key, cursor, strconv.Itoa(count))
-}
-
-func rangeRead(p layout.Place, start, count int) backend.Op {
-	read := p.Kind.ReadAll(p.Key)
-	read.Args = []string{strconv.Itoa(start), strconv.Itoa(start + count - 1)}
-	return read
+	return []backend.Op{p.Kind.Scan(p.Key, "0", firstPage)}
 }
 
 // nextCount returns how many elements to ask for after a reply to a request for count of them.
@@ -111,20 +88,12 @@ func nextCount(count int, reply backend.Reply) int {
 	return min(max(count*pageBytes/size, 1), pageLength)
 }
 
-// stride is the number of values that make one element in a reply or a record.
-func stride(kind layout.Kind) int {
-	if t := kind.KeyType(); t == backend.TypeHash || t == backend.TypeZSet {
-		return 2
-	}
-	return 1
-}
-
 // pages gives visit the elements of a field in order, each once.
 func (r *reader) pages(f field, visit func([]element) error) error {
 	var page []element
 	size := 0
 	err := r.elements(f, func(e element) error {
-		if page, size = append(page, e), size+e.Size(); len(page) < pageLength && size < pageBytes {
+		if page, size = append(page, e), size+e.size(); len(page) < pageLength && size < pageBytes {
 			return nil
 		}
 		full := page
@@ -149,31 +118,20 @@ func (r *reader) elements(f field, visit func(element) error) error {
 		}
 		return r.onDamage(damaged(f.Key, "the field is of a kind that this release does not know"))
 	}
-	switch f.Kind.KeyType() {
-	case backend.TypeHash, backend.TypeSet:
-		return r.scanned(f, visit)
-	case backend.TypeList, backend.TypeZSet:
+	switch {
+	case f.Kind.Ordered():
 		return r.ranged(f, visit)
-	default:
-		if !first[0].Present {
-			return nil
-		}
-		return r.parse(f.Place, first, visit)
+	case !f.Kind.Single():
+		return r.scanned(f, visit)
+	case !first[0].Present:
+		return nil
 	}
+	return r.parse(f.Place, first, visit)
 }
 
 func (r *reader) parse(p layout.Place, reply backend.Reply, visit func(element) error) error {
-	for values := range slices.Chunk(reply, stride(p.Kind)) {
-		var name, value string
-		switch {
-		case len(values) == 2:
-			name, value = values[0].Text, values[1].Text
-		case p.Kind == layout.Set:
-			name = values[0].Text
-		default:
-			value = values[0].Text
-		}
-		e, err := parseStoredElement(p, name, value)
+	for i := range len(reply) / p.Kind.Stride() {
+		e, err := parseStoredElement(p, p.Kind.ElementAt(reply, i))
 		if err != nil {
 			err = r.tolerate(err)
 		} else {
@@ -191,14 +149,14 @@ func (r *reader) scanned(f field, visit func(element) error) error {
 	var sorter spool.Sorter
 	defer sorter.Reset()
 	for reply, count := f.first.Replies[0], firstPage; ; {
-		if err := r.parse(f.Place, reply[1:], sorter.Add); err != nil {
+		if err := r.parse(f.Place, reply[1:], func(e element) error { return sorter.Add(e.entry(f.Kind)) }); err != nil {
 			return err
 		}
 		if reply[0].Text == "0" {
-			return sorter.Each(visit)
+			return sorter.Each(func(e spool.Entry) error { return visit(elementIn(f.Kind, e)) })
 		}
 		count = nextCount(count, reply)
-		replies, err := r.read(r.ctx, scanRead(f.Place, reply[0].Text, count))
+		replies, err := r.read(r.ctx, f.Kind.Scan(f.Key, reply[0].Text, count))
 		if err != nil {
 			return r.tolerate(err)
 		}
@@ -209,7 +167,7 @@ func (r *reader) scanned(f field, visit func(element) error) error {
 // ranged reads a list or a sorted set, which can change without a new rev. It ends at the length that it first saw.
 // Each read overlaps the one before by an element, which shows whether positions have shifted.
 func (r *reader) ranged(f field, visit func(element) error) error {
-	reply, length, step := f.first.Replies[0], int(numberIn(f.first.Replies[1])), stride(f.Kind)
+	reply, length, step := f.first.Replies[0], int(numberIn(f.first.Replies[1])), f.Kind.Stride()
 	for done, count := 0, firstPage; ; {
 		if err := r.parse(f.Place, reply, visit); err != nil {
 			return err
@@ -218,7 +176,7 @@ func (r *reader) ranged(f field, visit func(element) error) error {
 			return nil
 		}
 		count = min(nextCount(count, reply), length-done)
-		replies, err := r.read(r.ctx, rangeRead(f.Place, done-1, count+1))
+		replies, err := r.read(r.ctx, f.Kind.ReadRange(f.Key, done-1, count+1))
 		if err != nil {
 			return r.tolerate(err)
 		}

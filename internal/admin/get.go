@@ -63,14 +63,13 @@ func (a assembler) documents(keys, docs []string, separator string) error {
 
 func (a assembler) field(f field) error {
 	separator, end, empty := "[", "]", "[]"
-	switch f.Kind {
-	case layout.Map:
+	switch {
+	case f.Kind.Keyed():
 		separator, end, empty = "{", "}", "{}"
-	case layout.Counter:
+	case f.Kind.Single() && f.Kind.Encoding() == layout.Integer:
 		separator, end, empty = "", "", "0"
-	case layout.Value:
+	case f.Kind.Single():
 		separator, end, empty = "", "", "null"
-	default:
 	}
 	err := a.pages(f, func(page []element) error {
 		first := separator
@@ -97,21 +96,19 @@ func (a assembler) field(f field) error {
 }
 
 func elementJSON(kind layout.Kind, e element) string {
-	switch kind {
-	case layout.Set:
-		return liveJSON(e.Name)
-	case layout.SortedSet:
-		return `{"member":` + liveJSON(e.Name) + `,"score":` + liveJSON(shortScore(e.Value)) + "}"
-	case layout.Map:
-		if !utf8.ValidString(e.Name) {
-			e.Name = strconv.Quote(e.Name)
-		}
-		return codec.Quote(e.Name) + ":" + liveJSON(e.Value)
-	case layout.Value:
-		return liveJSON(e.Value)
-	default:
-		return e.Value
+	value := e.Value
+	if kind.Encoding() != layout.JSON && kind.Encoding() != layout.Integer {
+		value = liveJSON(value)
 	}
+	switch {
+	case kind.Scored():
+		return `{"member":` + value + `,"score":` + liveJSON(shortScore(e.Score)) + "}"
+	case kind.Keyed() && !utf8.ValidString(e.Name):
+		return codec.Quote(strconv.Quote(e.Name)) + ":" + value
+	case kind.Keyed():
+		return codec.Quote(e.Name) + ":" + value
+	}
+	return value
 }
 
 // liveJSON shows a value of a live field. Only the model knows whether that is JSON, text or bytes, so the content

@@ -12,7 +12,8 @@ import (
 type probe struct {
 	ownedKey
 	// at is the key of the next document on the way. It is the root, or else the item with that id in the hash.
-	at, hash, id string
+	at, id string
+	hash   layout.Place
 	// guards say that the documents so far are as they were read.
 	guards []backend.Op
 }
@@ -59,8 +60,8 @@ func (k *checker) sources(probes []*probe) (map[string]*source, error) {
 			continue
 		}
 		read := op(backend.Get, p.root)
-		if p.hash != "" {
-			read = op(backend.HMGet, p.hash, p.id)
+		if p.hash.Key != "" {
+			read = op(backend.HMGet, p.hash.Key, p.id)
 		}
 		sources[p.at], readers, plans = &source{}, append(readers, p), append(plans, []backend.Op{read})
 	}
@@ -74,10 +75,10 @@ func (k *checker) sources(probes []*probe) (map[string]*source, error) {
 		switch s.stored = result.Replies[0][0]; {
 		case !s.stored.Present:
 			s.sound = true
-		case p.hash == "":
+		case p.hash.Key == "":
 			s.doc, s.sound = s.stored.Text, checkStoredRoot(p.root, s.stored.Text) == nil
 		default:
-			item, err := parseStoredElement(layout.Place{Key: p.hash, Kind: layout.List}, p.id, s.stored.Text)
+			item, err := parseStoredElement(p.hash, layout.Element{Name: p.id, Value: s.stored.Text})
 			s.doc, s.sound = item.Value, err == nil
 		}
 		s.places = layout.Markers(p.at, s.doc)
@@ -90,7 +91,7 @@ func (k *checker) advance(p *probe, s *source) (bool, error) {
 	switch {
 	case !s.sound:
 		return false, nil
-	case !s.stored.Present && p.hash == "":
+	case !s.stored.Present && p.hash.Key == "":
 		o, err := k.occupant(k.ctx, p.root)
 		if err != nil || o.exists || o.meta.Deleted != "" {
 			return false, err
@@ -98,12 +99,12 @@ func (k *checker) advance(p *probe, s *source) (bool, error) {
 		p.guards = o.abandoned(p.root)
 		return false, k.unreachable(p, rootGone)
 	case !s.stored.Present:
-		p.guards = append(p.guards, op(backend.HAbsent, p.hash, p.id))
+		p.guards = append(p.guards, op(backend.HAbsent, p.hash.Key, p.id))
 		return false, k.unreachable(p, "its item is gone")
-	case p.hash == "":
+	case p.hash.Key == "":
 		p.guards = append(p.guards, op(backend.Equals, p.root, s.stored.Text))
 	default:
-		p.guards = append(p.guards, op(backend.HEquals, p.hash, p.id, s.stored.Text))
+		p.guards = append(p.guards, op(backend.HEquals, p.hash.Key, p.id, s.stored.Text))
 	}
 	i := slices.IndexFunc(s.places, func(place layout.Place) bool { return place.Key == p.key || isBeneath(p.key, place.Key) })
 	if i < 0 && marksElsewhere(p.at, s.doc, p.key) {
@@ -116,7 +117,7 @@ func (k *checker) advance(p *probe, s *source) (bool, error) {
 		}
 		if segment, _, deeper := strings.Cut(p.key[len(place.Key)+1:], ":"); deeper && place.Kind.HasItems() {
 			p.id, _ = layout.Unescape(segment)
-			p.hash, p.at = place.Key, layout.Child(place.Key, p.id)
+			p.hash, p.at = place, layout.Child(place.Key, p.id)
 			return true, nil
 		}
 	}

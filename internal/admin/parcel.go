@@ -99,8 +99,8 @@ func (p *parcel) addData(rr *recordReader, r record) error {
 		return rr.bad("the values do not fit the kind %s", place.Kind)
 	}
 	var beneath []layout.Place
-	for values := range slices.Chunk(r.Values, stride(place.Kind)) {
-		e, err := parseElement(place, values[0], values[len(values)-1])
+	for values := range slices.Chunk(r.Values, place.Kind.Stride()) {
+		e, err := parseElement(place, layout.Element{Name: values[0], Value: values[len(values)-1]})
 		if err != nil {
 			return rr.bad("%v", err)
 		}

@@ -81,11 +81,11 @@ func (r *reader) describe(key string) (Node, string, error) {
 		return Node{}, "", err
 	}
 	node := Node{Key: key, Type: typeIn(replies[0]), Deadline: numberIn(replies[1])}
-	kind, ok := lengthReads[node.Type]
-	if !ok {
+	kind := layout.KindIn(node.Type)
+	if kind == 0 {
 		return node, "", nil
 	}
-	if replies, err = r.read(r.ctx, op(kind, key)); err != nil {
+	if replies, err = r.read(r.ctx, kind.Length(key)); err != nil {
 		return node, "", r.tolerate(err)
 	}
 	if node.Type != backend.TypeString {

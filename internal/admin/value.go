@@ -11,9 +11,30 @@ import (
 	"github.com/automap/automap/internal/layout"
 )
 
-// element is one piece of a field. Name is a hash's field or a set's member. Value is a hash's value, a list's entry,
-// a member's score or the whole of a string. For an item, Rank and Value are the two parts of its envelope.
-type element = spool.Entry
+// element is one piece of a field. For an item, Rank and Value are the two parts of its envelope.
+type element struct {
+	layout.Element
+	Rank int64
+}
+
+// size is about the memory that the element takes.
+func (e element) size() int { return spool.Entry{Name: e.Name, Value: e.Value}.Size() + len(e.Score) }
+
+// entry returns an element of a hash or a set for sorting. A set's member sorts as a hash's field does.
+func (e element) entry(kind layout.Kind) spool.Entry {
+	if kind.Stride() == 1 {
+		return spool.Entry{Name: e.Value}
+	}
+	return spool.Entry{Rank: e.Rank, Name: e.Name, Value: e.Value}
+}
+
+// elementIn reverses element.entry.
+func elementIn(kind layout.Kind, e spool.Entry) element {
+	if kind.Stride() == 1 {
+		return element{Element: layout.Element{Value: e.Name}}
+	}
+	return element{layout.Element{Name: e.Name, Value: e.Value}, e.Rank}
+}
 
 func isJSON(text string) bool { return utf8.ValidString(text) && json.Valid([]byte(text)) }
 
@@ -45,27 +66,30 @@ func checkStoredRoot(key, doc string) error {
 }
 
 // parseStoredElement is parseElement for an element whose markers are to be followed in the store.
-func parseStoredElement(place layout.Place, name, value string) (element, error) {
-	e, err := parseElement(place, name, value)
+func parseStoredElement(place layout.Place, stored layout.Element) (element, error) {
+	e, err := parseElement(place, stored)
 	if err == nil && place.Kind.HasItems() && hasLoneSurrogate(e.Value) {
-		return element{}, damaged(place.Key, "item %.80q %s", name, loneSurrogate)
+		return element{}, damaged(place.Key, "item %.80q %s", stored.Name, loneSurrogate)
 	}
 	return e, err
 }
 
 // parseElement checks what is stored for an element as far as that can be done without a model.
-func parseElement(place layout.Place, name, value string) (element, error) {
-	switch {
-	case place.Kind.HasItems():
-		return parseItem(place.Key, name, value)
-	case place.Kind == layout.AppendList && !isJSON(value):
-		return element{}, damaged(place.Key, "an entry is not JSON")
-	case place.Kind == layout.Counter:
-		if _, ok := layout.ParseInt(value); !ok {
+func parseElement(place layout.Place, stored layout.Element) (element, error) {
+	switch place.Kind.Encoding() {
+	case layout.Items:
+		return parseItem(place.Key, stored.Name, stored.Value)
+	case layout.JSON:
+		if !isJSON(stored.Value) {
+			return element{}, damaged(place.Key, "an entry is not JSON")
+		}
+	case layout.Integer:
+		if _, ok := layout.ParseInt(stored.Value); !ok {
 			return element{}, damaged(place.Key, "the counter is not an integer")
 		}
+	default:
 	}
-	return element{Name: name, Value: value}, nil
+	return element{Element: stored}, nil
 }
 
 func parseItem(hash, id, stored string) (element, error) {
@@ -86,5 +110,5 @@ func parseItem(hash, id, stored string) (element, error) {
 			}
 		}
 	}
-	return element{Rank: i, Name: id, Value: doc}, nil
+	return element{layout.Element{Name: id, Value: doc}, i}, nil
 }

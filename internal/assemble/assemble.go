@@ -8,7 +8,6 @@ import (
 	"github.com/automap/automap/internal/document"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
-	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/shape"
 	"github.com/automap/automap/internal/snapshot"
@@ -75,7 +74,7 @@ func (a *Assembler) doc(d *model.Doc, doc *snapshot.Doc, v reflect.Value, binder
 	a.Refs(d, v, sel)
 	return d.Places(v, func(place model.Place, v reflect.Value) error {
 		sub := sel.At(place)
-		if place.Kind == layout.List {
+		if !place.Kind.Lazy() {
 			v.SetZero()
 			items, err := a.List(place.Item, key()+place.Rel, doc.List(place.Rel), sub)
 			if items.IsValid() {
@@ -100,7 +99,7 @@ func (a *Assembler) Fill(h *field.Handle, sel model.Selection) error {
 	observed := &field.Observation{Key: key, Field: f, From: field.Handle{Binding: h.Binding, Item: h.Item}, Holder: h, List: a.Lazy.Lists[key]}
 	if f.Kind.HasItems() {
 		content.Items, err = a.List(f.Item, key, observed.List, sel)
-	} else if content, err = document.DecodeContent(f, document.Sorted(f.Kind, a.Lazy.Replies[key])); err == nil {
+	} else if content, err = document.DecodeContent(f, f.Kind.Sorted(a.Lazy.Replies[key])); err == nil {
 		observed.Pieces = []backend.Reply{a.Lazy.Replies[key]}
 		a.Values(f.Item, content, sel)
 	}

@@ -56,7 +56,8 @@ func (p *Parser) adopt(d *model.Doc, key string, doc *snapshot.Doc, found map[st
 		if value == "" || value == "null" {
 			return nil
 		}
-		if isString && place.Kind != layout.Value && strings.Contains(value, layout.MarkerSign) {
+		takesText := place.Kind.Single() && place.Kind.Encoding() != layout.Integer
+		if isString && !takesText && strings.Contains(value, layout.MarkerSign) {
 			return fault.At(placeKey, place.Label, corrupt("the field's marker names another key: the value was copied, or an id on its path has a colon, space, brace or percent sign that its writer did not escape"))
 		}
 		adoption.Inline = true
@@ -73,9 +74,9 @@ func (p *Parser) adopt(d *model.Doc, key string, doc *snapshot.Doc, found map[st
 func (p *Parser) detach(place model.Place, key, inline string, to *snapshot.Adoption) error {
 	members := []codec.Member{{Value: inline}}
 	var err error
-	switch place.Kind {
-	case layout.Counter, layout.Value:
-	case layout.Map:
+	switch {
+	case place.Kind.Single():
+	case place.Kind.Keyed():
 		members, err = codec.Members(inline)
 	default:
 		var elements []string
@@ -91,26 +92,24 @@ func (p *Parser) detach(place model.Place, key, inline string, to *snapshot.Adop
 	var args []string
 	seen := map[string]int{}
 	for i, m := range members {
-		var more []string
+		var e layout.Element
 		if place.Kind.HasItems() {
-			more, err = p.detachItem(place.Item, key, i, m.Value, to)
+			e, err = p.detachItem(place.Item, key, i, m.Value, to)
 		} else {
-			more, err = detachValue(place.Field, m)
+			e, err = detachValue(place.Field, m)
 		}
 		if err != nil {
 			return InItem(strconv.Itoa(i), err)
 		}
-		identity := more[0]
-		if place.Kind == layout.SortedSet {
-			identity = more[1]
-		}
+		identity, distinct := place.Kind.Identity(e)
 		switch at, repeated := seen[identity]; {
-		case !repeated || place.Kind == layout.AppendList:
-			seen[identity], args = len(args), append(args, more...)
+		case !repeated || !distinct:
+			seen[identity] = len(args)
+			args = place.Kind.AppendArgs(args, e)
 		case place.Kind.HasItems():
 			return InItem(strconv.Itoa(i), corrupt("an earlier item has the same id"))
 		default:
-			copy(args[at:], more)
+			copy(args[at:], place.Kind.AppendArgs(nil, e))
 		}
 	}
 	if len(args) > 0 {
@@ -119,61 +118,57 @@ func (p *Parser) detach(place model.Place, key, inline string, to *snapshot.Adop
 	return nil
 }
 
-func (p *Parser) detachItem(d *model.Doc, hash string, i int, inline string, to *snapshot.Adoption) ([]string, error) {
-	if p.depth++; p.depth > fault.MaxDepth {
-		return nil, corrupt("%w", errTooDeep)
+// detachItem returns the element that stores the inline item at position i, and adds the ops for the keys beneath it.
+func (p *Parser) detachItem(d *model.Doc, hash string, i int, inline string, to *snapshot.Adoption) (e layout.Element, err error) {
+	p.depth++
+	if p.depth > fault.MaxDepth {
+		return e, corrupt("%w", errTooDeep)
 	}
 	defer func() { p.depth-- }()
 	doc := &snapshot.Doc{Field: strconv.Itoa(i), JSON: inline, Value: reflect.New(d.Elem).Elem()}
 	found, err := decodePlain(d, inline, doc.Value)
 	if err != nil {
-		return nil, err
+		return e, err
 	}
 	if d.ID != nil {
 		if doc.Field, err = d.ID.Get(doc.Value); err != nil || layout.CheckID(doc.Field) != nil {
-			return nil, corrupt("%s is empty or too long", d.ID.Label)
+			return e, corrupt("%s is empty or too long", d.ID.Label)
 		}
 	}
 	if err := p.adopt(d, layout.Child(hash, doc.Field), doc, found); err != nil {
-		return nil, err
+		return e, err
 	}
 	if doc.Adoption != nil {
 		to.Ops, to.Next = append(to.Ops, doc.Adoption.Ops...), max(to.Next, doc.Adoption.Next)
 	}
 	to.Next = max(to.Next, int64(i)+1)
-	return []string{doc.Field, layout.Envelope(int64(i), doc.JSON)}, nil
+	return layout.Element{Name: doc.Field, Value: layout.Envelope(int64(i), doc.JSON)}, nil
 }
 
-// detachValue returns the arguments that store one inline entry, member or value.
-func detachValue(f *model.Field, m codec.Member) ([]string, error) {
-	var before []string
-	switch f.Kind {
-	case layout.Map:
-		before = []string{m.Name}
-	case layout.SortedSet:
-		pair, err := codec.Members(m.Value)
-		parts := map[string]string{}
-		for _, part := range pair {
-			parts[part.Name] = part.Value
+// detachValue returns the element that stores one inline entry, member or value.
+func detachValue(f *model.Field, m codec.Member) (layout.Element, error) {
+	e := layout.Element{Name: m.Name, Value: m.Value}
+	if f.Kind.Scored() {
+		members, err := codec.Members(m.Value)
+		byName := map[string]string{}
+		for _, member := range members {
+			byName[member.Name] = member.Value
 		}
-		score, badScore := strconv.ParseFloat(parts["score"], 64)
+		score, badScore := strconv.ParseFloat(byName["score"], 64)
 		if err != nil || badScore != nil {
-			return nil, corrupt(`it is not an object with a "member" and a "score"`)
+			return e, corrupt(`it is not an object with a "member" and a "score"`)
 		}
-		before, m.Value = []string{strconv.FormatFloat(score, 'g', -1, 64)}, parts["member"]
-	default:
+		e.Value, e.Score = byName["member"], strconv.FormatFloat(score, 'g', -1, 64)
 	}
 	list, docs := f.Item.NewList(1)
-	if _, err := decodePlain(f.Item, m.Value, docs.Index(0)); err != nil {
-		return nil, err
+	_, err := decodePlain(f.Item, e.Value, docs.Index(0))
+	// The stored JSON is kept where any spelling will do, since it may have members that the type does not know.
+	anySpelling := f.Kind.Encoding() == layout.JSON || f.Kind.Encoding() == layout.BytesOrJSON && !f.Raw
+	if err != nil || anySpelling {
+		return e, err
 	}
-	// The stored JSON is kept where it will do, since it may have members that the type does not know.
-	if !f.Raw && !isMember(f) && f.Kind != layout.Counter {
-		return append(before, m.Value), nil
+	if e.Value, err = EncodeValue(f, list.Index(0)); err != nil {
+		return e, corrupt("it cannot be stored in a %s", f.Kind)
 	}
-	text, err := EncodeValue(f, list.Index(0))
-	if err != nil {
-		return nil, corrupt("it cannot be stored in a %s", f.Kind)
-	}
-	return append(before, text), nil
+	return e, nil
 }

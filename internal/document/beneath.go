@@ -10,10 +10,8 @@ import (
 
 // Child is a key directly beneath a document.
 type Child struct {
-	Key string
-	// HasItems says that the key is a hash of items, with maybe more keys beneath those.
-	HasItems bool
-	// Item describes those items, or is nil if the model does not know them.
+	layout.Place
+	// Item describes the items in the key. It is nil if the model does not know them.
 	Item *model.Doc
 }
 
@@ -22,16 +20,16 @@ type Child struct {
 func Beneath(d *model.Doc, key, text string) []Child {
 	var children []Child
 	for _, marked := range layout.Markers(key, text) {
-		children = append(children, Child{Key: marked.Key, HasItems: marked.Kind.HasItems()})
+		children = append(children, Child{Place: marked})
 	}
 	if d == nil {
 		return children
 	}
 	for _, place := range d.Static {
-		child := Child{key + place.Rel, place.Kind.HasItems(), place.Item}
+		child := Child{layout.Place{Key: key + place.Rel, Kind: place.Kind}, place.Item}
 		if i := slices.IndexFunc(children, func(c Child) bool { return c.Key == child.Key }); i < 0 {
 			children = append(children, child)
-		} else if child.HasItems {
+		} else if child.Kind.HasItems() {
 			children[i].Item = child.Item
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"reflect"
-	"slices"
 	"strconv"
 
 	"github.com/automap/automap/backend"
@@ -14,9 +13,6 @@ import (
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 )
-
-// isMember reports whether the field's values are compared by their stored text.
-func isMember(f *model.Field) bool { return f.Kind == layout.Set || f.Kind == layout.SortedSet }
 
 // EncodeValue returns the stored text of an addressable entry of an AppendList, or value of a live field.
 func EncodeValue(f *model.Field, element reflect.Value) (string, error) {
@@ -30,7 +26,7 @@ func EncodeValue(f *model.Field, element reflect.Value) (string, error) {
 		return string(v.Bytes()), nil
 	}
 	var out []byte
-	if isMember(f) {
+	if f.Kind.Encoding() == layout.BytesOrCanonical {
 		if out, err = f.Item.Codec.Canonical(v.Addr().Interface()); err != nil {
 			err = fault.New(fault.ErrInvalid, "cannot encode %s: %w", f.Item.Elem, err)
 		}
@@ -64,7 +60,7 @@ func FormatScore(score float64) (string, error) {
 	return strconv.FormatFloat(score, 'g', -1, 64), nil
 }
 
-// EncodeContent returns the arguments of the op that adds content to a field that is not a hash of items.
+// EncodeContent returns the arguments of the op that adds content to an AppendList or a live field, or removes it.
 func EncodeContent(f *model.Field, c field.Content) ([]string, error) {
 	n := c.Len() + len(c.Keys) + len(c.Scores)
 	budget := fault.Budget{}
@@ -73,67 +69,63 @@ func EncodeContent(f *model.Field, c field.Content) ([]string, error) {
 	}
 	args := make([]string, 0, n)
 	for i := range c.Len() {
-		text, err := EncodeValue(f, c.Items.Index(i))
-		if err == nil {
-			err = budget.Spend(0, len(text))
+		var e layout.Element
+		var err error
+		if e.Value, err = EncodeValue(f, c.Items.Index(i)); err == nil {
+			err = budget.Spend(0, len(e.Value))
 		}
 		if c.Keys != nil {
-			args = append(args, c.Keys[i])
+			e.Name = c.Keys[i]
 		}
 		if c.Scores != nil && err == nil {
-			var score string
-			score, err = FormatScore(c.Scores[i])
-			args = append(args, score)
+			e.Score, err = FormatScore(c.Scores[i])
 		}
 		if err != nil {
 			return nil, err
 		}
-		args = append(args, text)
+		if f.Kind.Scored() && c.Scores == nil {
+			// Members without their scores are those to remove.
+			args = append(args, e.Value)
+		} else {
+			args = f.Kind.AppendArgs(args, e)
+		}
 	}
 	return args, nil
 }
 
-// DecodeContent reads a reply of entries, of members, of keys and values, or of members and scores, as the kind of
-// field has it. An absent value is left out. The order is kept.
+// DecodeContent decodes a reply that has the form of the reply to the field's ReadAll, and keeps its order.
 func DecodeContent(f *model.Field, reply backend.Reply) (field.Content, error) {
-	step, at := 1, 0
-	switch f.Kind {
-	case layout.Map:
-		step, at = 2, 1
-	case layout.SortedSet:
-		step = 2
-	default:
-	}
-	n := len(reply) / step
-	if n == 0 || !reply[at].Present {
+	n := len(reply) / f.Kind.Stride()
+	if n == 0 || !reply[len(reply)-1].Present {
 		return field.Content{}, nil
 	}
 	list, docs := f.Item.NewList(n)
 	c := field.Content{Items: list}
 	var scratch []byte
 	for i := range n {
-		text, v := reply[i*step+at].Text, docs.Index(i)
+		e, v := f.Kind.ElementAt(reply, i), docs.Index(i)
 		var err error
 		switch {
 		case f.Raw && v.Kind() == reflect.String:
-			v.SetString(text)
+			v.SetString(e.Value)
 		case f.Raw:
-			v.SetBytes([]byte(text))
-		case f.Kind == layout.Counter:
-			n, ok := layout.ParseInt(text)
-			if v.SetInt(n); !ok {
-				err = cmp.Or(codec.EncodingError(text), strconv.ErrSyntax)
+			v.SetBytes([]byte(e.Value))
+		case f.Kind.Encoding() == layout.Integer:
+			number, ok := layout.ParseInt(e.Value)
+			v.SetInt(number)
+			if !ok {
+				err = cmp.Or(codec.EncodingError(e.Value), strconv.ErrSyntax)
 			}
 		default:
-			scratch = append(scratch[:0], text...)
+			scratch = append(scratch[:0], e.Value...)
 			err = f.Item.Codec.Unmarshal(scratch, v)
 		}
-		if f.Kind == layout.Map {
-			c.Keys = append(c.Keys, reply[2*i].Text)
+		if f.Kind.Keyed() {
+			c.Keys = append(c.Keys, e.Name)
 		}
-		if f.Kind == layout.SortedSet && err == nil {
+		if f.Kind.Scored() && err == nil {
 			var score float64
-			score, err = strconv.ParseFloat(reply[2*i+1].Text, 64)
+			score, err = strconv.ParseFloat(e.Score, 64)
 			c.Scores = append(c.Scores, score)
 		}
 		if err != nil {
@@ -141,24 +133,4 @@ func DecodeContent(f *model.Field, reply backend.Reply) (field.Content, error) {
 		}
 	}
 	return c, nil
-}
-
-// Sorted returns the reply to Kind.ReadAll in one order on every backend: sets and maps by text, sorted sets by rank.
-func Sorted(kind layout.Kind, reply backend.Reply) backend.Reply {
-	switch kind {
-	case layout.Set:
-		return slices.SortedFunc(slices.Values(reply), func(a, b backend.Value) int { return cmp.Compare(a.Text, b.Text) })
-	case layout.Map:
-		return slices.Concat(slices.SortedFunc(slices.Chunk(reply, 2), func(a, b backend.Reply) int { return cmp.Compare(a[0].Text, b[0].Text) })...)
-	case layout.SortedSet:
-		score := func(pair backend.Reply) float64 {
-			f, _ := strconv.ParseFloat(pair[len(pair)-1].Text, 64)
-			return f
-		}
-		return slices.Concat(slices.SortedFunc(slices.Chunk(reply, 2), func(a, b backend.Reply) int {
-			return cmp.Or(cmp.Compare(score(a), score(b)), cmp.Compare(a[0].Text, b[0].Text))
-		})...)
-	default:
-		return reply
-	}
 }

@@ -46,7 +46,7 @@ func cutPlaceholders(d *model.Doc, out []byte) ([]byte, bool) {
 	var scratch [64]byte
 	for _, f := range slices.Backward(d.Struct.Fields) {
 		placeholder := `":null`
-		if f.Kind == layout.List {
+		if !f.Kind.Lazy() {
 			placeholder = `":[]`
 		}
 		var ok bool
@@ -60,9 +60,7 @@ func cutPlaceholders(d *model.Doc, out []byte) ([]byte, bool) {
 // appendMarkers appends the end of a document whose detached fields are all in the top struct.
 func appendMarkers(dst []byte, s *model.Struct, key string) []byte {
 	for _, f := range s.Fields {
-		dst = codec.AppendEscaped(append(dst, `,"`...), f.Name)
-		dst = codec.AppendEscaped(append(dst, `":"`...), key)
-		dst = append(dst, f.MarkerEnd...)
+		dst = layout.AppendMarkerMember(append(dst, ','), f.Name, key, f.Segment, f.Kind)
 	}
 	return append(dst, '}')
 }

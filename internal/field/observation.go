@@ -33,7 +33,7 @@ type Observation struct {
 func (o *Observation) Seen() bool { return o != nil && o.seen.Load() }
 
 // Digest returns the digest of Pieces.
-func (o *Observation) Digest() string { return snapshot.Digest(o.Field.Kind.KeyType(), o.Pieces...) }
+func (o *Observation) Digest() string { return o.Field.Kind.Digest(o.Pieces...) }
 
 // With returns the observation after a Save of holder, which has left the field with the given data.
 func (o *Observation) With(holder *Handle, pieces ...backend.Reply) *Observation {

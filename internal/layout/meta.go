@@ -106,7 +106,7 @@ func (m Meta) Advance(root, token string, next int64) (Meta, backend.Op) {
 	return m, backend.Op{Kind: backend.HSet, Key: MetaKey(root), Args: args}
 }
 
-// AdvanceUnguarded is Advance for a write that other writes may have overtaken.
+// AdvanceUnguarded returns the ops that give a new rev in a write that the rev does not guard, so m may be out of date.
 func (m Meta) AdvanceUnguarded(root, token string, next int64) []backend.Op {
 	key := MetaKey(root)
 	ops := []backend.Op{
@@ -119,11 +119,11 @@ func (m Meta) AdvanceUnguarded(root, token string, next int64) []backend.Op {
 	return ops
 }
 
-// lineage is how much of a rev stays the same through writes that only add markers.
+// A write that only adds markers leaves the object's meaning as it is, so it should make no Save conflict. Its rev
+// shows that: it keeps the first lineage characters of the rev before, and counts up in the others.
 const lineage = 12
 
-// Successor returns the rev for a write that only adds markers, or "" if that needs a fresh one. It counts up in the
-// end of the rev, so that none repeats.
+// Successor returns the rev for a write that only adds markers, or "" if there is none left to count up to.
 func (m Meta) Successor() string {
 	const digits = "234567ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	for at := TokenSize - 1; at >= lineage && len(m.Rev) == TokenSize; at-- {
@@ -144,7 +144,7 @@ func Exists(root string) backend.Op { return HasType(root, backend.TypeString) }
 
 // HasType returns the guard that key has the given type.
 func HasType(key string, t backend.KeyType) backend.Op {
-	return backend.Op{Kind: backend.HasType, Key: key, Args: []string{string(t)}}
+	return Op(backend.HasType, key, string(t))
 }
 
 // MetaIs returns the guard that a field of the meta hash has the given value, or is absent if that is empty.

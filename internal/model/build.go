@@ -131,7 +131,8 @@ func (b *builder) structOf(t reflect.Type, label string) *Struct {
 			b.lists = append(b.lists, f)
 		case f.Kind != 0:
 			f.Item = Inline(Parameter(f.Type))
-			f.Raw = f.Kind.Live() && !codec.Custom(f.Item.Type) && (f.Item.Type.Kind() == reflect.String || isBytes(f.Item.Type))
+			takesBytes := f.Kind.Encoding() == layout.BytesOrJSON || f.Kind.Encoding() == layout.BytesOrCanonical
+			f.Raw = takesBytes && !codec.Custom(f.Item.Type) && (f.Item.Type.Kind() == reflect.String || isBytes(f.Item.Type))
 			b.checkInline(f.Item.Elem, f.Label, "inside a value of "+f.Kind.String())
 		case detaches(codec.Deref(f.Type), nil):
 			f.Nested = b.structOf(codec.Deref(f.Type), f.Label)
@@ -139,7 +140,6 @@ func (b *builder) structOf(t reflect.Type, label string) *Struct {
 			b.checkInline(f.Type, f.Label, "inside a plain slice, array or map")
 			continue
 		}
-		f.MarkerEnd = codec.Quote(layout.Marker(f.Segment, f.Kind))[1:]
 		s.Fields = append(s.Fields, f)
 	}
 	return s
@@ -170,6 +170,6 @@ func (s *Struct) static(rel string, within []*Struct) []Place {
 
 func (d *Doc) eagerLive(within []*Doc) bool {
 	return !slices.Contains(within, d) && slices.ContainsFunc(d.Static, func(p Place) bool {
-		return p.Eager && p.Kind.Live() || p.Kind == layout.List && p.Item.eagerLive(append(within, d))
+		return p.Eager && p.Kind.Live() || !p.Kind.Lazy() && p.Item.eagerLive(append(within, d))
 	})
 }

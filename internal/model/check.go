@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/automap/automap/internal/codec"
-	"github.com/automap/automap/internal/layout"
 )
 
 type inlineUse struct {
@@ -95,13 +94,13 @@ func (b *builder) checkItem(f *Field) {
 	switch {
 	case item.ID == nil && item.hasLazy(nil):
 		b.refuse(f.Label, "%s has lazy fields in or beneath it but no id, so a reorder would hand them to another item: give it an id field", item.Elem)
-	case item.Type == item.Elem && slices.ContainsFunc(item.Static, func(p Place) bool { return p.Kind != layout.List }):
+	case item.Type == item.Elem && slices.ContainsFunc(item.Static, func(p Place) bool { return p.Kind.Lazy() }):
 		b.refuse(f.Label, "%s has lazy fields, so a copy made by range would lose writes: use %s[*%[1]s]", TypeName(item.Elem), f.Kind)
 	}
 }
 
 func (d *Doc) hasLazy(within []*Doc) bool {
 	return !slices.Contains(within, d) && slices.ContainsFunc(d.Static, func(p Place) bool {
-		return p.Kind != layout.List || p.Item.hasLazy(append(within, d))
+		return p.Kind.Lazy() || p.Item.hasLazy(append(within, d))
 	})
 }

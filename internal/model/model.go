@@ -62,12 +62,10 @@ type Field struct {
 	Name, Label string
 	// Segment is what the field adds to a key, colon included.
 	Segment string
-	// MarkerEnd is what follows the document's key in the JSON string of a detached field's marker.
-	MarkerEnd string
-	Type      reflect.Type
-	Index     []int
-	Kind      layout.Kind
-	Eager     bool
+	Type    reflect.Type
+	Index   []int
+	Kind    layout.Kind
+	Eager   bool
 	// Raw says that the values of a live field are stored as their bytes, and not as JSON.
 	Raw bool
 	// Item describes the items, entries, members or value of a detached field.

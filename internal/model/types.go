@@ -29,8 +29,8 @@ func kindOf(t reflect.Type) layout.Kind { return layout.KindNamed(publicName(t))
 // Detached reports whether t is a List or a lazy field type.
 func Detached(t reflect.Type) bool { return kindOf(t) != 0 }
 
-func isList(t reflect.Type) bool { return kindOf(t) == layout.List }
-func isLazy(t reflect.Type) bool { return kindOf(t) > layout.List }
+func isList(t reflect.Type) bool { return Detached(t) && !isLazy(t) }
+func isLazy(t reflect.Type) bool { return kindOf(t).Lazy() }
 func isRef(t reflect.Type) bool  { return publicName(t) == "Ref" }
 func isRoot(t reflect.Type) bool { return publicName(t) == "Root" }
 

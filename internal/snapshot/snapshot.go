@@ -89,7 +89,7 @@ type Adoption struct {
 // Contents adds to a map, for each key of the adoption, the reply that reading all of it would give afterwards.
 func (a *Adoption) Contents(to map[string]backend.Reply) {
 	for _, op := range a.Ops {
-		to[op.Key] = ReadBack(op)
+		to[op.Key] = layout.ReadBack(op)
 	}
 }
 

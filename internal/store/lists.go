@@ -46,7 +46,7 @@ func (c *Call) Values(h *field.Handle, kind backend.Kind, args ...string) (field
 	case backend.HMGet:
 		reply = backend.Reply{backend.Text(args[0]), reply[0]}
 	case backend.SMembers, backend.HGetAll:
-		reply = document.Sorted(h.Binding.Kind, reply)
+		reply = h.Binding.Kind.Sorted(reply)
 	default:
 	}
 	return c.decode(h, reply)

@@ -8,7 +8,6 @@ import (
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/layout"
-	"github.com/automap/automap/internal/snapshot"
 )
 
 // Appends and live writes leave the rev alone, so the rev does not show that a field has changed since it was loaded.
@@ -70,7 +69,7 @@ func (p *part) requireData(o *field.Observation, differs func() error) error {
 	}
 	// With a driver that has no digests, a change that comes between this read and the write is missed.
 	replies, err := p.read(o.Field.Kind.ReadAll(o.Key))
-	if err == nil && snapshot.Digest(o.Field.Kind.KeyType(), replies...) != o.Digest() {
+	if err == nil && o.Field.Kind.Digest(replies...) != o.Digest() {
 		return failed(nil)
 	}
 	return fault.At(o.Key, o.Field.Label, err)

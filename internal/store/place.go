@@ -42,7 +42,7 @@ func (s *Store) Open(v reflect.Value, path []string) error {
 		return err
 	case item != "":
 		err = fault.New(fault.ErrInvalid, "the path ends at an item: use FetchItem, or add the name of one of its fields")
-	case h.Binding.Kind == layout.List:
+	case !h.Binding.Kind.Lazy():
 		err = fault.New(fault.ErrInvalid, "a List is loaded with its owner: use Fetch or FetchItem")
 	case h.Binding.Type != v.Type():
 		err = fault.New(fault.ErrInvalid, "the field is a %s, and not a %s", h.Binding.Type, v.Type())

@@ -40,7 +40,7 @@ func (c *Call) descend(children []document.Child, visit func(keys []string, scan
 		var hashes []document.Child
 		var cursors []string
 		for i, child := range batch {
-			if keys[i] = child.Key; child.HasItems {
+			if keys[i] = child.Key; child.Kind.HasItems() {
 				hashes, cursors = append(hashes, child), append(cursors, "0")
 			}
 		}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
-	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/snapshot"
 )
@@ -94,7 +93,7 @@ func (c *Call) blank(id string, sel model.Selection) (reflect.Value, error) {
 		return object, err
 	}
 	return object, c.Model.Places(object, func(place model.Place, v reflect.Value) error {
-		if place.Kind != layout.List && sel.At(place) != nil {
+		if place.Kind.Lazy() && sel.At(place) != nil {
 			h := field.HandleOf(v)
 			h.State = field.Loaded(field.Content{}, nil, "")
 			instance.Observations.Load(&field.Observation{Key: instance.RootKey + place.Rel, Field: place.Field, Holder: h})
