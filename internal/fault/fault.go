@@ -4,6 +4,8 @@ package fault
 import (
 	"errors"
 	"fmt"
+
+	"github.com/automap/automap/backend"
 )
 
 // The classes. Package automap exports and documents them.
@@ -88,4 +90,24 @@ func (b *Budget) Spend(values, bytes int) error {
 		return New(ErrTooLarge, "one write takes at most %d MiB: save in smaller steps", MaxBytes>>20)
 	}
 	return nil
+}
+
+// maxArguments keeps a write, with its keys and guards, within the arguments that Redis 6.2 takes in one request.
+const maxArguments = 1_040_000
+
+// CheckSize refuses a plan that is past the limits of one write.
+func CheckSize(plan backend.WritePlan) error {
+	arguments, bytes := 0, 0
+	for _, ops := range [][]backend.Op{plan.Guards, plan.Ops} {
+		for _, op := range ops {
+			arguments += 1 + len(op.Args)
+			for _, arg := range op.Args {
+				bytes += len(arg)
+			}
+		}
+	}
+	if arguments <= maxArguments {
+		arguments = 0
+	}
+	return new(Budget).Spend(arguments, bytes)
 }
