@@ -70,6 +70,15 @@ const Unbuilt = "pending"
 // Child returns the key one segment below key.
 func Child(key, name string) string { return key + ":" + Escape(name) }
 
+// Path returns the JSON names and item ids that lead from a root to a key beneath it.
+func Path(root, key string) []string {
+	path := strings.Split(key[len(root)+1:], ":")
+	for i, segment := range path {
+		path[i], _ = Unescape(segment)
+	}
+	return path
+}
+
 // Lease returns the key that a writer holds while its index entries are pending.
 func Lease(root, token string) string { return root + "::w:" + Escape(token) }
 

@@ -1,0 +1,119 @@
+package object
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/session"
+)
+
+// NewToken returns a random token, which names one write. It becomes the rev of the objects that the write changes.
+func NewToken() string { return rand.Text()[:layout.TokenSize] }
+
+// LeaseTime is how long a lease lasts unless it is renewed. A lease is a key that says that a writer is at work.
+const LeaseTime = 30 * time.Second
+
+// TakeLease returns the ops that create a lease.
+func TakeLease(key string) []backend.Op {
+	return []backend.Op{layout.Op(backend.Set, key, "1"), RenewLease(key)}
+}
+
+// RenewLease returns the op that gives a lease its full time again.
+func RenewLease(key string) backend.Op {
+	return layout.Op(backend.ExpireIn, key, strconv.FormatInt(LeaseTime.Milliseconds(), 10))
+}
+
+// EndLease removes a lease.
+func EndLease(s *session.Session, key string) error {
+	_, err := s.Housekeep(nil, layout.Op(backend.Unlink, key))
+	return err
+}
+
+// Tombstone stands in the meta hash for an object that is too large for one write, while its keys are removed by a
+// delete or added by an import. It keeps the root document, whose markers lead to those keys, and it keeps a new
+// object away until they are dealt with.
+type Tombstone struct {
+	// Key and Root are the root's key and text. Token is that of the write which left the tombstone.
+	Key, Token, Root string
+}
+
+// Tombstone returns the one in the object's meta hash. ok is false if there is none.
+func (h *Head) Tombstone() (t Tombstone, ok bool) {
+	text := h.Meta.Deleted
+	end := min(len(text), layout.TokenSize)
+	return Tombstone{Key: h.Key, Token: text[:end], Root: text[end:]}, text != ""
+}
+
+// Write returns the op that stores the tombstone.
+func (t Tombstone) Write() backend.Op {
+	return layout.Op(backend.HSet, layout.MetaKey(t.Key), layout.Deleted, t.Token+t.Root)
+}
+
+// Stands returns the guard that the tombstone is still there.
+func (t Tombstone) Stands() backend.Op {
+	return layout.Op(backend.HContains, layout.MetaKey(t.Key), layout.Deleted, t.Token)
+}
+
+// Lease returns the key that an import holds while it builds an object beneath the tombstone.
+func (t Tombstone) Lease() string { return layout.Lease(t.Key, t.Token) }
+
+const (
+	// purgeBatch is the number of keys that Purge removes in one write.
+	purgeBatch = 1000
+	// purgeAttempts is how often it sends such a write when the replies are lost.
+	purgeAttempts = 12
+)
+
+// Purge removes the keys that a tombstone leads to, and then the tombstone. Each step is guarded by the tombstone, so
+// that one which arrives late cannot hit a new object.
+func (c *Collection) Purge(s *session.Session, t Tombstone) error {
+	// The lease goes first, which stops an import that is still running.
+	err := t.unlink(s, []string{t.Lease()})
+	var batch []string
+	if err == nil {
+		err = c.eachKey(s, t.Key, t.Root, func(keys []string, _ int) error {
+			batch = append(batch, keys...)
+			if len(batch) < purgeBatch {
+				return nil
+			}
+			defer func() { batch = nil }()
+			return t.unlink(s, batch)
+		})
+	}
+	if err == nil {
+		err = t.unlink(s, append(batch, layout.MetaKey(t.Key)))
+	}
+	if err == nil || errors.Is(err, errStop) {
+		return nil
+	}
+	return fault.At(t.Key, "", fmt.Errorf("the object is deleted, but some of its keys remain until Delete is called again: %w", err))
+}
+
+// unlink is one step of Purge. It returns errStop if someone else has finished the job.
+func (t Tombstone) unlink(s *session.Session, keys []string) error {
+	guards := []backend.Op{layout.HasType(t.Key, backend.TypeNone), t.Stands()}
+	for attempt := 1; ; attempt++ {
+		failed, err := s.Housekeep(guards, Unlinks(keys)...)
+		if failed != nil {
+			return errStop
+		}
+		if !fault.ReplyLost(err) || attempt == purgeAttempts {
+			return err
+		}
+	}
+}
+
+// Unlinks returns the ops that remove the keys.
+func Unlinks(keys []string) []backend.Op {
+	ops := make([]backend.Op, len(keys))
+	for i, key := range keys {
+		ops[i] = layout.Op(backend.Unlink, key)
+	}
+	return ops
+}
