@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 )
@@ -31,6 +32,14 @@ type Instance struct {
 	// Locked is set while an Update callback has the object. The callback may run again, so it must not write.
 	Locked       atomic.Bool
 	Observations Observations
+}
+
+// CheckUnlocked refuses a write to the object while it is Locked. The instance may be nil.
+func (i *Instance) CheckUnlocked() error {
+	if i != nil && i.Locked.Load() {
+		return fault.New(fault.ErrInvalid, "an Update callback may run again, so it must not write: use Add or an assignment, or write after Update returns")
+	}
+	return nil
 }
 
 // Binding ties a lazy field to a place in an instance. The items of one list share a Binding for each of their
@@ -85,6 +94,14 @@ func (h *Handle) StorageKey() string {
 		return ""
 	}
 	return DocKey(h.Binding.RootKey, h.Binding.Hash, h.Item) + h.Binding.Rel
+}
+
+// Locate makes an error name the key and the field of a bound handle, unless it names a nearer cause. It keeps nil.
+func (h *Handle) Locate(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.At(h.StorageKey(), h.Binding.Label, err)
 }
 
 // Cell is embedded in a field type. It adds no exported name to it.

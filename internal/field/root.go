@@ -18,8 +18,8 @@ type Baseline struct {
 
 // Pending is a write that may have been applied.
 type Pending interface {
-	// Token is the rev that the write gives.
-	Token() string
+	// Holder returns the Baseline of the object that was written. A copy of that struct has another.
+	Holder() *Baseline
 }
 
 // RootCell is embedded in automap.Root, as Cell is in a lazy field type.

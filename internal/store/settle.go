@@ -140,8 +140,8 @@ type pending struct {
 	part        *part
 }
 
-// Token implements field.Pending.
-func (p pending) Token() string { return p.transaction.token }
+// Holder implements field.Pending.
+func (p pending) Holder() *field.Baseline { return p.part.pending }
 
 var errEarlier = errors.New("an earlier write of this object lost its reply: fetch the object again")
 

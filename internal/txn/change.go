@@ -1,0 +1,140 @@
+package txn
+
+import (
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/graph"
+	"github.com/automap/automap/internal/cache"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// Drafter works out what a write does to one object. Commit calls it once for each attempt, with that attempt's token.
+type Drafter interface {
+	Draft(s *session.Session, token string) (*Change, error)
+}
+
+// Kind says what guards a change, and so what can be learned about it after a lost reply.
+type Kind int
+
+const (
+	// Update is guarded by the object's rev.
+	Update Kind = iota
+	// Create is guarded by the absence of the object.
+	Create
+	// Delete is guarded by the object's rev, and leaves no meta hash.
+	Delete
+	// ItemUpdate gives a new rev, but is guarded by the item's content and the object's fence.
+	ItemUpdate
+	// Blind cannot be looked up after a lost reply, and is never sent twice. Live writes and the command's are Blind.
+	Blind
+)
+
+// Change is what a write does to one object: guards, ops, and what follows from them in memory.
+type Change struct {
+	Kind    Kind
+	Objects *object.Collection
+	// Key is the root key. In a Blind change it is the key that is written.
+	ID, Key string
+	// Base is the meta hash that the change was drafted from.
+	Base layout.Meta
+	// Ops is empty if the change only checks that the object is unchanged.
+	Ops []backend.Op
+	// Token, if set, takes the place of the attempt's token. No other change may then be in the commit.
+	Token string
+	// Deadline is the one that the write gives to the object. It is nil if the object keeps its own.
+	Deadline *Expiry
+	// Entries is nil if the change has nothing to do with any index.
+	Entries Entries
+	// Overwritten and Removed list the fields that the object had loaded, and whose stored data the change discards.
+	Overwritten, Removed []*field.Observation
+	// Idempotent says that a Delete counts as applied once the object is gone, whoever deleted it.
+	Idempotent bool
+	// Unlimited lifts the limit on a write's size, for data that a server has held before.
+	Unlimited bool
+
+	// Rebase, if set, reads the object again after a rival's write that only added markers, for the next draft.
+	Rebase func(*session.Session) error
+	// ClearLeftovers removes the keys of an earlier object with the same id. A Create must set it.
+	ClearLeftovers func(*session.Session) error
+
+	// Cache, if set, gets After when the change is applied, and otherwise drops the object.
+	Cache *cache.Cache
+	// After is the object once written, or nil if that is not known.
+	After *snapshot.Object
+	// OnApplied, if set, brings the caller's object up to date.
+	OnApplied func(*session.Session)
+	// Baseline, if set, is where the caller's object remembers the change while its outcome is unknown.
+	Baseline *field.Baseline
+	// Option is the caller's expiry option, by which a repeated call is told from a new one.
+	Option *Expiry
+	// Reply is set in a Blind change: to the reply to its last op, or to what the guard saw that refused it.
+	Reply backend.Reply
+
+	guards []guard
+	// diff and fills are those of the draft that was given to Assume.
+	diff  *graph.Diff
+	fills map[layout.Kind]bool
+	// unsettled is the change's transaction, while the change is pending.
+	unsettled *transaction
+}
+
+// Entries is what a change does to the indexes. An index may be in another cluster slot than its objects, so its
+// entries cannot be part of the write itself.
+type Entries interface {
+	// Claim adds the new entries, before the write. all holds every change of the commit. The error is ErrRedraft or
+	// a ClaimLost if another attempt may succeed.
+	Claim(s *session.Session, all []*Change) error
+	// Release removes the old entries, after a write that was applied.
+	Release(s *session.Session)
+	// Withdraw takes back whatever Claim did, after a write that was not applied.
+	Withdraw(s *session.Session)
+}
+
+// ClaimLost is the error of a claim whose reply was lost.
+type ClaimLost struct{ Cause error }
+
+func (e ClaimLost) Error() string { return e.Cause.Error() }
+func (e ClaimLost) Unwrap() error { return e.Cause }
+
+// Draft makes a change that needs no second draft its own Drafter.
+func (c *Change) Draft(*session.Session, string) (*Change, error) { return c, nil }
+
+// inherits reports whether the keys that the change creates take the object's present deadline. Those of a write that
+// sets a new one must not, since the present one may pass while it runs, and take them away.
+func (c *Change) inherits() bool { return c.Kind != Create && c.Deadline == nil }
+
+// Write sets the change's ops, with those that record the new rev and the next order number. It returns the meta
+// hash as it will be.
+func (c *Change) Write(ops []backend.Op, token string, next int64) layout.Meta {
+	c.Ops = make([]backend.Op, 0, len(ops)+2)
+	if c.inherits() {
+		c.Ops = append(c.Ops, object.Inherit(c.Objects.Driver, c.Key))
+	}
+	c.Ops = append(c.Ops, ops...)
+	after, newRev := c.Base.Advance(c.Key, token, next)
+	if c.Kind == ItemUpdate {
+		c.Ops = append(c.Ops, c.Base.AdvanceUnguarded(c.Key, token, next)...)
+	} else {
+		c.Ops = append(c.Ops, newRev)
+	}
+	return after
+}
+
+// DraftWithReads drafts a diff, and reads the stored data that it turns out to need.
+func DraftWithReads(s *session.Session, diff *graph.Diff) (*graph.Draft, error) {
+	for {
+		d, err := diff.Draft()
+		if err != nil || len(d.Missing) == 0 {
+			return d, fault.At(diff.Instance.RootKey, "", err)
+		}
+		replies, err := s.Read(d.Missing...)
+		if err != nil {
+			return nil, fault.At(diff.Instance.RootKey, "", err)
+		}
+		diff.Learn(d.Missing, replies)
+	}
+}

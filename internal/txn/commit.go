@@ -1,0 +1,281 @@
+// Package txn is the only way to change an object's data. A save, a delete, a live write and a write of the command's
+// are each a Change, and Commit takes a list of them through five steps:
+//
+//  1. draft: work out the guards and ops of each change, and join them into one plan.
+//  2. claim: add the new index entries.
+//  3. send: write the plan, once.
+//  4. settle: if the reply is lost, find out whether the plan was applied.
+//  5. finish: bring the cache, the caller's objects and the indexes up to date.
+//
+// If a guard fails, the table in reason.go says whether the commit ends, or starts again at step 1.
+package txn
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/cache"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
+)
+
+// transaction is one attempt to apply the changes of a commit.
+type transaction struct {
+	// token names the attempt. It becomes the rev of each object that is written.
+	token   string
+	changes []*Change
+	plan    backend.WritePlan
+	// fenced is the change whose object's fence guards the plan, or nil.
+	fenced  *Change
+	learned *learned
+	// outcome is set once a later call has settled a transaction that was left pending.
+	outcome atomic.Pointer[error]
+}
+
+// maxLostClaims is how often a commit starts again because the reply to a claim was lost.
+const maxLostClaims = 12
+
+// Commit applies the changes as one write, or none of them. It does not try again after a conflict: Retry does.
+func Commit(s *session.Session, drafters ...Drafter) error {
+	pace, known, lostClaims := s.Contention(), new(learned), 0
+	for attempt := 1; ; attempt++ {
+		t, err := draft(s, drafters, known)
+		if err != nil {
+			return err
+		}
+		err = t.run(s)
+		// The object is not written yet, and the next attempt has a new token, so it cannot be confused with this one.
+		if _, lost := errors.AsType[ClaimLost](err); lost && lostClaims < maxLostClaims {
+			lostClaims++
+		} else if !errors.Is(err, ErrRedraft) {
+			return fault.At(t.changes[0].Key, "", err)
+		}
+		if attempt == 1 {
+			s.Retries++
+		} else if err := pace.Retry(err); err != nil {
+			return err
+		}
+	}
+}
+
+// Plan returns what Commit would send first.
+func Plan(s *session.Session, drafters ...Drafter) (backend.WritePlan, error) {
+	t, err := draft(s, drafters, new(learned))
+	if err != nil {
+		return backend.WritePlan{}, err
+	}
+	return t.plan, nil
+}
+
+// Outraced reports whether a commit failed only because a rival's write came first.
+func Outraced(err error) bool {
+	return errors.Is(err, ErrChanged) || errors.Is(err, errFieldChanged) ||
+		errors.Is(err, fault.ErrExists) || errors.Is(err, fault.ErrNotFound)
+}
+
+// Retry repeats an attempt, which reads an object and then commits a change to it, for as long as it is outraced.
+func Retry(s *session.Session, attempt func() (outraced bool, err error)) error {
+	pace := s.Contention()
+	for {
+		outraced, err := attempt()
+		if !outraced {
+			return err
+		}
+		if err := pace.Retry(err); err != nil {
+			return err
+		}
+	}
+}
+
+// draft is step 1.
+func draft(s *session.Session, drafters []Drafter, known *learned) (*transaction, error) {
+	t := &transaction{token: object.NewToken(), learned: known}
+	keys := map[string]bool{}
+	for _, drafter := range drafters {
+		c, err := drafter.Draft(s, t.token)
+		if err != nil {
+			return nil, err
+		}
+		if keys[c.Key] {
+			return nil, fault.At(c.Key, "", fault.New(fault.ErrInvalid, "the object is in the commit twice"))
+		}
+		keys[c.Key] = true
+		t.token = cmp.Or(c.Token, t.token)
+		t.changes = append(t.changes, c)
+	}
+	if err := t.requireAsLoaded(s); err != nil {
+		return nil, err
+	}
+	t.requireFence()
+	t.plan = join(t.changes)
+	first := t.changes[0]
+	if s.Sharded && slices.ContainsFunc(t.changes, func(c *Change) bool { return c.ID != first.ID }) {
+		return nil, fault.New(backend.ErrUnsupported, "on a cluster, only objects with the same id share a slot and can be committed together")
+	}
+	if first.Unlimited {
+		return t, nil
+	}
+	return t, fault.At(first.Key, "", fault.CheckSize(t.plan))
+}
+
+// join makes one plan of the changes. Its guards are in the order of the changes, which refusalAt relies on.
+func join(changes []*Change) (plan backend.WritePlan) {
+	for _, c := range changes {
+		plan.Guards = slices.Grow(plan.Guards, len(c.guards))
+		for _, g := range c.guards {
+			plan.Guards = append(plan.Guards, g.op)
+		}
+	}
+	if len(changes) == 1 {
+		plan.Ops = changes[0].Ops
+		return plan
+	}
+	// A change that inherits a deadline would pass it on to those after it, so the others go first.
+	for _, inherits := range []bool{false, true} {
+		for _, c := range changes {
+			if c.inherits() == inherits {
+				plan.Ops = append(plan.Ops, c.Ops...)
+			}
+		}
+	}
+	return plan
+}
+
+// refusalAt returns the refusal by the guard at a position in the plan.
+func refusalAt(changes []*Change, position int, saw backend.Reply) *refusal {
+	for position >= len(changes[0].guards) {
+		position -= len(changes[0].guards)
+		changes = changes[1:]
+	}
+	return &refusal{changes[0].guards[position], changes[0], session.Reply{Values: saw}}
+}
+
+// run takes a drafted transaction through steps 2 to 5.
+func (t *transaction) run(s *session.Session) error {
+	if err := t.claim(s); err != nil {
+		return err
+	}
+	tickets := make([]cache.Ticket, len(t.changes))
+	for i, c := range t.changes {
+		tickets[i] = c.Cache.Begin(c.ID)
+	}
+	err := t.react(s, t.send(s))
+	t.finish(s, t.changes, tickets, err)
+	return err
+}
+
+// claim is step 2. If it fails, it takes back what it can.
+func (t *transaction) claim(s *session.Session) error {
+	for _, c := range t.changes {
+		if c.Entries == nil {
+			continue
+		}
+		err := fault.At(c.Key, "", c.Entries.Claim(s, t.changes))
+		if err == nil {
+			continue
+		}
+		for _, c := range t.changes {
+			if c.Entries != nil {
+				c.Entries.Withdraw(s)
+			}
+		}
+		if errors.Is(err, fault.ErrDuplicate) {
+			// A stale copy may claim a value that its object has given up since. That is a conflict, not a duplicate.
+			return cmp.Or(t.react(s, check(s, revGuards(t.changes))), err)
+		}
+		return err
+	}
+	return nil
+}
+
+// revGuards returns the changes with no guards but those that each object is at its rev, or that a new id is free.
+func revGuards(changes []*Change) []*Change {
+	copies := make([]*Change, len(changes))
+	for i, c := range changes {
+		end := slices.IndexFunc(c.guards, func(g guard) bool { return g.reason == revMoved || g.reason == idTaken })
+		short := *c
+		short.guards = c.guards[:end+1]
+		copies[i] = &short
+	}
+	return copies
+}
+
+// send is step 3. Its error is a refusal if a guard has failed.
+func (t *transaction) send(s *session.Session) error {
+	if len(t.plan.Ops) == 0 {
+		return check(s, t.changes)
+	}
+	result, err := s.Write(t.plan)
+	switch first := t.changes[0]; {
+	case result.Failed != nil:
+		return refusalAt(t.changes, result.Failed.Index, result.Failed.Saw)
+	case fault.ReplyLost(err):
+		return t.settle(s, err, false)
+	case fault.Applied(err) && first.Kind == Blind:
+		first.Reply = result.Replies[len(result.Replies)-1]
+	}
+	return err
+}
+
+// check evaluates the guards of changes by a read, and writes nothing. Its error is a refusal if a guard fails.
+func check(s *session.Session, changes []*Change) error {
+	var queries []session.Query
+	var first *refusal
+	for _, c := range changes {
+		for _, g := range c.guards {
+			// A plain read needs no script, and tells what the guard would have seen.
+			read, holdsAt := g.op, "1"
+			switch {
+			case g.op.Kind == backend.HasType:
+				read, holdsAt = layout.Op(backend.Type, g.op.Key), g.op.Args[0]
+			case g.op.Kind == backend.HEquals && len(g.op.Args) == 2:
+				read, holdsAt = layout.Op(backend.HMGet, g.op.Key, g.op.Args[0]), g.op.Args[1]
+			}
+			queries = append(queries, session.Query{Op: read, Take: func(saw session.Reply) {
+				if first == nil && (!saw.Present() || saw.Text() != holdsAt) {
+					first = &refusal{g, c, saw}
+				}
+			}})
+		}
+	}
+	if err := s.Ask(queries...); err != nil || first == nil {
+		return err
+	}
+	return first
+}
+
+// finish is step 5, for the given changes of the transaction and their tickets. outcome is the result of the write.
+func (t *transaction) finish(s *session.Session, changes []*Change, tickets []cache.Ticket, outcome error) {
+	applied, unknown := fault.Applied(outcome), errors.Is(outcome, fault.ErrOutcomeUnknown)
+	for i, c := range changes {
+		if !applied {
+			c.After = nil
+		}
+		c.Cache.EndWrite(tickets[i], c.After)
+	}
+	for _, c := range changes {
+		if applied && c.OnApplied != nil {
+			c.OnApplied(s)
+		}
+		switch {
+		case c.Entries == nil || unknown:
+		case applied:
+			c.Entries.Release(s)
+		default:
+			c.Entries.Withdraw(s)
+		}
+		if c.Baseline == nil {
+			continue
+		}
+		c.Baseline.Pending = nil
+		if unknown {
+			c.unsettled = t
+			c.Baseline.Pending = c
+		}
+	}
+}

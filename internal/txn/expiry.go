@@ -1,0 +1,75 @@
+package txn
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/automap/automap/backend"
+)
+
+// Expiry is a new deadline for an object. The zero value removes the deadline.
+type Expiry struct {
+	kind backend.Kind
+	ms   int64
+}
+
+// ExpireIn is a deadline counted on the server's clock.
+func ExpireIn(d time.Duration) *Expiry {
+	return &Expiry{backend.ExpireIn, int64((d-1)/time.Millisecond) + 1}
+}
+
+// lastDeadline is the end of the year 9999.
+const lastDeadline = 253_402_300_799_999
+
+// ExpireAt is a deadline at a given time.
+func ExpireAt(t time.Time) *Expiry {
+	if t.After(time.UnixMilli(lastDeadline)) {
+		return &Expiry{backend.ExpireAt, lastDeadline}
+	}
+	return &Expiry{backend.ExpireAt, max(t.UnixMilli(), 1)}
+}
+
+// Equal reports whether two options, of which either may be nil, ask for the same.
+func (e *Expiry) Equal(other *Expiry) bool {
+	return e == other || e != nil && other != nil && *e == *other
+}
+
+// ApplyDeadline adds the ops that give Deadline to every key that exists after the change. keys lists those that may
+// exist before it.
+func (c *Change) ApplyDeadline(keys []string) {
+	skip := map[string]bool{}
+	for _, op := range c.Ops {
+		keys = append(keys, op.Key)
+		skip[op.Key] = op.Kind == backend.Unlink
+	}
+	op := backend.Op{Kind: backend.Persist}
+	if c.Deadline.kind != "" {
+		op = backend.Op{Kind: c.Deadline.kind, Args: []string{strconv.FormatInt(c.Deadline.ms, 10)}}
+	}
+	for _, op.Key = range keys {
+		if !skip[op.Key] {
+			c.Ops = append(c.Ops, op)
+			skip[op.Key] = true
+		}
+	}
+}
+
+// clusterSkew is how far apart the deadlines of one object can be after its slot has moved.
+const clusterSkew = 100 * time.Millisecond
+
+// margin returns how long the object must still have to live for the change to apply. That is more than nothing only
+// for a new deadline on a cluster: there one key may have expired already, and the new deadline would keep the others.
+// The margin is at most a tenth of the new life, so that a short life can still be renewed.
+func (c *Change) margin() time.Duration {
+	switch {
+	case c.Kind == Create || c.Deadline == nil || !c.Objects.Driver.Sharded:
+		return 0
+	case c.Deadline.kind == "":
+		return clusterSkew
+	}
+	life := c.Deadline.ms
+	if c.Deadline.kind == backend.ExpireAt {
+		life -= time.Now().UnixMilli()
+	}
+	return time.Duration(min(max(life/10, 0), clusterSkew.Milliseconds())) * time.Millisecond
+}

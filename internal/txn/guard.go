@@ -1,0 +1,164 @@
+package txn
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/graph"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
+)
+
+// guard is a condition of a write, and what it means if the condition fails.
+type guard struct {
+	op     backend.Op
+	reason Reason
+	// loaded is the field that the guard compares, if the reason is about one.
+	loaded *field.Observation
+}
+
+// Require adds a guard to the change.
+func (c *Change) Require(reason Reason, op backend.Op) {
+	if c.guards == nil {
+		c.guards = make([]guard, 0, 4)
+	}
+	c.guards = append(c.guards, guard{op: op, reason: reason})
+}
+
+// RequireRoot guards the change against an object that is gone, or has reached its deadline.
+func (c *Change) RequireRoot() {
+	c.Require(rootGone, layout.Exists(c.Key))
+	c.RequireAlive(c.Key)
+}
+
+// RequireAlive guards the change against a key that has reached its deadline, if the driver can tell.
+func (c *Change) RequireAlive(key string) {
+	if c.Objects.Driver.Supports(backend.Outlives) {
+		c.Require(expiring, object.Outlives(key, c.margin()))
+	}
+}
+
+// RequireRev guards the change by the object's rev. Where there is none, the stored text of the root stands in.
+func (c *Change) RequireRev(root string) {
+	c.RequireRoot()
+	c.Require(revMoved, c.Base.Unchanged(c.Key, layout.Rev))
+	if c.Base.Rev == "" {
+		c.Require(ContentChanged, layout.Op(backend.Equals, c.Key, root))
+	}
+}
+
+// maxExpiryGuards keeps the guards of RequireVacant from making a create too large.
+const maxExpiryGuards = 10_000
+
+// RequireVacant guards the ops of a create: the id is free, and no earlier object with that id has left keys behind,
+// whose data the new one would inherit.
+func (c *Change) RequireVacant(ops []backend.Op) {
+	c.Require(idTaken, layout.HasType(c.Key, backend.TypeNone))
+	top := c.Objects.TopKeys(c.Key)
+	for _, key := range top {
+		c.Require(leftovers, layout.HasType(key, backend.TypeNone))
+	}
+	if len(ops) > maxExpiryGuards {
+		return
+	}
+	// In the millisecond of an earlier object's deadline, a key beneath one of its items can outlast the top keys.
+	for _, op := range ops {
+		if op.Key != c.Key && !slices.Contains(top, op.Key) {
+			c.RequireAlive(op.Key)
+		}
+	}
+}
+
+// Assume guards the change by the assumptions of a draft, and notes the loaded fields that the draft discards.
+func (c *Change) Assume(diff *graph.Diff, d *graph.Draft) {
+	c.diff, c.fills = diff, d.Fills
+	c.Overwritten, c.Removed = d.Overwritten, d.Removed
+	for _, op := range d.Assumptions {
+		wasRead := diff.ReadFirst || diff.Hash != "" && (op.Kind == backend.HEquals || op.Kind == backend.HLenIs)
+		if wasRead {
+			c.Require(ContentChanged, op)
+		} else {
+			c.Require(assumptionWrong, op)
+		}
+	}
+}
+
+// requireAsLoaded guards the loaded fields whose data the transaction discards. Appends and live writes leave the rev
+// alone, so only a digest of what was loaded shows that such a field has changed since.
+//
+// A field that is overwritten is always guarded. One that is removed is guarded only if the transaction also fills
+// a field of that kind, which is how data moves to another place. A plain removal is meant to discard all.
+func (t *transaction) requireAsLoaded(s *session.Session) error {
+	for _, c := range t.changes {
+		for _, o := range c.Overwritten {
+			if err := t.requireDigest(s, c, fieldChanged, o); err != nil {
+				return err
+			}
+		}
+		for _, o := range c.Removed {
+			moved := slices.ContainsFunc(t.changes, func(c *Change) bool { return c.fills[o.Field.Kind] })
+			if !moved || t.learned.inline[o.Key] {
+				continue
+			}
+			if err := t.requireDigest(s, c, movedFieldChanged, o); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (t *transaction) requireDigest(s *session.Session, c *Change, reason Reason, o *field.Observation) error {
+	g := guard{layout.Op(backend.HasDigest, o.Key, o.Digest()), reason, o}
+	if s.Supports(backend.HasDigest) {
+		c.guards = append(c.guards, g)
+		return nil
+	}
+	// With a driver that has no digests, a change that comes between this read and the write is missed.
+	stored, err := s.One(o.Field.Kind.ReadAll(o.Key))
+	if err != nil || o.Field.Kind.Digest(stored.Values) == o.Digest() {
+		return fault.At(o.Key, o.Field.Label, err)
+	}
+	if err := t.react(s, &refusal{guard: g, change: c}); !errors.Is(err, ErrRedraft) {
+		return err
+	}
+	return nil
+}
+
+// A rev never comes back, so a write that it has refused once can never apply. Other guards can fail now and hold
+// later: that a counter is still 10, or that an id is free. A copy of the write that is delayed in the network could
+// then apply after the caller was told that it had not. Such a write is also guarded by the fence of one of its
+// objects: a token in the meta hash, which settle changes to rule out every copy that is still on its way.
+
+// needsFence reports whether the change has a guard that can fail and later hold again.
+func (c *Change) needsFence() bool {
+	return c.Kind == Create || c.Kind == ItemUpdate || slices.ContainsFunc(c.guards, func(g guard) bool { return g.loaded != nil })
+}
+
+// writesExisting reports whether the change writes to an object that is stored already.
+func (c *Change) writesExisting() bool { return c.Kind != Create && len(c.Ops) > 0 }
+
+// requireFence guards the transaction by a fence, if it needs one and has an object to hold it.
+func (t *transaction) requireFence() {
+	i := slices.IndexFunc(t.changes, (*Change).writesExisting)
+	if i < 0 || !slices.ContainsFunc(t.changes, (*Change).needsFence) {
+		return
+	}
+	c := t.changes[i]
+	t.fenced = c
+	if c.Kind == ItemUpdate {
+		// Its drafter has added the guard, since for an item a moved fence is a conflict.
+		return
+	}
+	meta, moved := t.learned.metas[c.Key]
+	if !moved {
+		meta = c.Base
+	} else if c.After != nil {
+		c.After.Fence = meta.Fence
+	}
+	c.Require(fenceMoved, meta.Unchanged(c.Key, layout.Fence))
+}

@@ -1,0 +1,79 @@
+package txn
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/automap/automap/internal/cache"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/session"
+)
+
+// A commit that ends with ErrOutcomeUnknown leaves each change pending in the Baseline of the caller's object. The next
+// write of that object settles it first, so that calling again does not store the same edits twice.
+
+// Holder implements field.Pending.
+func (c *Change) Holder() *field.Baseline { return c.Baseline }
+
+// SettlePending settles the pending change of an object, if it has one. If that was applied, it brings the object up
+// to date and returns the change, with no error or with ErrNotReplicated. Otherwise it returns no change, and an error
+// only if the object cannot be written now. together holds the baselines of all the objects of the present call.
+func SettlePending(s *session.Session, b *field.Baseline, together []*field.Baseline) (*Change, error) {
+	// A copy of the caller's struct shares the record, but not the fields that settling would bring up to date.
+	if b.Pending == nil || b.Pending.Holder() != b {
+		return nil, nil
+	}
+	// The other objects of the commit still read the original. Its snapshot is too old to be cached by now.
+	c := *b.Pending.(*Change)
+	c.After = nil
+	t, s := c.unsettled, s.On(c.Objects.Driver)
+	ticket := c.Cache.Begin(c.ID)
+	err := t.settleOnce(s)
+	t.finish(s, []*Change{&c}, []cache.Ticket{ticket}, err)
+	switch {
+	case errors.Is(err, fault.ErrOutcomeUnknown):
+		return nil, fault.At(c.Key, "", err)
+	case !fault.Applied(err):
+		return nil, nil
+	case t.isRepeatedBy(together):
+		return &c, fault.At(c.Key, "", err)
+	}
+	// The object keeps a record of the write, with nothing left to do, so that the next such call is refused too.
+	b.Pending = &Change{Kind: c.Kind, Objects: c.Objects, ID: c.ID, Key: c.Key, Base: c.Base, Cache: c.Cache, Option: c.Option, Baseline: b, unsettled: t}
+	class := fault.ErrConflict
+	if c.Kind == Delete {
+		class = fault.ErrNotFound
+	}
+	return nil, fault.At(c.Key, "", fault.New(class, "an earlier Commit of this object, whose reply was lost, has been applied, and this one has other objects: fetch them all again"))
+}
+
+var errEarlier = errors.New("an earlier write of this object lost its reply: fetch the object again")
+
+// settleOnce settles a pending transaction, and keeps the outcome for its other objects. Were each to ask again,
+// one could learn it and the next fail to, and the repeated Commit would no longer be recognised as a repetition.
+func (t *transaction) settleOnce(s *session.Session) error {
+	if known := t.outcome.Load(); known != nil {
+		return *known
+	}
+	// By calling again, the user asks for new objects to be stored even if they have been there and gone.
+	onlyCreates := !slices.ContainsFunc(t.changes, (*Change).writesExisting)
+	err := t.settle(s, errEarlier, onlyCreates)
+	if !errors.Is(err, fault.ErrOutcomeUnknown) {
+		t.outcome.Store(&err)
+	}
+	return err
+}
+
+// isRepeatedBy reports whether a call with the given objects can stand for the transaction, which has been applied.
+// One with other objects cannot: it would pair them with a change that is used up, such as the delete of a voucher.
+func (t *transaction) isRepeatedBy(objects []*field.Baseline) bool {
+	if len(t.changes) == 1 && t.changes[0].Kind != Delete {
+		return true
+	}
+	written := map[*field.Baseline]bool{}
+	for _, c := range t.changes {
+		written[c.Baseline] = true
+	}
+	return !slices.ContainsFunc(objects, func(b *field.Baseline) bool { return !written[b] })
+}

@@ -1,0 +1,169 @@
+package txn
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
+)
+
+// Reason names what the failure of a guard means.
+type Reason int
+
+const (
+	// rootGone: the object has been deleted, or has expired.
+	rootGone Reason = iota
+	// idTaken: a create has found an object with its id.
+	idTaken
+	// revMoved: a rival has changed the object.
+	revMoved
+	// ContentChanged says that a rival has changed a stored value which the draft relies on.
+	ContentChanged
+	// fieldChanged: a field that was loaded and then assigned is no longer as it was loaded.
+	fieldChanged
+	// Unmarked says that the marker of a lazy field is not in the document that should have it.
+	Unmarked
+	// ConditionFailed says that a condition of the caller's own does not hold, such as a counter's bounds.
+	ConditionFailed
+
+	// LeaseLost says that the write took so long that a rival may have removed its new index entries.
+	LeaseLost
+	// expiring: the object is in the last moment of its life.
+	expiring
+	// assumptionWrong: the draft has guessed at data that it had not read, such as that an added item is new.
+	assumptionWrong
+	// markersAdded: the rev has moved, but only by writes that added markers.
+	markersAdded
+	// leftovers: a create has found keys of an earlier object with its id.
+	leftovers
+	// fenceMoved: another writer has ruled out a write of its own. That is no conflict.
+	fenceMoved
+	// movedFieldChanged: a loaded field whose data moves to another place has changed, or was never in its own key.
+	movedFieldChanged
+)
+
+// The errors of a Commit that its callers tell apart.
+var (
+	// ErrChanged is the conflict with a rival's write to the object.
+	ErrChanged = fault.New(fault.ErrConflict, "another writer changed the object since it was read")
+	// ErrUnmarked and ErrCondition are what Unmarked and ConditionFailed lead to.
+	ErrUnmarked  = errors.New("the field's marker is not where it was expected")
+	ErrCondition = errors.New("the condition does not hold")
+	// ErrRedraft says that an attempt was not applied, and that a new draft can succeed.
+	ErrRedraft = errors.New("a rival got in the way")
+
+	errFieldChanged = fault.New(fault.ErrConflict, "another writer changed the field since it was loaded, and this write would undo that")
+)
+
+// reactions says what each reason leads to. First the step runs, if there is one, and an error from it ends the commit.
+// Then the commit ends with the result, unless that is ErrRedraft.
+var reactions = [...]struct {
+	step   func(*transaction, *session.Session, *refusal) error
+	result error
+}{
+	rootGone:        {(*transaction).checkRootType, fault.ErrNotFound},
+	idTaken:         {nil, fault.ErrExists},
+	revMoved:        {nil, ErrChanged},
+	ContentChanged:  {nil, ErrChanged},
+	fieldChanged:    {nil, errFieldChanged},
+	Unmarked:        {nil, ErrUnmarked},
+	ConditionFailed: {nil, ErrCondition},
+
+	LeaseLost:         {nil, ErrRedraft},
+	expiring:          {(*transaction).awaitExpiry, ErrRedraft},
+	assumptionWrong:   {(*transaction).stopAssuming, ErrRedraft},
+	markersAdded:      {(*transaction).rebase, ErrRedraft},
+	leftovers:         {(*transaction).clearLeftovers, ErrRedraft},
+	fenceMoved:        {(*transaction).readFence, ErrRedraft},
+	movedFieldChanged: {(*transaction).checkInline, ErrRedraft},
+}
+
+// refusal is the error of a write that a guard has stopped, until react turns it into what follows.
+type refusal struct {
+	guard
+	change *Change
+	saw    session.Reply
+}
+
+func (r *refusal) Error() string { return "the write was refused by the guard " + r.op.String() }
+
+// react looks a refusal up in the reactions. It returns any other error as it is.
+func (t *transaction) react(s *session.Session, err error) error {
+	r, refused := errors.AsType[*refusal](err)
+	if !refused {
+		return err
+	}
+	r.change.Reply = r.saw.Values
+	reaction := reactions[r.reason]
+	if r.reason == revMoved && r.change.Rebase != nil && r.change.Base.Precedes(r.saw.Text()) {
+		reaction = reactions[markersAdded]
+	}
+	var failure error
+	if reaction.step != nil {
+		failure = reaction.step(t, s, r)
+	}
+	switch err = cmp.Or(failure, reaction.result); {
+	case errors.Is(err, ErrRedraft):
+		return err
+	case r.loaded != nil:
+		return fault.At(r.loaded.Key, r.loaded.Field.Label, err)
+	}
+	return fault.At(r.change.Key, "", err)
+}
+
+// learned is what the refused attempts of one commit have found out for the next.
+type learned struct {
+	// metas holds, by root key, the meta hash of each object whose fence had moved.
+	metas map[string]layout.Meta
+	// inline holds the keys of the loaded fields whose data is still inside their owner's document.
+	inline map[string]bool
+}
+
+func (*transaction) checkRootType(_ *session.Session, r *refusal) error {
+	return object.CheckRootType(r.change.Key, r.saw.KeyType())
+}
+
+func (*transaction) awaitExpiry(s *session.Session, r *refusal) error {
+	return object.AwaitExpiry(s, r.change.margin())
+}
+
+func (*transaction) stopAssuming(_ *session.Session, r *refusal) error {
+	r.change.diff.ReadFirst = true
+	return nil
+}
+
+func (*transaction) rebase(s *session.Session, r *refusal) error { return r.change.Rebase(s) }
+
+func (*transaction) clearLeftovers(s *session.Session, r *refusal) error {
+	return r.change.ClearLeftovers(s)
+}
+
+func (t *transaction) readFence(s *session.Session, r *refusal) error {
+	h := object.Head{Key: r.change.Key}
+	err := s.Ask(h.AskMeta())
+	if t.learned.metas == nil {
+		t.learned.metas = map[string]layout.Meta{}
+	}
+	t.learned.metas[h.Key] = h.Meta
+	return err
+}
+
+// checkInline tells a field that has changed from one whose data is inside its owner's document. Such a field has no
+// key to compare, and needs no guard but the rev.
+func (t *transaction) checkInline(s *session.Session, r *refusal) error {
+	if r.loaded.From.Binding == nil {
+		return errFieldChanged
+	}
+	owner, err := r.change.Objects.FindOwner(s, &r.loaded.From)
+	if errors.Is(err, fault.ErrNotFound) || err == nil && !owner.Inline {
+		return errFieldChanged
+	}
+	if t.learned.inline == nil {
+		t.learned.inline = map[string]bool{}
+	}
+	t.learned.inline[r.loaded.Key] = true
+	return err
+}
