@@ -1,0 +1,125 @@
+package index
+
+import (
+	"slices"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/session"
+	"github.com/automap/automap/internal/txn"
+)
+
+// The registry is a hash with a state for each index: its signature once it covers every object, and until then
+// layout.Unbuilt. A query is refused unless the state is the signature that the model's tag gives.
+
+// Registry returns the state of each index by its name.
+func (x *Indexes) Registry(s *session.Session) (map[string]string, error) {
+	reply, err := s.One(layout.Op(backend.HGetAll, x.Objects.Keys.Registry()))
+	states := map[string]string{}
+	for pair := range slices.Chunk(reply.Values, 2) {
+		states[pair[0].Text] = pair[1].Text
+	}
+	return states, err
+}
+
+// MarkUnbuilt makes queries on the indexes fail until Reindex has run.
+func (x *Indexes) MarkUnbuilt(s *session.Session, names []string) error {
+	var states []string
+	for _, name := range names {
+		states = append(states, name, layout.Unbuilt)
+	}
+	return x.setStates(s, states)
+}
+
+// setStates writes pairs of a name and a state into the registry.
+func (x *Indexes) setStates(s *session.Session, pairs []string) error {
+	if len(pairs) == 0 {
+		return nil
+	}
+	_, err := s.Housekeep(nil, layout.Op(backend.HSet, x.Objects.Keys.Registry(), pairs...))
+	return err
+}
+
+// checkRegistry makes sure that the registry has the model's indexes. While it shows the signature of an earlier tag,
+// a write must also make the entries of that former index. The error is ErrRedraft if the update has not done so.
+func (u *update) checkRegistry(s *session.Session) error {
+	indexes := u.Objects.Model.Indexes
+	if len(indexes) == 0 {
+		return nil
+	}
+	states, err := u.register(s)
+	if err != nil || u.rebuilds {
+		return err
+	}
+	var formers []*model.Index
+	for i, ix := range indexes {
+		if states[i].Text == ix.Signature() {
+			continue
+		}
+		if former := ix.Former(states[i].Text); former != nil {
+			formers = append(formers, former)
+		}
+	}
+	u.Indexes.formers.Store(&formers)
+	if slices.EqualFunc(formers, u.formers, func(a, b *model.Index) bool { return a.Name == b.Name && a.Signature() == b.Signature() }) {
+		return nil
+	}
+	return txn.ErrRedraft
+}
+
+// register enters the model's indexes in the registry before the first write that they must cover. An index is
+// built from the start if there is no object yet. It returns the state of each index.
+func (x *Indexes) register(s *session.Session) (backend.Reply, error) {
+	key := x.Objects.Keys.Registry()
+	for {
+		reply, err := s.One(layout.Op(backend.HMGet, key, x.fieldNames()...))
+		states := slices.Clone(reply.Values)
+		if err != nil || !slices.ContainsFunc(states, func(v backend.Value) bool { return !v.Present }) {
+			return states, err
+		}
+		empty, err := x.Objects.IsEmpty(s)
+		if err != nil {
+			return nil, err
+		}
+		var absent, pairs []string
+		for i, ix := range x.Objects.Model.Indexes {
+			if states[i].Present {
+				continue
+			}
+			states[i] = backend.Text(layout.Unbuilt)
+			if empty {
+				states[i] = backend.Text(ix.Signature())
+			}
+			absent = append(absent, ix.Name)
+			pairs = append(pairs, ix.Name, states[i].Text)
+		}
+		failed, err := s.Housekeep([]backend.Op{layout.Op(backend.HAbsent, key, absent...)}, layout.Op(backend.HSet, key, pairs...))
+		if failed == nil && !fault.ReplyLost(err) {
+			return states, err
+		}
+	}
+}
+
+// stateOf returns the op that reads an index's state.
+func (x *Indexes) stateOf(ix *model.Index) backend.Op {
+	return layout.Op(backend.HMGet, x.Objects.Keys.Registry(), ix.Name)
+}
+
+// checkBuilt refuses to answer from an index that may lack objects. state is the reply to stateOf.
+func (x *Indexes) checkBuilt(s *session.Session, ix *model.Index, state session.Reply) error {
+	if state.Text() == ix.Signature() {
+		return nil
+	}
+	if empty, err := x.Objects.IsEmpty(s); empty || err != nil {
+		return err
+	}
+	// The first object may have come, and registered the index, since the state was read.
+	now, err := s.One(x.stateOf(ix))
+	if err != nil || !state.Present() && now.Text() == ix.Signature() {
+		return err
+	}
+	return fault.At(x.Objects.Keys.Index(ix.Name), ix.Label,
+		fault.New(fault.ErrInvalid, "the index on %q was added or changed after objects were stored, and is not built yet: call Reindex", ix.Name))
+}

@@ -1,0 +1,119 @@
+package index
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/session"
+)
+
+// lexRange is a range of members, with its bounds as ZRangeByLex takes them.
+type lexRange struct{ min, max string }
+
+var wholeIndex = lexRange{"-", "+"}
+
+// valueRange holds the entries with values from low to high. No value or id has a zero byte, which ends each.
+func valueRange(low, high string) lexRange { return lexRange{"[" + low + "\x00", "(" + high + "\x01"} }
+
+func (r lexRange) holds(member string) bool {
+	return (r.min == "-" || member >= r.min[1:]) && (r.max == "+" || member < r.max[1:])
+}
+
+// maxWidth is the most ranges that are read in one plan.
+const maxWidth = 4096
+
+// scan reads the entries in some ranges of an index, whatever their state.
+type scan struct {
+	indexes *Indexes
+	session *session.Session
+	name    string
+	desc    bool
+	// rest is what is left of the ranges, in the order of the scan.
+	rest []lexRange
+	// width is how many ranges to read at once.
+	width int
+	// unchecked is the index, until the first read has shown that it is built. It is nil if that does not matter.
+	unchecked *model.Index
+}
+
+// scan starts at one end of an index, and takes all of it.
+func (x *Indexes) scan(s *session.Session, name string, desc bool) scan {
+	return scan{indexes: x, session: s, name: name, desc: desc, rest: []lexRange{wholeIndex}, width: 1}
+}
+
+// skipTo leaves the members from edge on, or those before it in a descending scan.
+func (sc *scan) skipTo(edge string) {
+	for ; len(sc.rest) > 0; sc.rest = sc.rest[1:] {
+		switch r := &sc.rest[0]; {
+		case sc.desc && (r.min == "-" || r.min[1:] < edge):
+			if r.holds(edge) {
+				r.max = "(" + edge
+			}
+			return
+		case !sc.desc && (r.max == "+" || edge < r.max[1:]):
+			if r.holds(edge) {
+				r.min = "[" + edge
+			}
+			return
+		}
+	}
+}
+
+// next returns the next entries, at most size of them. It gives none only at the end.
+func (sc *scan) next(size int) ([]entry, error) {
+	var entries []entry
+	for len(entries) == 0 && (len(sc.rest) > 0 || sc.unchecked != nil) {
+		replies, err := sc.readRanges(size)
+		if err != nil {
+			return nil, err
+		}
+		sc.width = min(2*sc.width, maxWidth)
+		for _, reply := range replies {
+			room := size - len(entries)
+			entries = append(entries, parseEntries(sc.name, reply[:min(room, len(reply))], 1)...)
+			if len(reply) < room {
+				sc.rest = sc.rest[1:]
+				continue
+			}
+			// The ranges that were read and not used would be read again, so ask for fewer.
+			sc.width = min(sc.width, max(len(entries)/max(len(reply), 1), 1))
+			if last := entries[len(entries)-1].member; sc.desc {
+				sc.skipTo(last)
+			} else {
+				sc.skipTo(last + "\x00")
+			}
+			break
+		}
+	}
+	return entries, nil
+}
+
+// readRanges reads the start of the next few ranges. The first time, it also checks that the index is built.
+func (sc *scan) readRanges(size int) ([]backend.Reply, error) {
+	var ops []backend.Op
+	key, count := sc.indexes.Objects.Keys.Index(sc.name), strconv.Itoa(size)
+	for _, r := range sc.rest[:min(sc.width, size, len(sc.rest))] {
+		if sc.desc {
+			ops = append(ops, layout.Op(backend.ZRevRangeByLex, key, r.max, r.min, "0", count))
+		} else {
+			ops = append(ops, layout.Op(backend.ZRangeByLex, key, r.min, r.max, "0", count))
+		}
+	}
+	ix := sc.unchecked
+	if ix == nil {
+		return sc.session.Read(ops...)
+	}
+	results, err := sc.session.ReadEach([]backend.ReadPlan{{Ops: []backend.Op{sc.indexes.stateOf(ix)}}, {Ops: ops}})
+	if err != nil {
+		return nil, err
+	}
+	sc.unchecked = nil
+	state, ranges := results[0], results[1]
+	if err = state.Err; err == nil {
+		err = sc.indexes.checkBuilt(sc.session, ix, session.Reply{Values: state.Replies[0]})
+	}
+	return ranges.Replies, errors.Join(err, ranges.Err)
+}

@@ -1,0 +1,177 @@
+package read
+
+import (
+	"errors"
+	"reflect"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/graph"
+	"github.com/automap/automap/internal/cache"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// Load is the fetch of one object.
+type Load struct {
+	Request
+	// Value is the caller's copy of the object. It is not valid if there is an Err, which is ErrNotFound for no object.
+	Value reflect.Value
+	Err   error
+
+	id, key  string
+	snapshot *snapshot.Object
+	lazy     snapshot.Lazy
+	done     bool
+	// entry is the cache's snapshot, until its rev has been checked.
+	entry *snapshot.Object
+	// reading is nil while nothing but that check is needed.
+	reading *graph.Reading
+	ticket  cache.Ticket
+}
+
+// Failed reports whether the load has an error other than that there is no such object.
+func (l *Load) Failed() bool { return l.Err != nil && !errors.Is(l.Err, fault.ErrNotFound) }
+
+func (r *Loader) newLoad(id string, req Request) (*Load, error) {
+	key, err := r.Objects.Key(id)
+	return &Load{Request: req, id: id, key: key}, err
+}
+
+func (r *Loader) runEach(s *session.Session, ids []string, req Request) ([]*Load, error) {
+	loads := make([]*Load, len(ids))
+	for i, id := range ids {
+		var err error
+		if loads[i], err = r.newLoad(id, req); err != nil {
+			return nil, err
+		}
+	}
+	r.run(s, loads...)
+	return loads, nil
+}
+
+// runShared is run for one load. Concurrent misses of an id wait for the first, and then check what it has cached.
+func (r *Loader) runShared(s *session.Session, l *Load) error {
+	if r.Cache != nil && r.Cache.Get(l.id) == nil {
+		if led, _ := r.Cache.Misses.Do(s.Context, l.id, func() error { r.run(s, l); return nil }); led {
+			return l.Err
+		}
+		// The first read may have begun before a write that this call must see.
+		l.AllowStale = false
+	}
+	r.run(s, l)
+	return l.Err
+}
+
+// run gets the snapshot of each load. The loads go in step, so that each round trip has the next plans of them all.
+func (r *Loader) run(s *session.Session, loads ...*Load) {
+	for _, l := range loads {
+		l.entry = r.Cache.Get(l.id)
+		if l.entry == nil || l.Selection != nil || r.Objects.Model.EagerLive {
+			r.startReading(l)
+		}
+	}
+	for {
+		var plans []backend.ReadPlan
+		for _, l := range loads {
+			plans = r.appendPlans(s, plans, l)
+		}
+		if len(plans) == 0 {
+			return
+		}
+		results, err := s.ReadEach(plans)
+		next := func() backend.ReadResult {
+			result := results[0]
+			results = results[1:]
+			return result
+		}
+		for _, l := range loads {
+			switch {
+			case l.done:
+			case err != nil:
+				r.finish(s, l, nil, err)
+			case l.reading == nil:
+				r.checkEntry(s, l, next(), next())
+			default:
+				r.continueReading(s, l, next())
+			}
+		}
+	}
+}
+
+func (r *Loader) startReading(l *Load) {
+	l.reading = &graph.Reading{ID: l.id, Key: l.key, Selection: l.Selection, Root: r.Objects.Model.Doc, Cached: l.entry}
+	if !l.ticket.Taken() {
+		l.ticket = r.Cache.Begin(l.id)
+	}
+}
+
+// appendPlans adds what a load needs next: the plan of its reading, or the two for checkEntry, or nothing.
+func (r *Loader) appendPlans(s *session.Session, plans []backend.ReadPlan, l *Load) []backend.ReadPlan {
+	if l.done {
+		return plans
+	}
+	if l.reading != nil {
+		if ops := l.reading.Next(); ops != nil {
+			return append(plans, backend.ReadPlan{Ops: object.WithAliveCheck(s.Driver, l.key, ops)})
+		}
+		l.lazy = l.reading.Lazy
+		if l.entry == nil {
+			r.finish(s, l, l.reading.Object, nil)
+			return plans
+		}
+		// The selection needed no key, so nothing has checked the entry yet.
+		l.reading = nil
+	}
+	// The two need not be atomic, and cost less apart. The second notices a root that was removed by hand.
+	ops := []backend.Op{layout.Op(backend.HMGet, layout.MetaKey(l.key), layout.Rev), layout.Op(backend.Type, l.key)}
+	return append(plans, backend.ReadPlan{Ops: ops[:1], AllowStale: l.AllowStale}, backend.ReadPlan{Ops: ops[1:], AllowStale: l.AllowStale})
+}
+
+// continueReading gives a reading the result of its plan. One from the millisecond of the object's deadline is
+// dropped, so that the reading asks again once the object is gone.
+func (r *Loader) continueReading(s *session.Session, l *Load, result backend.ReadResult) {
+	var err error
+	if replies, alive := object.CutAliveCheck(s.Driver, result.Replies); alive {
+		err = l.reading.Take(replies, result.Err)
+	} else {
+		err = object.AwaitExpiry(s, 0)
+	}
+	// The reading checks the rev itself.
+	l.entry = nil
+	if err != nil {
+		r.finish(s, l, nil, err)
+	}
+}
+
+// checkEntry ends a load with the cache's entry if that is current, and otherwise starts to read the object.
+func (r *Loader) checkEntry(s *session.Session, l *Load, rev, rootType backend.ReadResult) {
+	switch err := errors.Join(rev.Err, rootType.Err); {
+	case err != nil:
+		r.finish(s, l, nil, err)
+	case rev.Replies[0][0].Text == l.entry.Rev && rootType.Replies[0][0].Text == string(backend.TypeString):
+		r.finish(s, l, l.entry, nil)
+	case l.AllowStale && l.entry.Saved:
+		// A client-side cache may not have heard of this repository's own write yet, so ask the server.
+		l.AllowStale = false
+	default:
+		l.entry = nil
+		r.startReading(l)
+	}
+}
+
+func (r *Loader) finish(s *session.Session, l *Load, found *snapshot.Object, err error) {
+	l.done, l.snapshot, l.Err = true, found, fault.At(l.key, "", err)
+	if r.Cache == nil {
+		return
+	}
+	// Only a snapshot that came from the cache has been shared before.
+	hit := found != nil && found.Size > 0
+	if found != nil && !hit {
+		found.Share()
+	}
+	r.Cache.Count(s.Stats, hit)
+	r.Cache.EndRead(l.ticket, found)
+}

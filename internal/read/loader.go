@@ -1,0 +1,150 @@
+// Package read loads objects and items, from the cache or the backend, and then the objects that their Refs point to.
+package read
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/automap/automap/internal/assemble"
+	"github.com/automap/automap/internal/cache"
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
+	"github.com/automap/automap/internal/snapshot"
+)
+
+// Loader reads the objects of one repository.
+type Loader struct {
+	Objects *object.Collection
+	Cache   *cache.Cache
+	// Repository is what the fields of the objects are bound to.
+	Repository Repository
+
+	links sync.Map // reflect.Type → *Loader
+}
+
+// Repository is a field.Repository that can read.
+type Repository interface {
+	field.Repository
+	Loader() *Loader
+}
+
+// LoaderOf returns the loader of the repository that a field is bound to.
+func LoaderOf(r field.Repository) *Loader { return r.(Repository).Loader() }
+
+// Request says how to load objects.
+type Request struct {
+	Selection model.Selection
+	// AllowStale lets a client-side cache confirm that an entry of the repository's cache is current.
+	AllowStale bool
+}
+
+// Fetch returns the caller's own copy of an object, as an addressable struct.
+func (r *Loader) Fetch(s *session.Session, id string, req Request) (reflect.Value, error) {
+	l, err := r.newLoad(id, req)
+	if err == nil {
+		err = r.runShared(s, l)
+	}
+	if err == nil {
+		err = r.buildWithRefs(s, []*Load{l})
+	}
+	if err != nil {
+		return reflect.Value{}, err
+	}
+	return l.Value, l.Err
+}
+
+// Snapshot returns an object as it is stored now.
+func (r *Loader) Snapshot(s *session.Session, id string) (*snapshot.Object, error) {
+	l, err := r.newLoad(id, Request{})
+	if err != nil {
+		return nil, err
+	}
+	r.run(s, l)
+	return l.snapshot, l.Err
+}
+
+// FetchEach fetches many objects in the round trips of one. Each load has its own error. The error that is returned
+// is that of an id, or of a Ref's target.
+func (r *Loader) FetchEach(s *session.Session, ids []string, req Request) ([]*Load, error) {
+	loads, err := r.runEach(s, ids, req)
+	if err != nil {
+		return nil, err
+	}
+	return loads, r.buildWithRefs(s, loads)
+}
+
+// FetchEachWithoutRefs is FetchEach, but loads the target of no Ref.
+func (r *Loader) FetchEachWithoutRefs(s *session.Session, ids []string, req Request) ([]*Load, error) {
+	loads, err := r.runEach(s, ids, req)
+	r.buildEach(loads)
+	return loads, err
+}
+
+// FetchEachApart is FetchEach, but a damaged target of a Ref fails only the loads that lead to it. The objects of a
+// batch share their targets, so it finds those loads by halving the batch.
+func (r *Loader) FetchEachApart(s *session.Session, ids []string, req Request) ([]*Load, error) {
+	loads, err := r.FetchEach(s, ids, req)
+	if !fault.IsDamage(err) {
+		return loads, err
+	}
+	if len(ids) == 1 {
+		target := fault.Locate(err)
+		loads[0].Value = reflect.Value{}
+		loads[0].Err = fault.At(target.Key, target.Field, fmt.Errorf("%w; a Ref of %q leads there", target.Err, loads[0].key))
+		return loads, nil
+	}
+	loads = nil
+	for half := range slices.Chunk(ids, (len(ids)+1)/2) {
+		more, err := r.FetchEachApart(s, half, req)
+		if err != nil {
+			return nil, err
+		}
+		loads = append(loads, more...)
+	}
+	return loads, nil
+}
+
+// build fills the zero struct with the caller's own copy of what was loaded, and returns the Refs still to load.
+func (r *Loader) build(l *Load, value reflect.Value) ([]assemble.PendingRef, error) {
+	a := assemble.Assembler{Instance: &field.Instance{Repository: r.Repository, ID: l.id, RootKey: l.key}, Lazy: l.lazy, Shared: r.Cache != nil}
+	if err := a.Root(r.Objects.Model.Doc, l.snapshot.Root, value, l.Selection); err != nil {
+		return nil, err
+	}
+	*r.Objects.Baseline(value) = field.Baseline{Snapshot: l.snapshot, Instance: a.Instance}
+	return a.Pending, nil
+}
+
+// buildEach gives a Value to each load that has succeeded, and returns the Refs in them that are still to load.
+func (r *Loader) buildEach(loads []*Load) (refs []assemble.PendingRef) {
+	for _, l := range loads {
+		if l.Err != nil {
+			continue
+		}
+		value := reflect.New(r.Objects.Model.Elem).Elem()
+		var more []assemble.PendingRef
+		if more, l.Err = r.build(l, value); l.Err == nil {
+			l.Value = value
+			refs = append(refs, more...)
+		}
+	}
+	return refs
+}
+
+func (r *Loader) buildWithRefs(s *session.Session, loads []*Load) error {
+	refs := r.buildEach(loads)
+	if len(refs) == 0 {
+		return nil
+	}
+	known := targets{}
+	for _, l := range loads {
+		if l.Err == nil {
+			known[targetID{r, l.id}] = &target{value: l.Value, selection: l.Selection}
+		}
+	}
+	return known.load(s, refs)
+}
