@@ -6,7 +6,7 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/field"
-	"github.com/automap/automap/internal/store"
+	"github.com/automap/automap/internal/live"
 )
 
 // AppendList is a lazy log, stored as a Redis list. Adding an entry costs the same whatever its length. An entry
@@ -47,8 +47,8 @@ func (l *AppendList[T]) Loaded() bool { return loaded(&l.cell) }
 
 // Load reads the list as it is now, and returns Items. Entries that wait for a Save are kept.
 func (l *AppendList[T]) Load(ctx context.Context) ([]T, error) {
-	return atPlace(ctx, &l.cell, "AppendList.Load", func(c *store.Call, h *field.Handle) ([]T, error) {
-		err := c.Load(h)
+	return atPlace(ctx, &l.cell, "AppendList.Load", func(f live.Field) ([]T, error) {
+		err := f.Load()
 		return l.Items(), err
 	})
 }
@@ -67,7 +67,7 @@ func (l *AppendList[T]) Range(ctx context.Context, offset, limit int) ([]T, erro
 
 // All yields the entries that are there when it starts, reading a page at a time. An error ends it.
 func (l *AppendList[T]) All(ctx context.Context) iter.Seq2[T, error] {
-	return paged[T](ctx, &l.cell, "AppendList.All", (*store.Call).Entries)
+	return paged[T](ctx, &l.cell, "AppendList.All", live.Field.Entries)
 }
 
 // MarshalJSON writes an array, or null if the list is not loaded.

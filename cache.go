@@ -3,6 +3,7 @@ package automap
 import (
 	"time"
 
+	"github.com/automap/automap/internal/cache"
 	"github.com/automap/automap/internal/store"
 )
 
@@ -29,8 +30,13 @@ type CacheStats struct {
 // With the rueidis driver's WithClientSideCache, that question needs no round trip. The repository still sees its
 // own writes at once, and those of others when the server's invalidation arrives.
 func WithCache(config CacheConfig) RepoOption {
-	return RepoOption{func(c *store.Config) error { c.Cache = (*store.CacheConfig)(&config); return nil }}
+	return RepoOption{func(c *store.Config) error { c.Cache = (*cache.Config)(&config); return nil }}
 }
 
 // CacheStats returns the counts of the repository's cache. They are zero without WithCache.
-func (r *Repository[T]) CacheStats() CacheStats { return CacheStats(r.unwrap().CacheStats()) }
+func (r *Repository[T]) CacheStats() CacheStats {
+	if r.unwrap() == nil {
+		return CacheStats{}
+	}
+	return CacheStats(r.store.Loader().Cache.Stats())
+}

@@ -3,25 +3,26 @@ package automap
 import (
 	"context"
 
+	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/store"
 )
 
 // Change is one object's share of a Commit. Saving and Deleting make one.
 type Change struct {
-	change store.Change
-	err    error
+	request store.Request
+	err     error
 }
 
 // Saving returns the change that Save would make. The object is looked at when Commit is called.
 func (r *Repository[T]) Saving(object *T, options ...Option) Change {
 	o, err := parse(options, conditional|expiring)
-	return Change{store.Change{Store: r.unwrap(), Object: valueOf(object), Options: o}, err}
+	return Change{store.Request{Store: r.unwrap(), Value: valueOf(object), Options: o}, err}
 }
 
 // Deleting returns the change that deletes a fetched object, if it is still at the rev that it was fetched at.
 func (r *Repository[T]) Deleting(object *T, options ...Option) Change {
 	o, err := parse(options, conditional)
-	return Change{store.Change{Store: r.unwrap(), Object: valueOf(object), Options: o, Delete: true}, err}
+	return Change{store.Request{Store: r.unwrap(), Value: valueOf(object), Options: o, Delete: true}, err}
 }
 
 // Commit applies all the changes atomically, or none. An object that has not changed is still checked, so a Commit
@@ -36,15 +37,16 @@ func Commit(ctx context.Context, changes ...Change) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	return errOnly(run(ctx, changes[0].change.Store, "Commit", func(c *store.Call) (nothing, error) {
-		all := make([]store.Change, len(changes))
+	return errOnly(run(ctx, changes[0].request.Store, "Commit", func(s *session.Session) (nothing, error) {
+		requests := make([]store.Request, len(changes))
 		for i, change := range changes {
-			if all[i] = change.change; change.err != nil {
+			if change.err != nil {
 				return nothing{}, change.err
-			} else if all[i].Store == nil {
+			} else if change.request.Store == nil {
 				return nothing{}, errNoRepository
 			}
+			requests[i] = change.request
 		}
-		return nothing{}, c.Commit(all...)
+		return nothing{}, store.Commit(s, requests...)
 	}))
 }

@@ -8,8 +8,10 @@ import (
 	"strconv"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
-	"github.com/automap/automap/internal/store"
+	"github.com/automap/automap/internal/live"
+	"github.com/automap/automap/internal/txn"
 )
 
 // Counter is a live int64 that many clients can change at once. It is 0 until it is first changed.
@@ -56,8 +58,8 @@ func (c *Counter) Get(ctx context.Context) (int64, error) {
 
 // Incr adds delta and returns the sum. One that would overflow is ErrInvalid.
 func (c *Counter) Incr(ctx context.Context, delta int64) (int64, error) {
-	return atPlace(ctx, &c.cell, "Counter.Incr", func(c *store.Call, h *field.Handle) (int64, error) {
-		n, _, err := increment(c, h, delta)
+	return atPlace(ctx, &c.cell, "Counter.Incr", func(f live.Field) (int64, error) {
+		n, _, err := increment(f, delta, nil)
 		return n, err
 	})
 }
@@ -65,18 +67,18 @@ func (c *Counter) Incr(ctx context.Context, delta int64) (int64, error) {
 // IncrWithin adds delta only if the sum is from low to high, both included. It returns the number afterwards, and
 // whether it added.
 func (c *Counter) IncrWithin(ctx context.Context, delta, low, high int64) (n int64, added bool, err error) {
-	n, err = atPlace(ctx, &c.cell, "Counter.IncrWithin", func(c *store.Call, h *field.Handle) (n int64, err error) {
+	n, err = atPlace(ctx, &c.cell, "Counter.IncrWithin", func(f live.Field) (n int64, err error) {
 		if low > high {
 			return 0, invalid("low is greater than high")
 		}
-		n, added, err = increment(c, h, delta, startsWithin(delta, low, high))
+		n, added, err = increment(f, delta, startsWithin(delta, low, high))
 		return n, err
 	})
 	return n, added, err
 }
 
 // startsWithin returns the guard that a number is from low-delta to high-delta, where those may overflow.
-func startsWithin(delta, low, high int64) backend.Op {
+func startsWithin(delta, low, high int64) *backend.Op {
 	from, to := big.NewInt(low), big.NewInt(high)
 	from.Sub(from, big.NewInt(delta))
 	to.Sub(to, big.NewInt(delta))
@@ -88,21 +90,22 @@ func startsWithin(delta, low, high int64) backend.Op {
 	case !to.IsInt64():
 		to.SetInt64(math.MaxInt64)
 	}
-	return backend.Op{Kind: backend.Between, Args: []string{from.String(), to.String()}}
+	return &backend.Op{Kind: backend.Between, Args: []string{from.String(), to.String()}}
 }
 
-func increment(c *store.Call, h *field.Handle, delta int64, conditions ...backend.Op) (n int64, added bool, err error) {
-	reply, added, err := c.WriteAt(h, backend.Op{Kind: backend.IncrBy, Args: []string{strconv.FormatInt(delta, 10)}}, conditions...)
+// increment adds delta if the condition holds or is nil. It returns the number afterwards, and whether it added.
+func increment(f live.Field, delta int64, condition *backend.Op) (n int64, added bool, err error) {
+	reply, err := f.WriteIf(condition, backend.Op{Kind: backend.IncrBy, Args: []string{strconv.FormatInt(delta, 10)}})
+	if errors.Is(err, txn.ErrCondition) {
+		return reply.Int(), false, nil
+	}
 	if errors.Is(err, backend.ErrBadNumber) {
 		// The read fails if the cause is what is stored.
-		if _, err = c.Values(h, backend.Get); err == nil {
+		if _, err = f.Values(backend.Get); err == nil {
 			err = invalid("adding %d would overflow the counter", delta)
 		}
 	}
-	if len(reply) > 0 {
-		n, _ = strconv.ParseInt(reply[0].Text, 10, 64)
-	}
-	return n, added, err
+	return reply.Int(), fault.Applied(err), err
 }
 
 // Clear removes the key, so that the counter is 0.

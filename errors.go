@@ -7,7 +7,6 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
-	"github.com/automap/automap/internal/store"
 )
 
 // The classes of error, for errors.Is. A write that fails has stored nothing, unless its error is ErrOutcomeUnknown
@@ -87,7 +86,7 @@ func public(op string, err error) error {
 }
 
 func describe(op string, err error) *Error {
-	located, _ := errors.AsType[*fault.Located](fault.At("", "", store.Classify(err)))
+	located := fault.Locate(err)
 	return &Error{Op: op, Key: located.Key, Field: located.Field, Err: located.Err}
 }
 

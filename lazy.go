@@ -10,8 +10,9 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/document"
-	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/live"
+	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/store"
 )
 
@@ -50,64 +51,48 @@ func first[T any](items []T) (item T, ok bool) {
 func inMemory[T any](c *cell) []T { return itemsOf[T](field.HandleIn(c).Show().Items) }
 
 // atPlace runs an operation on a field's stored data.
-func atPlace[R any](ctx context.Context, c *cell, op string, fn func(*store.Call, *field.Handle) (R, error)) (R, error) {
+func atPlace[R any](ctx context.Context, c *cell, op string, fn func(live.Field) (R, error)) (R, error) {
 	h := field.HandleIn(c)
 	if h.Binding == nil {
 		var none R
 		return none, public(op, invalid("the field has no place yet: save its object first, or get the field from Fetch or Open"))
 	}
-	return run(ctx, store.Of(h.Binding.Repository), op, func(c *store.Call) (R, error) {
-		result, err := fn(c, h)
-		if err != nil {
-			err = fault.At(h.StorageKey(), h.Binding.Label, err)
-		}
-		return result, err
+	return run(ctx, store.Of(h.Binding.Repository), op, func(s *session.Session) (R, error) {
+		result, err := fn(live.At(s, h))
+		return result, h.Locate(err)
 	})
 }
 
-func integer(reply backend.Reply, err error) (int, error) {
-	if len(reply) == 0 {
-		return 0, err
-	}
-	n, _ := strconv.Atoi(reply[0].Text)
-	return n, err
-}
+func integer(reply session.Reply, err error) (int, error) { return int(reply.Int()), err }
 
 func length(ctx context.Context, c *cell, op string, kind backend.Kind) (int, error) {
-	return atPlace(ctx, c, op, func(c *store.Call, h *field.Handle) (int, error) { return integer(c.ReadAt(h, kind)) })
-}
-
-func write(c *store.Call, h *field.Handle, kind backend.Kind, args ...string) (backend.Reply, error) {
-	reply, _, err := c.WriteAt(h, backend.Op{Kind: kind, Args: args})
-	return reply, err
+	return atPlace(ctx, c, op, func(f live.Field) (int, error) { return integer(f.Read(kind)) })
 }
 
 // writeContent runs a write whose arguments are the encoded content, and returns the number in its reply.
 func writeContent(ctx context.Context, c *cell, op string, kind backend.Kind, content field.Content) (int, error) {
-	return atPlace(ctx, c, op, func(c *store.Call, h *field.Handle) (int, error) {
-		args, err := document.EncodeContent(h.Binding.Field, content)
+	return atPlace(ctx, c, op, func(f live.Field) (int, error) {
+		args, err := document.EncodeContent(f.Binding.Field, content)
 		if err != nil || len(args) == 0 {
 			return 0, err
 		}
-		return integer(write(c, h, kind, args...))
+		return integer(f.Write(kind, args...))
 	})
 }
 
 // readMember runs a read whose argument is an encoded member.
-func readMember[T any](ctx context.Context, c *cell, op string, kind backend.Kind, member T) (backend.Value, error) {
-	return atPlace(ctx, c, op, func(c *store.Call, h *field.Handle) (backend.Value, error) {
-		text, err := document.EncodeValue(h.Binding.Field, valueOf(&member))
+func readMember[T any](ctx context.Context, c *cell, op string, kind backend.Kind, member T) (session.Reply, error) {
+	return atPlace(ctx, c, op, func(f live.Field) (session.Reply, error) {
+		text, err := document.EncodeValue(f.Binding.Field, valueOf(&member))
 		if err != nil {
-			return backend.Value{}, err
+			return session.Reply{}, err
 		}
-		reply, err := c.ReadAt(h, kind, text)
-		value, _ := first(reply)
-		return value, err
+		return f.Read(kind, text)
 	})
 }
 
 func readContent(ctx context.Context, c *cell, op string, kind backend.Kind, args ...string) (field.Content, error) {
-	return atPlace(ctx, c, op, func(c *store.Call, h *field.Handle) (field.Content, error) { return c.Values(h, kind, args...) })
+	return atPlace(ctx, c, op, func(f live.Field) (field.Content, error) { return f.Values(kind, args...) })
 }
 
 // maxLength is more than a list or a set holds in practice, and keeps sums of positions from overflowing.
@@ -128,14 +113,14 @@ func readRange(ctx context.Context, c *cell, op string, kind backend.Kind, offse
 }
 
 func clearField(ctx context.Context, c *cell, op string) error {
-	return errOnly(atPlace(ctx, c, op, func(c *store.Call, h *field.Handle) (backend.Reply, error) { return write(c, h, backend.Unlink) }))
+	return errOnly(atPlace(ctx, c, op, func(f live.Field) (nothing, error) { return nothing{}, f.Clear() }))
 }
 
 // paged yields the items of each page that read gives.
-func paged[T any](ctx context.Context, c *cell, op string, read func(*store.Call, *field.Handle, func(reflect.Value) bool) error) iter.Seq2[T, error] {
+func paged[T any](ctx context.Context, c *cell, op string, read func(live.Field, func(reflect.Value) bool) error) iter.Seq2[T, error] {
 	return sequence(func(yield func(T, error) bool) error {
-		return errOnly(atPlace(ctx, c, op, func(c *store.Call, h *field.Handle) (nothing, error) {
-			return nothing{}, read(c, h, func(page reflect.Value) bool { return yieldAll(itemsOf[T](page), yield) })
+		return errOnly(atPlace(ctx, c, op, func(f live.Field) (nothing, error) {
+			return nothing{}, read(f, func(page reflect.Value) bool { return yieldAll(itemsOf[T](page), yield) })
 		}))
 	})
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/live"
 	"github.com/automap/automap/internal/model"
-	"github.com/automap/automap/internal/store"
 )
 
 // LazyList is stored as a List is, but is loaded only by Load or With. Items can be added and removed without
@@ -51,24 +51,24 @@ func (l *LazyList[T]) Loaded() bool { return loaded(&l.cell) }
 
 // Load reads the list as it is now, and returns Items. Changes that wait for a Save are kept.
 func (l *LazyList[T]) Load(ctx context.Context) ([]T, error) {
-	return atPlace(ctx, &l.cell, "LazyList.Load", func(c *store.Call, h *field.Handle) ([]T, error) {
-		err := c.Load(h)
+	return atPlace(ctx, &l.cell, "LazyList.Load", func(f live.Field) ([]T, error) {
+		err := f.Load()
 		return l.Items(), err
 	})
 }
 
 // Get reads one item, or gives ErrNotFound. To store a change to it, give it to Add. The paths of With start at it.
 func (l *LazyList[T]) Get(ctx context.Context, id string, options ...Option) (T, error) {
-	return atPlace(ctx, &l.cell, "LazyList.Get", func(c *store.Call, h *field.Handle) (item T, err error) {
+	return atPlace(ctx, &l.cell, "LazyList.Get", func(f live.Field) (item T, err error) {
 		o, err := parse(options, loading)
 		if err != nil {
 			return item, err
 		}
-		sel, err := h.Binding.Item.Select(o.With)
+		sel, err := f.Binding.Item.Select(o.With)
 		if err != nil {
 			return item, err
 		}
-		v, err := c.Item(h, h.Binding.Item.ID.Respell(id), sel)
+		v, err := f.Get(f.Binding.Item.ID.Respell(id), sel)
 		if err == nil {
 			item, _ = reflect.TypeAssert[T](v)
 		}
@@ -84,7 +84,7 @@ func (l *LazyList[T]) Len(ctx context.Context) (int, error) {
 // All yields the items in order, reading a page at a time, and keeps only their ids in memory. It is no snapshot:
 // it yields once each item that is there for the whole iteration. An error ends it.
 func (l *LazyList[T]) All(ctx context.Context) iter.Seq2[T, error] {
-	return paged[T](ctx, &l.cell, "LazyList.All", (*store.Call).Items)
+	return paged[T](ctx, &l.cell, "LazyList.All", live.Field.Items)
 }
 
 // MarshalJSON writes an array, or null if the list is not loaded.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/field"
-	"github.com/automap/automap/internal/store"
+	"github.com/automap/automap/internal/live"
 )
 
 // Map is a live field of values by key, in a Redis hash. Values are stored as in a Value.
@@ -60,7 +60,13 @@ func (m *Map[V]) Key() string { return field.HandleIn(&m.cell).StorageKey() }
 
 // Get reads the value of a key, and whether there is one.
 func (m *Map[V]) Get(ctx context.Context, key string) (V, bool, error) {
-	content, err := readContent(ctx, &m.cell, "Map.Get", backend.HMGet, key)
+	content, err := atPlace(ctx, &m.cell, "Map.Get", func(f live.Field) (field.Content, error) {
+		reply, err := f.Read(backend.HMGet, key)
+		if err != nil {
+			return field.Content{}, err
+		}
+		return f.Decode(append(backend.Reply{backend.Text(key)}, reply.Values...))
+	})
 	value, ok := first(itemsOf[V](content.Items))
 	return value, ok, err
 }
@@ -74,11 +80,11 @@ func (m *Map[V]) Put(ctx context.Context, key string, value V) error {
 
 // Delete removes keys, and returns how many were there.
 func (m *Map[V]) Delete(ctx context.Context, keys ...string) (int, error) {
-	return atPlace(ctx, &m.cell, "Map.Delete", func(c *store.Call, h *field.Handle) (int, error) {
+	return atPlace(ctx, &m.cell, "Map.Delete", func(f live.Field) (int, error) {
 		if len(keys) == 0 {
 			return 0, nil
 		}
-		return integer(write(c, h, backend.HDel, keys...))
+		return integer(f.Write(backend.HDel, keys...))
 	})
 }
 

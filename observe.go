@@ -5,6 +5,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/store"
 )
 
@@ -35,13 +37,13 @@ func WithObserver(observe func(context.Context, Event)) RepoOption {
 			return invalid("the observer is nil")
 		}
 		earlier := c.Observe
-		c.Observe = func(call *store.Call, op string, start time.Time, err error) {
+		c.Observe = func(s *session.Session, collection, op string, start time.Time, err error) {
 			if earlier != nil {
-				earlier(call, op, start, err)
+				earlier(s, collection, op, start, err)
 			}
-			observe(call.Context, Event{
-				Op: op, Collection: call.Name, Start: start, Duration: time.Since(start), Err: err,
-				RoundTrips: call.RoundTrips, Retries: call.Retries, CacheHits: call.CacheHits, CacheMisses: call.CacheMisses,
+			observe(s.Context, Event{
+				Op: op, Collection: collection, Start: start, Duration: time.Since(start), Err: err,
+				RoundTrips: s.RoundTrips, Retries: s.Retries, CacheHits: s.CacheHits, CacheMisses: s.CacheMisses,
 			})
 		}
 		return nil
@@ -49,22 +51,23 @@ func WithObserver(observe func(context.Context, Event)) RepoOption {
 }
 
 // run does one operation. It gives a result only if that is valid.
-func run[R any](ctx context.Context, s *store.Store, op string, fn func(*store.Call) (R, error)) (R, error) {
+func run[R any](ctx context.Context, st *store.Store, op string, fn func(*session.Session) (R, error)) (R, error) {
 	var none R
-	if s == nil {
+	if st == nil {
 		return none, public(op, errNoRepository)
 	}
 	var start time.Time
-	if s.Observe != nil {
+	if st.Observe != nil {
 		start = time.Now()
 	}
-	call := s.Begin(ctx)
-	result, err := fn(call)
-	if !store.Applied(err) {
+	s := st.Objects.Driver.Begin(ctx)
+	result, err := fn(s)
+	if !fault.Applied(err) {
 		result = none
 	}
-	if err = public(op, err); s.Observe != nil {
-		s.Observe(call, op, start, err)
+	err = public(op, err)
+	if st.Observe != nil {
+		st.Observe(s, st.Name, op, start, err)
 	}
 	return result, err
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/automap/automap/internal/store"
+	"github.com/automap/automap/internal/txn"
 )
 
 // RepoOption configures a Repository.
@@ -89,18 +90,18 @@ func IfRev(rev string) Option {
 
 // TTL makes the object that is written expire, whole, after d on the server's clock.
 func TTL(d time.Duration) Option {
-	return expiry("TTL", store.ExpireIn(d), d > 0, "TTL needs a positive duration")
+	return expiry("TTL", txn.ExpireIn(d), d > 0, "TTL needs a positive duration")
 }
 
 // ExpireAt makes the object that is written expire, whole, at t. A time in the past removes it.
 func ExpireAt(t time.Time) Option {
-	return expiry("ExpireAt", store.ExpireAt(t), !t.IsZero(), "ExpireAt needs a time: use Persist for no deadline")
+	return expiry("ExpireAt", txn.ExpireAt(t), !t.IsZero(), "ExpireAt needs a time: use Persist for no deadline")
 }
 
 // Persist takes the deadline off the object that is written.
-func Persist() Option { return expiry("Persist", &store.Expiry{}, true, "") }
+func Persist() Option { return expiry("Persist", &txn.Expiry{}, true, "") }
 
-func expiry(name string, e *store.Expiry, valid bool, problem string) Option {
+func expiry(name string, e *txn.Expiry, valid bool, problem string) Option {
 	return Option{name, expiring, func(o *store.Options) error {
 		if !valid {
 			return invalid("%s", problem)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"reflect"
 
+	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/store"
 )
 
@@ -27,8 +28,8 @@ func Open[F, T any](r *Repository[T], path Path) (*F, error) {
 // FetchItem returns the item at a path with its own Lists, as one snapshot, and reads no other item. I is the item's
 // type without a pointer. The paths of With start at the item.
 func FetchItem[I, T any](ctx context.Context, r *Repository[T], path Path, options ...Option) (*I, error) {
-	return call(ctx, r.unwrap(), "FetchItem", options, loading, func(c *store.Call, o store.Options) (*I, error) {
-		return pointer[I](c.FetchItem(reflect.TypeFor[I](), path, o))
+	return call(ctx, r.unwrap(), "FetchItem", options, loading, func(s *session.Session, o store.Options) (*I, error) {
+		return pointer[I](r.store.FetchItem(s, reflect.TypeFor[I](), path, o))
 	})
 }
 
@@ -36,7 +37,7 @@ func FetchItem[I, T any](ctx context.Context, r *Repository[T], path Path, optio
 // updated tag there stays as it is. Calls for different items do not conflict with each other, unless fn changes a
 // LazyList that it has read by Get or All.
 func UpdateItem[I, T any](ctx context.Context, r *Repository[T], path Path, fn func(*I) error, options ...Option) (*I, error) {
-	return call(ctx, r.unwrap(), "UpdateItem", options, loading, func(c *store.Call, o store.Options) (*I, error) {
-		return pointer[I](c.UpdateItem(reflect.TypeFor[I](), path, callback(fn), o))
+	return call(ctx, r.unwrap(), "UpdateItem", options, loading, func(s *session.Session, o store.Options) (*I, error) {
+		return pointer[I](r.store.UpdateItem(s, reflect.TypeFor[I](), path, callback(fn), o))
 	})
 }

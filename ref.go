@@ -7,6 +7,7 @@ import (
 
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/store"
 )
 
@@ -34,7 +35,7 @@ func Link[A, B any](from *Repository[A], to *Repository[B]) error {
 	if from.unwrap() == nil || to.unwrap() == nil {
 		return public("Link", errNoRepository)
 	}
-	return public("Link", from.store.Link(to.store))
+	return public("Link", from.store.Loader().Link(to.store.Loader()))
 }
 
 // ID returns the target's id, or "" for none.
@@ -60,8 +61,9 @@ func (r *Ref[T]) Load(ctx context.Context, options ...Option) (*T, error) {
 	case ref.Repository == nil:
 		return nil, public("Ref.Load", invalid("the Ref is in no stored object, so no Link applies to it: save or fetch its holder first"))
 	}
-	target, err := call(ctx, store.Of(ref.Repository), "Ref.Load", options, loading, func(c *store.Call, o store.Options) (*T, error) {
-		return pointer[T](c.FetchLinked(reflect.TypeFor[T](), ref.ID, o))
+	st := store.Of(ref.Repository)
+	target, err := call(ctx, st, "Ref.Load", options, loading, func(s *session.Session, o store.Options) (*T, error) {
+		return pointer[T](st.FetchLinked(s, reflect.TypeFor[T](), ref.ID, o))
 	})
 	if err == nil || errors.Is(err, ErrNotFound) {
 		ref.Target = target

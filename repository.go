@@ -8,6 +8,7 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/store"
 )
 
@@ -43,13 +44,13 @@ func (r *Repository[T]) unwrap() *store.Store {
 }
 
 // call runs an operation that takes the allowed options.
-func call[R any](ctx context.Context, s *store.Store, op string, options []Option, allowed optionClass, fn func(*store.Call, store.Options) (R, error)) (R, error) {
-	return run(ctx, s, op, func(c *store.Call) (result R, err error) {
+func call[R any](ctx context.Context, st *store.Store, op string, options []Option, allowed optionClass, fn func(*session.Session, store.Options) (R, error)) (R, error) {
+	return run(ctx, st, op, func(s *session.Session) (result R, err error) {
 		o, err := parse(options, allowed)
 		if err != nil {
 			return result, err
 		}
-		return fn(c, o)
+		return fn(s, o)
 	})
 }
 
@@ -98,8 +99,8 @@ func callback[T any](fn func(*T) error) func(reflect.Value) error {
 //
 // It is also ErrConflict if a lazy field was loaded and then assigned, and someone else has changed it in between.
 func (r *Repository[T]) Save(ctx context.Context, object *T, options ...Option) error {
-	return errOnly(call(ctx, r.unwrap(), "Save", options, conditional|expiring, func(c *store.Call, o store.Options) (nothing, error) {
-		return nothing{}, c.Commit(store.Change{Store: c.Store, Object: valueOf(object), Options: o})
+	return errOnly(call(ctx, r.unwrap(), "Save", options, conditional|expiring, func(s *session.Session, o store.Options) (nothing, error) {
+		return nothing{}, store.Commit(s, store.Request{Store: r.store, Value: valueOf(object), Options: o})
 	}))
 }
 
@@ -107,30 +108,30 @@ func (r *Repository[T]) Save(ctx context.Context, object *T, options ...Option) 
 // keep what is stored, and so do the deadline and members that the struct does not know. One that was assigned is
 // overwritten, even if it has changed since it was loaded.
 func (r *Repository[T]) Replace(ctx context.Context, object *T, options ...Option) error {
-	return errOnly(call(ctx, r.unwrap(), "Replace", options, conditional|expiring, func(c *store.Call, o store.Options) (nothing, error) {
-		return nothing{}, c.Replace(valueOf(object), o)
+	return errOnly(call(ctx, r.unwrap(), "Replace", options, conditional|expiring, func(s *session.Session, o store.Options) (nothing, error) {
+		return nothing{}, r.store.Replace(s, valueOf(object), o)
 	}))
 }
 
 // Plan returns what Save would send, and writes nothing. It may read. The plan prints as Redis commands.
 func (r *Repository[T]) Plan(ctx context.Context, object *T, options ...Option) (backend.WritePlan, error) {
-	return call(ctx, r.unwrap(), "Plan", options, conditional|expiring, func(c *store.Call, o store.Options) (backend.WritePlan, error) {
-		return c.Plan(valueOf(object), o)
+	return call(ctx, r.unwrap(), "Plan", options, conditional|expiring, func(s *session.Session, o store.Options) (backend.WritePlan, error) {
+		return r.store.Plan(s, valueOf(object), o)
 	})
 }
 
 // Fetch returns an object with its Lists as one snapshot, or ErrNotFound.
 func (r *Repository[T]) Fetch(ctx context.Context, id string, options ...Option) (*T, error) {
-	return call(ctx, r.unwrap(), "Fetch", options, loading, func(c *store.Call, o store.Options) (*T, error) {
-		return pointer[T](c.Fetch(c.Respell(id), o))
+	return call(ctx, r.unwrap(), "Fetch", options, loading, func(s *session.Session, o store.Options) (*T, error) {
+		return pointer[T](r.store.Fetch(s, r.store.Respell(id), o))
 	})
 }
 
 // FetchMany returns the objects in the order of ids, with nil where one is missing. It takes the round trips of one
 // Fetch. Each object is a snapshot of its own.
 func (r *Repository[T]) FetchMany(ctx context.Context, ids []string, options ...Option) ([]*T, error) {
-	return call(ctx, r.unwrap(), "FetchMany", options, loading, func(c *store.Call, o store.Options) ([]*T, error) {
-		objects, err := c.FetchMany(respellAll(ids, c.Model.ID), o)
+	return call(ctx, r.unwrap(), "FetchMany", options, loading, func(s *session.Session, o store.Options) ([]*T, error) {
+		objects, err := r.store.FetchMany(s, respellAll(ids, r.store.Objects.Model.ID), o)
 		return pointers[T](objects), err
 	})
 }
@@ -139,11 +140,11 @@ func (r *Repository[T]) FetchMany(ctx context.Context, ids []string, options ...
 // for one id on this repository share one call of load, and its error. An empty id in load's object is filled in.
 // An expiry option applies only to an object that is created.
 func (r *Repository[T]) FetchOrCreate(ctx context.Context, id string, load func(context.Context) (*T, error), options ...Option) (*T, error) {
-	return call(ctx, r.unwrap(), "FetchOrCreate", options, loading|expiring, func(c *store.Call, o store.Options) (*T, error) {
+	return call(ctx, r.unwrap(), "FetchOrCreate", options, loading|expiring, func(s *session.Session, o store.Options) (*T, error) {
 		if load == nil {
 			return nil, invalid("load is nil")
 		}
-		return pointer[T](c.FetchOrCreate(c.Respell(id), func() (reflect.Value, error) {
+		return pointer[T](r.store.FetchOrCreate(s, r.store.Respell(id), func() (reflect.Value, error) {
 			object, err := load(ctx)
 			return valueOf(object), err
 		}, o))
@@ -155,8 +156,8 @@ func (r *Repository[T]) FetchOrCreate(ctx context.Context, id string, load func(
 // ends it.
 func (r *Repository[T]) All(ctx context.Context, options ...Option) iter.Seq2[*T, error] {
 	return sequence(func(yield func(*T, error) bool) error {
-		return errOnly(call(ctx, r.unwrap(), "All", options, loading, func(c *store.Call, o store.Options) (nothing, error) {
-			return nothing{}, c.All(o, func(v reflect.Value, err error) bool { return yield(pointer[T](v, public("All", err))) })
+		return errOnly(call(ctx, r.unwrap(), "All", options, loading, func(s *session.Session, o store.Options) (nothing, error) {
+			return nothing{}, r.store.All(s, o, func(v reflect.Value, err error) bool { return yield(pointer[T](v, public("All", err))) })
 		}))
 	})
 }
@@ -174,8 +175,8 @@ func (r *Repository[T]) Upsert(ctx context.Context, id string, fn func(*T) error
 }
 
 func (r *Repository[T]) update(ctx context.Context, op, id string, fn func(*T) error, options []Option) (*T, error) {
-	return call(ctx, r.unwrap(), op, options, loading|conditional|expiring, func(c *store.Call, o store.Options) (*T, error) {
-		return pointer[T](c.Update(c.Respell(id), op == "Upsert", callback(fn), o))
+	return call(ctx, r.unwrap(), op, options, loading|conditional|expiring, func(s *session.Session, o store.Options) (*T, error) {
+		return pointer[T](r.store.Update(s, r.store.Respell(id), op == "Upsert", callback(fn), o))
 	})
 }
 
@@ -183,17 +184,25 @@ func (r *Repository[T]) update(ctx context.Context, op, id string, fn func(*T) e
 // and a missing one is no error. A large object vanishes at once and its keys go in steps; if those are
 // interrupted, the next Delete or create of the id finishes them.
 func (r *Repository[T]) Delete(ctx context.Context, id string, options ...Option) error {
-	return errOnly(call(ctx, r.unwrap(), "Delete", options, conditional, func(c *store.Call, o store.Options) (bool, error) {
-		return c.DeleteAsGiven(id, o)
+	return errOnly(call(ctx, r.unwrap(), "Delete", options, conditional, func(s *session.Session, o store.Options) (bool, error) {
+		return r.store.DeleteAsGiven(s, id, o)
 	}))
 }
 
 // Exists reports whether an object is stored.
 func (r *Repository[T]) Exists(ctx context.Context, id string, options ...Option) (bool, error) {
-	return call(ctx, r.unwrap(), "Exists", options, 0, func(c *store.Call, _ store.Options) (bool, error) { return c.Exists(c.Respell(id)) })
+	return call(ctx, r.unwrap(), "Exists", options, 0, func(s *session.Session, _ store.Options) (bool, error) {
+		return r.store.Objects.Exists(s, r.store.Respell(id))
+	})
 }
 
 // Deadline returns when an object expires: the zero time if it does not, or ErrNotFound.
 func (r *Repository[T]) Deadline(ctx context.Context, id string, options ...Option) (time.Time, error) {
-	return call(ctx, r.unwrap(), "Deadline", options, 0, func(c *store.Call, _ store.Options) (time.Time, error) { return c.Deadline(c.Respell(id)) })
+	return call(ctx, r.unwrap(), "Deadline", options, 0, func(s *session.Session, _ store.Options) (time.Time, error) {
+		h, err := r.store.Objects.Stat(s, r.store.Respell(id), true)
+		if err != nil || h.Deadline == 0 {
+			return time.Time{}, err
+		}
+		return time.UnixMilli(h.Deadline), nil
+	})
 }

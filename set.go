@@ -45,7 +45,7 @@ func (s *Set[T]) Delete(ctx context.Context, members ...T) (int, error) {
 // Has reads whether member is in the set.
 func (s *Set[T]) Has(ctx context.Context, member T) (bool, error) {
 	reply, err := readMember(ctx, &s.cell, "Set.Has", backend.SIsMember, member)
-	return reply.Text == "1", err
+	return reply.Int() == 1, err
 }
 
 // Len reads the number of members.

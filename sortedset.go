@@ -9,7 +9,8 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/document"
 	"github.com/automap/automap/internal/field"
-	"github.com/automap/automap/internal/store"
+	"github.com/automap/automap/internal/live"
+	"github.com/automap/automap/internal/session"
 )
 
 // SortedSet is a live field of distinct members in the order of their scores, in a Redis sorted set. Members are
@@ -70,22 +71,21 @@ func (s *SortedSet[T]) Put(ctx context.Context, member T, score float64) error {
 
 // Incr adds delta to a member's score, which starts at 0, and returns the sum.
 func (s *SortedSet[T]) Incr(ctx context.Context, member T, delta float64) (float64, error) {
-	return atPlace(ctx, &s.cell, "SortedSet.Incr", func(c *store.Call, h *field.Handle) (float64, error) {
-		args, err := document.EncodeContent(h.Binding.Field, scoredAssignment([]Scored[T]{{member, delta}}).Content)
+	return atPlace(ctx, &s.cell, "SortedSet.Incr", func(f live.Field) (float64, error) {
+		args, err := document.EncodeContent(f.Binding.Field, scoredAssignment([]Scored[T]{{member, delta}}).Content)
 		if err != nil {
 			return 0, err
 		}
-		reply, err := write(c, h, backend.ZIncrBy, args...)
+		reply, err := f.Write(backend.ZIncrBy, args...)
 		if errors.Is(err, backend.ErrBadNumber) {
 			err = invalid("the sum of the two infinities would be NaN")
 		}
-		sum, _ := first(reply)
-		return scoreIn(sum), err
+		return scoreIn(reply), err
 	})
 }
 
-func scoreIn(v backend.Value) float64 {
-	score, _ := strconv.ParseFloat(v.Text, 64)
+func scoreIn(reply session.Reply) float64 {
+	score, _ := strconv.ParseFloat(reply.Text(), 64)
 	return score
 }
 
@@ -97,7 +97,7 @@ func (s *SortedSet[T]) Delete(ctx context.Context, members ...T) (int, error) {
 // Score reads a member's score, and whether it is there.
 func (s *SortedSet[T]) Score(ctx context.Context, member T) (float64, bool, error) {
 	reply, err := readMember(ctx, &s.cell, "SortedSet.Score", backend.ZScore, member)
-	return scoreIn(reply), reply.Present, err
+	return scoreIn(reply), reply.Present(), err
 }
 
 // Rank reads a member's position, where the lowest score has 0, and whether it is there.
@@ -110,9 +110,8 @@ func (s *SortedSet[T]) RankDesc(ctx context.Context, member T) (int, bool, error
 	return rank(readMember(ctx, &s.cell, "SortedSet.RankDesc", backend.ZRevRank, member))
 }
 
-func rank(v backend.Value, err error) (int, bool, error) {
-	n, err := integer(backend.Reply{v}, err)
-	return n, v.Present, err
+func rank(reply session.Reply, err error) (int, bool, error) {
+	return int(reply.Int()), reply.Present(), err
 }
 
 // Range reads at most limit members from the rank offset on. A negative offset counts from the end.

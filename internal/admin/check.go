@@ -10,7 +10,10 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/admin/spool"
 	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/index"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
 )
 
 // drift is how far apart the deadlines of an object may be. Moving a slot shifts each by up to about 100 ms.
@@ -18,9 +21,9 @@ const drift = time.Second
 
 type checker struct {
 	*Collection
-	ctx    context.Context
-	repair bool
-	report func(*Finding) error
+	session *session.Session
+	repair  bool
+	report  func(*Finding) error
 	// unsound has the ids of damaged objects. Their keys may be all that is left of some data, so none is garbage.
 	unsound map[string]bool
 
@@ -28,11 +31,11 @@ type checker struct {
 	states map[string]string
 	built  []builtIndex
 	// recorded has the entries that are yet to be looked up in their indexes.
-	recorded batch[recordedEntry]
+	recorded batch[index.Recorded]
 	// missingIndexes names the indexes whose keys have been reported as gone.
 	missingIndexes map[string]bool
 	// lastLost is the last entry that was reported, so that an object is reported once for each index.
-	lastLost recordedEntry
+	lastLost index.Recorded
 	// holders has each unique value with each object that holds it. The holders of one value sort side by side.
 	holders spool.Sorter
 }
@@ -40,10 +43,10 @@ type checker struct {
 // Check gives report all that is wrong with the collection, and returns the number of objects. With repair it
 // removes the garbage, each piece by a write whose guards prove that it is garbage at that moment.
 func (c *Collection) Check(ctx context.Context, repair bool, report func(*Finding) error) (objects int, err error) {
-	k := &checker{Collection: c, ctx: ctx, repair: repair, report: report, unsound: map[string]bool{}, missingIndexes: map[string]bool{}}
+	k := &checker{Collection: c, session: c.begin(ctx), repair: repair, report: report, unsound: map[string]bool{}, missingIndexes: map[string]bool{}}
 	k.recorded.process = k.lookUp
 	defer k.holders.Reset()
-	if err := c.refuseInsideObject(ctx); err != nil {
+	if err := k.refuseInsideObject(); err != nil {
 		return 0, err
 	}
 	if err := k.readRegistry(); err != nil {
@@ -52,7 +55,7 @@ func (c *Collection) Check(ctx context.Context, repair bool, report func(*Findin
 	deadlines := batch[ownedKey]{process: k.deadlines}
 	err = c.IDs(ctx, func(id string) error {
 		objects++
-		return k.object(id, deadlines.add)
+		return k.checkObject(id, deadlines.add)
 	})
 	for _, step := range []func() error{deadlines.flush, k.recorded.flush, k.duplicates, k.garbage} {
 		if err == nil {
@@ -64,18 +67,18 @@ func (c *Collection) Check(ctx context.Context, repair bool, report func(*Findin
 
 // refuseInsideObject fails if the flags lead into an object of another collection. Its fields would pass for the
 // garbage of objects that are gone.
-func (c *Collection) refuseInsideObject(ctx context.Context) error {
-	base := c.keys.Base()
+func (k *checker) refuseInsideObject() error {
+	base := k.keys.Base()
 	// A root key has a collection's name and an id, so it ends at the second colon or a later one.
 	for end := strings.IndexByte(base, ':') + 1; end < len(base); end++ {
 		if base[end] != ':' {
 			continue
 		}
-		replies, err := c.read(ctx, op(backend.Type, layout.MetaKey(base[:end])))
+		metaType, err := k.session.One(layout.Op(backend.Type, layout.MetaKey(base[:end])))
 		if err != nil {
 			return err
 		}
-		if typeIn(replies[0]) == backend.TypeHash {
+		if metaType.KeyType() == backend.TypeHash {
 			return fault.New(fault.ErrInvalid, "the keys that start with %q belong to the object %q: shorten --prefix, and name that object's collection", base, base[:end])
 		}
 	}
@@ -85,17 +88,18 @@ func (c *Collection) refuseInsideObject(ctx context.Context) error {
 // ownedKey is a key and the root of its object.
 type ownedKey struct{ key, root string }
 
-// object looks for damage in all that an object's markers lead to, and gives found each key.
-func (k *checker) object(id string, found func(ownedKey) error) error {
+// checkObject looks for damage in all that an object's markers lead to, and gives found each key.
+func (k *checker) checkObject(id string, found func(ownedKey) error) error {
 	var last Finding
-	r := &reader{Collection: k.Collection, ctx: k.ctx, shifting: true, onDamage: func(f *Finding) error {
-		if k.unsound[id] = true; *f == last {
+	r := &reader{session: k.session, shifting: true, onDamage: func(f *Finding) error {
+		k.unsound[id] = true
+		if *f == last {
 			return nil
 		}
 		last = *f
 		return k.report(f)
 	}}
-	h, err := k.readHead(k.ctx, id)
+	h, err := k.readHead(k.session, id)
 	if errors.Is(err, fault.ErrNotFound) {
 		return nil
 	} else if err != nil {
@@ -104,27 +108,32 @@ func (k *checker) object(id string, found func(ownedKey) error) error {
 	if err := k.indexes(h); err != nil {
 		return err
 	}
-	if err := found(ownedKey{layout.MetaKey(h.key), h.key}); err != nil {
+	if err := found(ownedKey{layout.MetaKey(h.Key), h.Key}); err != nil {
 		return err
 	}
-	return r.walk(layout.Markers(h.key, h.doc), func(p layout.Place, _ []element, first bool) error {
+	return r.walk(layout.Markers(h.Key, h.Root), func(p layout.Place, _ []element, first bool) error {
 		if !first {
 			return nil
 		}
-		return found(ownedKey{p.Key, h.key})
+		return found(ownedKey{p.Key, h.Key})
 	})
 }
 
+// deadlines compares the deadline of each key with that of its root.
 func (k *checker) deadlines(keys []ownedKey) error {
-	plans := make([][]backend.Op, len(keys))
-	for i, o := range keys {
-		plans[i] = []backend.Op{op(backend.Type, o.key), op(backend.Type, o.root), op(backend.Deadline, o.key), op(backend.Deadline, o.root)}
+	type pair struct {
+		keyType, deadline session.Reply
+		root              object.Head
 	}
-	results, err := k.readEach(k.ctx, plans)
-	for i := 0; err == nil && i < len(results); i++ {
-		r := results[i].Replies
-		own, root := numberIn(r[2]), numberIn(r[3])
-		if typeIn(r[0]) != backend.TypeNone && typeIn(r[1]) != backend.TypeNone && max(own-root, root-own) > drift.Milliseconds() {
+	pairs := make([]pair, len(keys))
+	_, err := k.session.AskEach(len(keys), func(i int) []session.Query {
+		p, key := &pairs[i], keys[i].key
+		p.root.Key = keys[i].root
+		return []session.Query{p.keyType.To(layout.Op(backend.Type, key)), p.root.AskRootType(), p.deadline.To(layout.Op(backend.Deadline, key)), p.root.AskDeadline()}
+	})
+	for i := 0; err == nil && i < len(pairs); i++ {
+		own, root := pairs[i].deadline.Int(), pairs[i].root.Deadline
+		if pairs[i].keyType.Exists() && pairs[i].root.Exists() && max(own-root, root-own) > drift.Milliseconds() {
 			detail := fmt.Sprintf("the key expires %s, and its root %s", when(own), when(root))
 			err = k.report(&Finding{Problem: UnequalDeadline, Key: keys[i].key, Detail: detail})
 		}

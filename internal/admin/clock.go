@@ -1,12 +1,12 @@
 package admin
 
 import (
-	"context"
-	"crypto/rand"
 	"time"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
 )
 
 // serverClock tells the time by which the server expires keys, which may differ from that of this machine.
@@ -26,16 +26,15 @@ func (s serverClock) passed(deadline int64) bool {
 
 // readClock reads the clock of the server that holds a root. A backend has no op for that, so it gives a lease of
 // its own a known lifetime, and asks for the deadline.
-func (c *Collection) readClock(ctx context.Context, root string) (serverClock, error) {
-	lease := layout.Lease(root, rand.Text()[:layout.TokenSize])
-	if _, err := c.write(ctx, nil, op(backend.Set, lease, "1"), renewal(lease)); err != nil {
+func readClock(s *session.Session, root string) (serverClock, error) {
+	lease := layout.Lease(root, object.NewToken())
+	if _, err := s.Housekeep(nil, object.TakeLease(lease)...); err != nil {
 		return serverClock{}, err
 	}
-	replies, err := c.read(ctx, op(backend.Deadline, lease))
+	deadline, err := s.One(layout.Op(backend.Deadline, lease))
 	if err != nil {
 		return serverClock{}, err
 	}
-	clock := serverClock{millis: numberIn(replies[0]) - leaseMillis, readAt: time.Now()}
-	_, err = c.write(ctx, nil, op(backend.Unlink, lease))
-	return clock, err
+	clock := serverClock{millis: deadline.Int() - object.LeaseTime.Milliseconds(), readAt: time.Now()}
+	return clock, object.EndLease(s, lease)
 }

@@ -5,14 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/admin/spool"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/store"
+	"github.com/automap/automap/internal/txn"
 )
 
 // Database is a backend, and the way that keys are spelled in it.
@@ -52,12 +54,16 @@ func (db Database) Collection(name string) (*Collection, error) {
 		return nil, err
 	}
 	other, err := layout.NewCollection(db.Prefix, name, !db.HashTags)
-	return &Collection{db: db, name: name, store: s, keys: s.Collection, otherKeys: other}, err
+	return &Collection{db: db, name: name, store: s, keys: s.Objects.Keys, otherKeys: other}, err
+}
+
+func (c *Collection) begin(ctx context.Context) *session.Session {
+	return c.store.Objects.Driver.Begin(ctx)
 }
 
 // Remove deletes an object. If there is none, it clears away what one left behind, and returns ErrNotFound.
 func (c *Collection) Remove(ctx context.Context, id string) error {
-	existed, err := c.store.Begin(ctx).Delete(id, store.Options{})
+	existed, err := c.store.Delete(c.begin(ctx), id, store.Options{})
 	if err == nil && !existed {
 		return fault.At(c.keys.Root(id), "", fault.ErrNotFound)
 	}
@@ -87,7 +93,8 @@ func (c *Collection) collectIDs(ctx context.Context, ids *spool.Sorter) error {
 			return ids.Add(spool.Entry{Name: id})
 		}
 		if !strings.Contains(key[len(c.keys.Base()):], ":") {
-			stray, otherTags = key, otherTags || c.isOtherRoot(key)
+			stray = key
+			otherTags = otherTags || c.isOtherRoot(key)
 		}
 		return nil
 	})
@@ -111,7 +118,7 @@ func (c *Collection) isOtherRoot(key string) bool {
 }
 
 func (c *Collection) scan(ctx context.Context, visit func(key string) error) error {
-	for key, err := range c.db.Backend.Scan(ctx, backend.ScanRequest{Prefix: c.keys.Base()}) {
+	for key, err := range c.begin(ctx).Scan(c.keys.Base()) {
 		if err == nil {
 			err = visit(key)
 		}
@@ -122,68 +129,25 @@ func (c *Collection) scan(ctx context.Context, visit func(key string) error) err
 	return nil
 }
 
-// read runs one atomic plan.
-func (c *Collection) read(ctx context.Context, ops ...backend.Op) ([]backend.Reply, error) {
-	results, err := c.readEach(ctx, [][]backend.Op{ops})
-	if err != nil {
-		return nil, err
-	}
-	return results[0].Replies, results[0].Err
-}
-
-// readEach runs plans in one round trip. The only error left in a result is that of a key of the wrong type.
-func (c *Collection) readEach(ctx context.Context, ops [][]backend.Op) ([]backend.ReadResult, error) {
-	if len(ops) == 0 {
-		return nil, nil
-	}
-	plans := make([]backend.ReadPlan, len(ops))
-	for i := range plans {
-		plans[i].Ops = ops[i]
-	}
-	results, err := c.db.Backend.Read(ctx, plans...)
-	for _, result := range results {
-		if result.Err != nil && !isTypeError(result.Err) {
-			return nil, result.Err
-		}
-	}
-	return results, err
-}
-
 // holds reports whether all the guards hold at one moment. None holds on a key of the wrong type.
-func (c *Collection) holds(ctx context.Context, guards ...backend.Op) (bool, error) {
-	replies, err := c.read(ctx, guards...)
-	if isTypeError(err) {
+func holds(s *session.Session, guards ...backend.Op) (all bool, err error) {
+	if err = s.Ask(session.Guards(&all, guards...)...); fault.IsWrongType(err) {
 		return false, nil
 	}
-	return err == nil && allHold(replies), err
+	return all && err == nil, err
 }
 
-// allHold reads the replies to guards.
-func allHold(replies []backend.Reply) bool {
-	return !slices.ContainsFunc(replies, func(r backend.Reply) bool { return r[0].Text != "1" })
-}
-
-// write runs one plan, and reports whether its guards held.
-func (c *Collection) write(ctx context.Context, guards []backend.Op, ops ...backend.Op) (bool, error) {
-	result, err := c.db.Backend.Write(ctx, backend.WritePlan{Guards: guards, Ops: ops})
-	return err == nil && result.Failed == nil, err
-}
-
-func op(kind backend.Kind, key string, args ...string) backend.Op {
-	return backend.Op{Kind: kind, Key: key, Args: args}
-}
-
-func typeIn(reply backend.Reply) backend.KeyType { return backend.KeyType(reply[0].Text) }
-
-// numberIn reads a reply of one integer, or of an absent value, which is 0.
-func numberIn(reply backend.Reply) int64 {
-	n, _ := layout.ParseInt(reply[0].Text)
-	return n
-}
-
-func isTypeError(err error) bool {
-	_, ok := errors.AsType[*backend.TypeError](err)
-	return ok
+// write commits ops on the keys of one object, and reports whether the guards held. An error names key.
+func (c *Collection) write(s *session.Session, key string, guards []backend.Op, ops ...backend.Op) (bool, error) {
+	change := &txn.Change{Kind: txn.Blind, Objects: c.store.Objects, Key: key, Ops: ops, Unlimited: true}
+	for _, guard := range guards {
+		change.Require(txn.ConditionFailed, guard)
+	}
+	err := txn.Commit(s, change)
+	if errors.Is(err, txn.ErrCondition) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func isBeneath(key, parent string) bool { return strings.HasPrefix(key, parent+":") }
@@ -194,10 +158,9 @@ type batch[T any] struct {
 	process func([]T) error
 }
 
-const batchSize = 100
-
 func (b *batch[T]) add(v T) error {
-	if b.held = append(b.held, v); len(b.held) < batchSize {
+	b.held = append(b.held, v)
+	if len(b.held) < object.BatchSize {
 		return nil
 	}
 	return b.flush()

@@ -1,8 +1,6 @@
 package admin
 
 import (
-	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
 	"strconv"
@@ -10,6 +8,8 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
 )
 
 // An object of one step is one write. A larger one is built as a large delete in reverse:
@@ -24,50 +24,45 @@ import (
 // Each step gives the object's deadline to the keys that it writes, and the last step to the root. So if an earlier
 // key has met the deadline, the root meets it too, and goes as it is written.
 
-const leaseMillis = 30_000
-
-// renewal returns the op that gives a lease its full time.
-func renewal(lease string) backend.Op { return op(backend.ExpireIn, lease, strconv.Itoa(leaseMillis)) }
-
 var errDisplaced = fault.New(fault.ErrConflict, "other writers keep creating or deleting this object")
 
-// deliver writes a parcel where there is nothing. The fingerprint goes among the earlier revs, which is how a
+// deliver writes an object where there is nothing. The fingerprint goes among the earlier revs, which is how a
 // later import knows the object as its own.
-func (c *Collection) deliver(ctx context.Context, p *parcel, fingerprint string) error {
-	token, meta := rand.Text()[:layout.TokenSize], layout.MetaKey(p.key)
-	guards := []backend.Op{layout.HasType(p.key, backend.TypeNone), layout.HasType(meta, backend.TypeNone)}
+func (c *Collection) deliver(s *session.Session, p *stagedObject, fingerprint string) error {
+	token, meta := object.NewToken(), layout.MetaKey(p.key)
+	noRoot := layout.HasType(p.key, backend.TypeNone)
+	guards := []backend.Op{noRoot, layout.HasType(meta, backend.TypeNone)}
 	send := func(ops []backend.Op, lease ...backend.Op) error {
-		applied, err := c.write(ctx, guards, slices.Concat(ops, p.expiries(ops), lease)...)
+		applied, err := c.write(s, p.key, guards, slices.Concat(ops, p.expiries(ops), lease)...)
 		if err == nil && !applied {
 			return errDisplaced
 		}
 		return err
 	}
 	_, stamp := layout.Meta{Revs: fingerprint}.Advance(p.key, token, p.next)
-	last := append(p.ops, op(backend.Set, p.key, p.doc), stamp)
+	last := append(p.ops, layout.Op(backend.Set, p.key, p.doc), stamp)
 	if p.earlier == 0 {
 		return send(last)
 	}
-	tombstone := token + p.doc
-	lease := tombstoneLease(p.key, tombstone)
-	renew := renewal(lease)
-	if err := send([]backend.Op{op(backend.HSet, meta, layout.Deleted, tombstone)}, op(backend.Set, lease, "1"), renew); err != nil {
+	tombstone := object.Tombstone{Key: p.key, Token: token, Root: p.doc}
+	lease := tombstone.Lease()
+	if err := send([]backend.Op{tombstone.Write()}, object.TakeLease(lease)...); err != nil {
 		return err
 	}
-	guards = []backend.Op{guards[0], layout.HasType(lease, backend.TypeString), op(backend.HContains, meta, layout.Deleted, token)}
-	err := p.eachEarlierStep(func(ops []backend.Op) error { return send(ops, renew) })
+	guards = []backend.Op{noRoot, layout.HasType(lease, backend.TypeString), tombstone.Stands()}
+	err := p.eachEarlierStep(func(ops []backend.Op) error { return send(ops, object.RenewLease(lease)) })
 	if err == nil {
-		err = send(append(last, op(backend.HDel, meta, layout.Deleted)), op(backend.Unlink, lease))
+		err = send(append(last, layout.Op(backend.HDel, meta, layout.Deleted)), layout.Op(backend.Unlink, lease))
 	}
 	if errors.Is(err, errDisplaced) {
 		// The tombstone may have expired, and the lease would outlive it. If this write fails, the lease lapses.
-		_, _ = c.write(ctx, nil, op(backend.Unlink, lease))
+		_ = object.EndLease(s, lease)
 	}
 	return err
 }
 
 // expiries returns the ops that give the object's deadline to each key that ops write.
-func (p *parcel) expiries(ops []backend.Op) []backend.Op {
+func (p *stagedObject) expiries(ops []backend.Op) []backend.Op {
 	if p.deadline == 0 {
 		return nil
 	}
@@ -75,7 +70,8 @@ func (p *parcel) expiries(ops []backend.Op) []backend.Op {
 	done := map[string]bool{}
 	for _, write := range ops {
 		if write.Kind != backend.Unlink && !done[write.Key] {
-			expiries, done[write.Key] = append(expiries, op(backend.ExpireAt, write.Key, strconv.FormatInt(p.deadline, 10))), true
+			done[write.Key] = true
+			expiries = append(expiries, layout.Op(backend.ExpireAt, write.Key, strconv.FormatInt(p.deadline, 10)))
 		}
 	}
 	return expiries

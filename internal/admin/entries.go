@@ -9,7 +9,9 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/codec"
 	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/index"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
 )
 
 // An object and its indexes cannot be read in one step, so a writer between two reads can make a sound entry look
@@ -18,8 +20,8 @@ import (
 
 // readRegistry notes the state of each index before the objects are read.
 func (k *checker) readRegistry() error {
-	states, err := k.registry(k.ctx)
-	if isTypeError(err) {
+	states, err := k.store.Indexes.Registry(k.session)
+	if fault.IsWrongType(err) {
 		// The search for garbage reports it.
 		return nil
 	}
@@ -43,28 +45,28 @@ func (k *checker) warnUnbuilt(name string) {
 }
 
 // indexes compares an object with the indexes.
-func (k *checker) indexes(h head) error {
-	for _, e := range h.entries {
+func (k *checker) indexes(h *object.Head) error {
+	for _, e := range h.Meta.Entries {
 		if k.states[e.Index] == layout.Unbuilt {
 			continue
 		}
-		if err := k.recorded.add(recordedEntry{Entry: e, id: h.id}); err != nil {
+		if err := k.recorded.add(index.Recorded{Entry: e, ID: h.ID}); err != nil {
 			return err
 		}
 	}
 	if len(k.built) == 0 {
 		return nil
 	}
-	members, _ := codec.Members(h.doc)
+	members, _ := codec.Members(h.Root)
 	for position, ix := range k.built {
 		texts := indexedTexts(members, ix.name)
-		if len(texts) > 0 && len(h.entriesIn(ix.name)) == 0 {
+		if len(texts) > 0 && len(entriesIn(h, ix.name)) == 0 {
 			if err := k.unindexed(h, ix); err != nil {
 				return err
 			}
 		}
 		for _, value := range k.uniqueValues(h, ix, texts) {
-			if err := k.holders.Add(holder{index: position, value: value, id: h.id}.entry()); err != nil {
+			if err := k.holders.Add(holder{index: position, value: value, id: h.ID}.entry()); err != nil {
 				return err
 			}
 		}
@@ -73,72 +75,59 @@ func (k *checker) indexes(h head) error {
 }
 
 // entriesIn returns the entries that the object's meta hash records for an index, in order.
-func (h head) entriesIn(index string) []layout.Entry {
-	return slices.DeleteFunc(slices.Clone(h.entries), func(e layout.Entry) bool { return e.Index != index })
+func entriesIn(h *object.Head, name string) []layout.Entry {
+	return slices.DeleteFunc(slices.Clone(h.Meta.Entries), func(e layout.Entry) bool { return e.Index != name })
 }
 
 // reread reads an object once more, and reports whether it is still there and sound.
-func (k *checker) reread(id string) (head, bool, error) {
-	h, err := k.readHead(k.ctx, id)
+func (k *checker) reread(id string) (*object.Head, bool, error) {
+	h, err := k.readHead(k.session, id)
 	if errors.Is(err, fault.ErrNotFound) || errors.Is(err, fault.ErrCorrupt) {
-		return head{}, false, nil
+		return nil, false, nil
 	}
 	return h, err == nil, err
 }
 
 // unindexed reports an object that has a value for an index, and records no entry in it.
-func (k *checker) unindexed(h head, ix builtIndex) error {
-	built, err := k.stillBuilt(k.ctx, ix)
+func (k *checker) unindexed(h *object.Head, ix builtIndex) error {
+	built, err := k.stillBuilt(k.session, ix)
 	if !built {
 		return err
 	}
-	again, exists, err := k.reread(h.id)
-	if !exists || !again.sameAs(h) {
+	now, exists, err := k.reread(h.ID)
+	if !exists || !unchanged(h, now) {
 		return err
 	}
 	detail := fmt.Sprintf("the object has a value of %q and no entry, as when a writer lacks the tag, so queries miss it: call Reindex", ix.name)
-	return k.report(&Finding{Problem: MissingEntry, Key: h.key, Detail: detail})
+	return k.report(&Finding{Problem: MissingEntry, Key: h.Key, Detail: detail})
 }
 
-// recordedEntry is an entry that the meta hash of an object records.
-type recordedEntry struct {
-	layout.Entry
-	id string
-}
-
-// lookUp looks for entries in their indexes.
-func (k *checker) lookUp(entries []recordedEntry) error {
-	plans := make([][]backend.Op, len(entries))
-	for i, e := range entries {
-		plans[i] = []backend.Op{op(backend.ZScore, k.keys.Index(e.Index), e.Member(e.id))}
-	}
-	results, err := k.readEach(k.ctx, plans)
-	for i := 0; err == nil && i < len(results); i++ {
-		// The search for garbage reports an index of the wrong type.
-		if results[i].Err == nil && !results[i].Replies[0][0].Present {
-			err = k.lost(entries[i])
-		}
+// lookUp looks for entries in their indexes. The search for garbage reports an index of the wrong type.
+func (k *checker) lookUp(entries []index.Recorded) error {
+	missing, _, err := k.store.Indexes.Missing(k.session, entries)
+	for i := 0; err == nil && i < len(missing); i++ {
+		err = k.lost(missing[i])
 	}
 	return err
 }
 
 // lost reports an entry that its index lacks, if its object still records it. A writer removes an entry from the
 // index only after it has left the meta hash, and its token never returns there.
-func (k *checker) lost(e recordedEntry) error {
-	if k.missingIndexes[e.Index] || e.id == k.lastLost.id && e.Index == k.lastLost.Index {
+func (k *checker) lost(e index.Recorded) error {
+	if k.missingIndexes[e.Index] || e.ID == k.lastLost.ID && e.Index == k.lastLost.Index {
 		return nil
 	}
 	key := k.keys.Index(e.Index)
-	replies, err := k.read(k.ctx, op(backend.Type, key))
+	indexType, err := k.session.One(layout.Op(backend.Type, key))
 	if err != nil {
 		return err
 	}
-	root := k.keys.Root(e.id)
-	recorded, err := k.holds(k.ctx, layout.Exists(root), layout.MetaIs(root, e.Field(), e.Token))
+	root := k.keys.Root(e.ID)
+	recorded, err := holds(k.session, layout.Exists(root), layout.MetaIs(root, e.Field(), e.Token))
 	if !recorded {
 		return err
 	}
-	if typeIn(replies[0]) == backend.TypeNone {
+	if !indexType.Exists() {
 		k.missingIndexes[e.Index] = true
 		detail := "the key is gone though objects have entries in it, so the index misses them all: call Reindex"
 		return k.report(&Finding{Problem: MissingIndex, Key: key, Detail: detail})

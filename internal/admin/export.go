@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/automap/automap/internal/admin/spool"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
 )
 
 // Export writes the collection as JSON Lines, and returns the number of objects. Each is at one rev. An object that
@@ -20,7 +20,8 @@ func (c *Collection) Export(ctx context.Context, w io.Writer, leftOut func(error
 	if err := c.collectIDs(ctx, &ids); err != nil {
 		return 0, err
 	}
-	indexes, err := c.registered(ctx)
+	s := c.begin(ctx)
+	indexes, err := c.registered(s)
 	if f := asFinding(err); f != nil {
 		leftOut(f)
 	} else if err != nil {
@@ -33,7 +34,7 @@ func (c *Collection) Export(ctx context.Context, w io.Writer, leftOut func(error
 	count := 0
 	var buffer spool.Buffer
 	err = ids.Each(func(id spool.Entry) error {
-		switch err := c.snapshot(ctx, id.Name, w, &buffer, c.strictReader(ctx).export); {
+		switch err := c.snapshot(s, id.Name, w, &buffer, strictReader(s).export); {
 		case err == nil:
 			count++
 		case errors.Is(err, fault.ErrCorrupt), errors.Is(err, errChanged):
@@ -49,18 +50,14 @@ func (c *Collection) Export(ctx context.Context, w io.Writer, leftOut func(error
 	return count, writeRecord(w, record{Record: endRecord, Count: &count})
 }
 
-func (r *reader) export(h head, w io.Writer) error {
-	if err := writeRecord(w, record{Record: objectRecord, ID: h.id, Next: h.next, Deadline: h.deadline, Root: h.doc}); err != nil {
+func (r *reader) export(h *object.Head, w io.Writer) error {
+	if err := writeRecord(w, record{Record: objectRecord, ID: h.ID, Next: h.Meta.NextOrder(), Deadline: h.Deadline, Root: h.Root}); err != nil {
 		return err
 	}
 	count := 0
-	err := r.walk(layout.Markers(h.key, h.doc), func(p layout.Place, page []element, _ bool) error {
-		path := strings.Split(p.Key[len(h.key)+1:], ":")
-		for i, segment := range path {
-			path[i], _ = layout.Unescape(segment)
-		}
+	err := r.walk(layout.Markers(h.Key, h.Root), func(p layout.Place, page []element, _ bool) error {
 		count++
-		return writeRecord(w, record{Record: dataRecord, Path: path, Kind: p.Kind.String(), Values: storedValues(p.Kind, page)})
+		return writeRecord(w, record{Record: dataRecord, Path: layout.Path(h.Key, p.Key), Kind: p.Kind.String(), Values: storedValues(p.Kind, page)})
 	})
 	if err != nil {
 		return err

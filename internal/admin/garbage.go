@@ -9,23 +9,25 @@ import (
 	"time"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/session"
 )
 
 // garbage looks at every key of the collection that is not a root.
 func (k *checker) garbage() error {
 	indexes, mixed := map[string]bool{}, false
 	probes := batch[*probe]{process: k.trace}
-	err := k.scan(k.ctx, func(key string) error {
+	err := k.scan(k.session.Context, func(key string) error {
 		id, rest, owned := k.keys.Owner(key)
 		escaped, isIndex := strings.CutPrefix(key, k.keys.Index(""))
-		index, named := layout.Unescape(escaped)
+		name, named := layout.Unescape(escaped)
 		root := key[:len(key)-len(rest)]
 		switch {
 		case isIndex && named:
-			indexes[index] = true
+			indexes[name] = true
 		case key == k.keys.Registry():
-			_, err := k.registered(k.ctx)
+			_, err := k.registered(k.session)
 			return k.reportDamage(err)
 		case owned && (rest == "" || key == layout.MetaKey(root) || strings.HasPrefix(key, layout.Lease(root, "")) || k.unsound[id]):
 		case owned && isPath(rest):
@@ -52,7 +54,7 @@ func (k *checker) garbage() error {
 		if _, registered := k.states[name]; !registered && !strings.HasPrefix(name, ",") {
 			k.warnUnbuilt(name)
 		}
-		if err := k.reportDamage(k.index(name)); err != nil {
+		if err := k.reportDamage(k.deadEntries(name)); err != nil {
 			return err
 		}
 	}
@@ -83,19 +85,21 @@ func (k *checker) foreign(key string) error {
 
 // collect reports a key as an orphan, and repairs that, if the guards hold.
 func (k *checker) collect(key string, guards []backend.Op, detail string) error {
-	replies, err := k.read(k.ctx, append([]backend.Op{op(backend.Type, key), op(backend.Deadline, key)}, guards...)...)
-	if isTypeError(err) {
+	var keyType, deadline session.Reply
+	var guardsHold bool
+	queries := []session.Query{keyType.To(layout.Op(backend.Type, key)), deadline.To(layout.Op(backend.Deadline, key))}
+	if err := k.session.Ask(append(queries, session.Guards(&guardsHold, guards...)...)...); fault.IsWrongType(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	// A key may outlive its root by the drift.
-	expiring := replies[1][0].Present && time.Until(time.UnixMilli(numberIn(replies[1]))) < drift
-	if typeIn(replies[0]) == backend.TypeNone || expiring || !allHold(replies[2:]) {
+	expiring := deadline.Present() && time.Until(time.UnixMilli(deadline.Int())) < drift
+	if !keyType.Exists() || expiring || !guardsHold {
 		return nil
 	}
 	if k.repair {
-		if removed, err := k.write(k.ctx, guards, op(backend.Unlink, key)); !removed {
+		if removed, err := k.write(k.session, key, guards, layout.Op(backend.Unlink, key)); !removed {
 			return err
 		}
 	}
@@ -107,19 +111,16 @@ const rootGone = "its object is gone"
 // metas looks at each meta hash that has no root.
 func (k *checker) metas() error {
 	roots := batch[string]{process: func(roots []string) error {
-		plans := make([][]backend.Op, len(roots))
-		for i, root := range roots {
-			plans[i] = []backend.Op{op(backend.Type, root)}
-		}
-		results, err := k.readEach(k.ctx, plans)
-		for i := 0; err == nil && i < len(results); i++ {
-			if typeIn(results[i].Replies[0]) == backend.TypeNone {
+		types := make([]session.Reply, len(roots))
+		_, err := k.session.AskEach(len(roots), func(i int) []session.Query { return []session.Query{types[i].To(layout.Op(backend.Type, roots[i]))} })
+		for i := 0; err == nil && i < len(roots); i++ {
+			if !types[i].Exists() {
 				err = k.rootless(roots[i])
 			}
 		}
 		return err
 	}}
-	err := k.scan(k.ctx, func(key string) error {
+	err := k.scan(k.session.Context, func(key string) error {
 		if id, _, ok := k.keys.Owner(key); ok && key == layout.MetaKey(k.keys.Root(id)) {
 			return roots.add(k.keys.Root(id))
 		}
@@ -131,54 +132,50 @@ func (k *checker) metas() error {
 	return roots.flush()
 }
 
+// rootless deals with a meta hash that has no root: an orphan, or the tombstone of a delete that has stopped.
 func (k *checker) rootless(root string) error {
-	meta := layout.MetaKey(root)
-	o, err := k.occupant(k.ctx, root)
-	if err != nil || o.exists || o.metaType == backend.TypeNone {
+	h, err := readOccupant(k.session, root)
+	if err != nil || h.Exists() || h.MetaType == backend.TypeNone {
 		return err
 	}
-	tombstone := o.meta.Deleted
-	if tombstone == "" {
-		return k.collect(meta, o.abandoned(root), rootGone)
+	tombstone, ok := h.Tombstone()
+	if !ok {
+		return k.collect(layout.MetaKey(root), abandoned(h), rootGone)
 	}
 	// A lease that is gone never returns, and neither does its tombstone.
-	replies, err := k.read(k.ctx, op(backend.Type, tombstoneLease(root, tombstone)), layout.MetaIs(root, layout.Deleted, tombstone))
-	if err != nil || typeIn(replies[0]) != backend.TypeNone || replies[1][0].Text != "1" {
+	var lease, stands session.Reply
+	err = k.session.Ask(lease.To(layout.Op(backend.Type, tombstone.Lease())), stands.To(h.Meta.Unchanged(root, layout.Deleted)))
+	if err != nil || lease.Exists() || !stands.Holds() {
 		return err
 	}
 	if k.repair {
-		if err := k.store.Begin(k.ctx).Purge(root, tombstone); err != nil {
+		if err := k.store.Objects.Purge(k.session, tombstone); err != nil {
 			return err
 		}
 	}
 	return k.report(&Finding{Problem: UnfinishedDelete, Key: root, Detail: "a delete or an import of the object has not finished", Repaired: k.repair})
 }
 
-// index looks for the dead entries of an index.
-func (k *checker) index(name string) error {
+// deadEntries looks for the entries of an index that no object holds.
+func (k *checker) deadEntries(name string) error {
 	key, dead := k.keys.Index(name), 0
 	for from := "-"; ; {
-		replies, err := k.read(k.ctx, op(backend.ZRangeByLex, key, from, "+", "0", strconv.Itoa(pageLength)))
+		page, err := k.session.One(layout.Op(backend.ZRangeByLex, key, from, "+", "0", strconv.Itoa(pageLength)))
 		if err != nil {
 			return err
-		}
-		page := replies[0]
-		if len(page) == 0 {
+		} else if !page.Present() {
 			break
 		}
-		var members []string
-		for _, member := range page {
-			if _, id, _ := layout.ParseMember(name, member.Text); !k.unsound[id] {
-				members = append(members, member.Text)
-			}
-		}
-		if members, err = k.store.Begin(k.ctx).DeadEntries(name, members); err == nil && k.repair && len(members) > 0 {
-			_, err = k.write(k.ctx, nil, op(backend.ZRem, key, members...))
-		}
+		from = "(" + page.Values[len(page.Values)-1].Text
+		members := slices.DeleteFunc(page.Values, func(member backend.Value) bool {
+			_, id, _ := layout.ParseMember(name, member.Text)
+			return k.unsound[id]
+		})
+		more, err := k.store.Indexes.Dead(k.session, name, members, k.repair)
 		if err != nil {
 			return err
 		}
-		dead, from = dead+len(members), "("+page[len(page)-1].Text
+		dead += more
 	}
 	if dead == 0 {
 		return nil

@@ -11,14 +11,16 @@ import (
 	"github.com/automap/automap/internal/admin/spool"
 	"github.com/automap/automap/internal/codec"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
 )
 
 // Get writes an object as one line of JSON, with each marker replaced by its field. It writes nothing of an object
 // that is missing, damaged, or changed during each attempt.
 func (c *Collection) Get(ctx context.Context, id string, w io.Writer) error {
-	return c.snapshot(ctx, id, w, new(spool.Buffer), func(h head, w io.Writer) error {
-		a := assembler{c.strictReader(ctx), bufio.NewWriter(w)}
-		if err := a.documents([]string{h.key}, []string{h.doc}, ""); err != nil {
+	s := c.begin(ctx)
+	return c.snapshot(s, id, w, new(spool.Buffer), func(h *object.Head, w io.Writer) error {
+		a := assembler{strictReader(s), bufio.NewWriter(w)}
+		if err := a.documents([]string{h.Key}, []string{h.Root}, ""); err != nil {
 			return err
 		}
 		_ = a.out.WriteByte('\n')
@@ -61,7 +63,7 @@ func (a assembler) documents(keys, docs []string, separator string) error {
 	return nil
 }
 
-func (a assembler) field(f field) error {
+func (a assembler) field(f *object.Cursor) error {
 	separator, end, empty := "[", "]", "[]"
 	switch {
 	case f.Kind.Keyed():

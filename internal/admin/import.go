@@ -8,6 +8,8 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/store"
 )
 
@@ -26,7 +28,7 @@ type Imported struct {
 
 type importer struct {
 	*Collection
-	ctx       context.Context
+	session   *session.Session
 	overwrite bool
 	refused   func(error)
 	// indexes are those of the export.
@@ -57,7 +59,7 @@ func (db Database) Import(ctx context.Context, input io.Reader, overwrite bool, 
 		return Imported{}, err
 	}
 	db.warnOfMissingFlag(spelling{prefix: header.Prefix, hashTags: header.HashTags})
-	im := &importer{Collection: c, ctx: ctx, overwrite: overwrite, refused: refused, indexes: header.Indexes}
+	im := &importer{Collection: c, session: c.begin(ctx), overwrite: overwrite, refused: refused, indexes: header.Indexes}
 	err = im.objects(rr, source)
 	if im.writing {
 		// A Reindex may have run meanwhile, and missed the later objects.
@@ -89,11 +91,12 @@ func (im *importer) objects(rr *recordReader, source layout.Collection) error {
 			}
 			break
 		}
-		var p parcel
-		if err = readParcel(rr, r, source, im.keys, &p); err == nil {
-			err = fault.At(p.key, "", im.object(&p))
+		var p stagedObject
+		if err = readObject(rr, r, source, im.keys, &p); err == nil {
+			err = fault.At(p.key, "", im.importObject(&p))
 		}
-		if p.buffer.Reset(); err != nil {
+		p.buffer.Reset()
+		if err != nil {
 			return err
 		}
 	}
@@ -106,32 +109,21 @@ func (im *importer) objects(rr *recordReader, source layout.Collection) error {
 
 // unbuild marks every index as incomplete, so that a query fails and does not give a part of its answer.
 func (im *importer) unbuild() error {
-	if err := im.markUnbuilt(im.indexes); err != nil {
+	if err := im.store.Indexes.MarkUnbuilt(im.session, im.indexes); err != nil {
 		return err
 	}
-	names, err := im.registered(im.ctx)
+	names, err := im.registered(im.session)
 	if err != nil {
 		return err
 	}
 	im.result.Unbuilt = names
-	return im.markUnbuilt(names)
-}
-
-func (im *importer) markUnbuilt(names []string) error {
-	if len(names) == 0 {
-		return nil
-	}
-	write := op(backend.HSet, im.keys.Registry())
-	for _, name := range names {
-		write.Args = append(write.Args, name, layout.Unbuilt)
-	}
-	_, err := im.write(im.ctx, nil, write)
-	return err
+	return im.store.Indexes.MarkUnbuilt(im.session, names)
 }
 
 var errTaken = fault.New(fault.ErrExists, "another object has this id: --overwrite replaces it")
 
-func (im *importer) object(p *parcel) error {
+// importObject writes one object, or counts why it does not.
+func (im *importer) importObject(p *stagedObject) error {
 	fingerprint := p.fingerprint()
 	for range attempts {
 		switch expired, err := im.expired(p); {
@@ -141,22 +133,22 @@ func (im *importer) object(p *parcel) error {
 			im.result.Expired++
 			return nil
 		}
-		o, err := im.occupant(im.ctx, p.key)
+		h, err := readOccupant(im.session, p.key)
 		switch {
 		case err != nil:
 			return err
-		case o.exists && !im.overwrite && o.meta.Remembers(fingerprint):
+		case h.Exists() && !im.overwrite && h.Meta.Remembers(fingerprint):
 			im.result.Present++
 			return nil
-		case o.exists && !im.overwrite:
+		case h.Exists() && !im.overwrite:
 			im.result.Refused++
 			im.refused(fault.At(p.key, "", errTaken))
 			return nil
 		}
-		if err := im.vacate(p, o); err != nil {
+		if err := im.vacate(p.id, h); err != nil {
 			return err
 		}
-		if err := im.deliver(im.ctx, p, fingerprint); !errors.Is(err, errDisplaced) {
+		if err := im.deliver(im.session, p, fingerprint); !errors.Is(err, errDisplaced) {
 			if err == nil {
 				im.result.Written++
 			}
@@ -168,13 +160,13 @@ func (im *importer) object(p *parcel) error {
 	return errDisplaced
 }
 
-// expired reports whether a parcel is past its deadline on the server's clock.
-func (im *importer) expired(p *parcel) (bool, error) {
+// expired reports whether an object is past its deadline on the server's clock.
+func (im *importer) expired(p *stagedObject) (bool, error) {
 	if p.deadline == 0 {
 		return false, nil
 	}
 	if !im.clock.isSet() {
-		clock, err := im.readClock(im.ctx, p.key)
+		clock, err := readClock(im.session, p.key)
 		if err != nil {
 			return false, err
 		}
@@ -183,21 +175,21 @@ func (im *importer) expired(p *parcel) (bool, error) {
 	return im.clock.passed(p.deadline), nil
 }
 
-// vacate clears the way for a parcel.
-func (im *importer) vacate(p *parcel, o occupant) (err error) {
+// vacate clears the way for an object, of the one that is there or of what that has left behind.
+func (im *importer) vacate(id string, h *object.Head) (err error) {
 	if !im.writing {
 		if err := im.unbuild(); err != nil {
 			return err
 		}
 		im.writing = true
 	}
-	switch {
-	case o.exists:
-		_, err = im.store.Begin(im.ctx).Delete(p.id, store.Options{})
-	case o.meta.Deleted != "":
-		err = im.store.Begin(im.ctx).Purge(p.key, o.meta.Deleted)
-	case o.metaType != backend.TypeNone:
-		_, err = im.write(im.ctx, o.abandoned(p.key), op(backend.Unlink, layout.MetaKey(p.key)))
+	switch tombstone, unfinished := h.Tombstone(); {
+	case h.Exists():
+		_, err = im.store.Delete(im.session, id, store.Options{})
+	case unfinished:
+		err = im.store.Objects.Purge(im.session, tombstone)
+	case h.MetaType != backend.TypeNone:
+		_, err = im.write(im.session, h.Key, abandoned(h), layout.Op(backend.Unlink, layout.MetaKey(h.Key)))
 	}
 	return err
 }

@@ -11,7 +11,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 )
@@ -82,7 +81,7 @@ type sightings struct {
 func (c *Collection) search(ctx context.Context) (sightings, error) {
 	found := sightings{sure: spellings{}, possible: spellings{}}
 	own := c.db.spelling()
-	for key, err := range c.db.Backend.Scan(ctx, backend.ScanRequest{}) {
+	for key, err := range c.begin(ctx).Scan("") {
 		if err != nil {
 			return found, err
 		}

@@ -2,52 +2,60 @@ package admin
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/admin/spool"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
+	"github.com/automap/automap/internal/txn"
 )
 
-// head is the part of an object that one atomic read gives.
-type head struct {
-	id, key, doc   string
-	rev            string
-	next, deadline int64
-	// entries are the index entries that the meta hash records, by index and then by value.
-	entries []layout.Entry
+// unchanged reports whether no write has come between two readings of an object. Another program moves no rev.
+func unchanged(before, after *object.Head) bool {
+	return before.Meta.Rev == after.Meta.Rev && before.Root == after.Root
 }
 
-// sameAs reports whether no write has changed the object between two readings. Another program moves no rev.
-func (h head) sameAs(other head) bool { return h.rev == other.rev && h.doc == other.doc }
-
-func (c *Collection) readHead(ctx context.Context, id string) (head, error) {
-	if err := layout.CheckID(id); err != nil {
-		return head{}, err
+// readHead reads the head of an object that must be there and sound. Its entries are sorted.
+func (c *Collection) readHead(s *session.Session, id string) (*object.Head, error) {
+	key, err := c.store.Objects.Key(id)
+	if err != nil {
+		return nil, err
 	}
-	key := c.keys.Root(id)
-	replies, err := c.read(ctx, op(backend.Get, key), op(backend.Deadline, key), op(backend.HGetAll, layout.MetaKey(key)))
-	if f := asFinding(err); f != nil {
-		return head{}, f
-	} else if err != nil {
-		return head{}, err
+	h := &object.Head{ID: id, Key: key}
+	err = s.Ask(h.AskRoot(), h.AskDeadline(), h.AskMeta())
+	switch f := asFinding(err); {
+	case f != nil:
+		return nil, f
+	case err != nil:
+		return nil, err
+	case !h.Exists():
+		return nil, fault.At(key, "", fault.ErrNotFound)
 	}
-	if !replies[0][0].Present {
-		return head{}, fault.At(key, "", fault.ErrNotFound)
-	}
-	meta := layout.ParseMeta(replies[2])
-	slices.SortFunc(meta.Entries, func(a, b layout.Entry) int {
+	slices.SortFunc(h.Meta.Entries, func(a, b layout.Entry) int {
 		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.Value, b.Value))
 	})
-	h := head{id: id, key: key, doc: replies[0][0].Text, rev: meta.Rev, next: meta.NextOrder(), deadline: numberIn(replies[1]), entries: meta.Entries}
-	return h, checkStoredRoot(key, h.doc)
+	return h, checkStoredRoot(key, h.Root)
+}
+
+// readOccupant reads what is at a root key and in its meta hash, of whatever type.
+func readOccupant(s *session.Session, root string) (*object.Head, error) {
+	h := &object.Head{Key: root}
+	return h, object.AskDamaged(s.Read, h.AskRootType(), h.AskMetaType(), h.AskMeta())
+}
+
+// abandoned returns the guards that there is still neither a root nor a tombstone.
+func abandoned(h *object.Head) []backend.Op {
+	guards := []backend.Op{layout.HasType(h.Key, backend.TypeNone), layout.HasType(layout.MetaKey(h.Key), h.MetaType)}
+	if h.MetaType == backend.TypeHash {
+		guards = append(guards, layout.MetaIs(h.Key, layout.Deleted, ""))
+	}
+	return guards
 }
 
 // attempts is how often an object is read before the reading gives up.
@@ -57,11 +65,11 @@ var errChanged = fault.New(fault.ErrConflict, "the object changed each time that
 
 // snapshot has render read an object and write it out, until the object is the same before and after. Only that
 // rendering reaches w. Until then it waits in the buffer.
-func (c *Collection) snapshot(ctx context.Context, id string, w io.Writer, buffer *spool.Buffer, render func(head, io.Writer) error) error {
+func (c *Collection) snapshot(s *session.Session, id string, w io.Writer, buffer *spool.Buffer, render func(*object.Head, io.Writer) error) error {
 	defer buffer.Reset()
 	attempt := func() error {
 		buffer.Reset()
-		before, err := c.readHead(ctx, id)
+		before, err := c.readHead(s, id)
 		if err != nil {
 			return err
 		}
@@ -69,16 +77,16 @@ func (c *Collection) snapshot(ctx context.Context, id string, w io.Writer, buffe
 		if rendered != nil && !errors.Is(rendered, fault.ErrCorrupt) {
 			return rendered
 		}
-		after, err := c.readHead(ctx, id)
+		after, err := c.readHead(s, id)
 		if err != nil {
 			return err
 		}
-		if !after.sameAs(before) {
+		if !unchanged(before, after) {
 			return errChanged
 		}
 		return rendered
 	}
-	pace := &backoff.ExponentialBackOff{InitialInterval: time.Millisecond, MaxInterval: 100 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.9}
+	pace := s.Pacer(time.Millisecond, 100*time.Millisecond)
 	for n := 1; ; n++ {
 		switch err := attempt(); {
 		case err == nil:
@@ -89,6 +97,8 @@ func (c *Collection) snapshot(ctx context.Context, id string, w io.Writer, buffe
 		case n == attempts:
 			return fault.At(c.keys.Root(id), "", err)
 		}
-		time.Sleep(pace.NextBackOff())
+		if err := pace.Pause(txn.ErrRedraft); err != nil {
+			return err
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/session"
 )
 
 // probe follows the markers from a root towards one key.
@@ -22,7 +23,7 @@ func newProbe(key, root string) *probe { return &probe{ownedKey: ownedKey{key, r
 
 // source is a document, as a probe needs it. Many probes share one.
 type source struct {
-	stored backend.Value
+	stored session.Reply
 	doc    string
 	places []layout.Place
 	sound  bool
@@ -54,36 +55,38 @@ func (k *checker) trace(probes []*probe) error {
 func (k *checker) sources(probes []*probe) (map[string]*source, error) {
 	sources := map[string]*source{}
 	var readers []*probe
-	var plans [][]backend.Op
 	for _, p := range probes {
-		if sources[p.at] != nil {
-			continue
+		if sources[p.at] == nil {
+			sources[p.at] = &source{}
+			readers = append(readers, p)
 		}
-		read := op(backend.Get, p.root)
-		if p.hash.Key != "" {
-			read = op(backend.HMGet, p.hash.Key, p.id)
-		}
-		sources[p.at], readers, plans = &source{}, append(readers, p), append(plans, []backend.Op{read})
 	}
-	results, err := k.readEach(k.ctx, plans)
-	for i, result := range results {
-		if result.Err != nil {
-			continue
-		}
+	// A document in a key of the wrong type gets no reply, and so stays unsound.
+	_, err := k.session.AskEach(len(readers), func(i int) []session.Query {
 		p := readers[i]
-		s := sources[p.at]
-		switch s.stored = result.Replies[0][0]; {
-		case !s.stored.Present:
-			s.sound = true
-		case p.hash.Key == "":
-			s.doc, s.sound = s.stored.Text, checkStoredRoot(p.root, s.stored.Text) == nil
-		default:
-			item, err := parseStoredElement(p.hash, layout.Element{Name: p.id, Value: s.stored.Text})
-			s.doc, s.sound = item.Value, err == nil
+		read := layout.Op(backend.Get, p.root)
+		if p.hash.Key != "" {
+			read = layout.Op(backend.HMGet, p.hash.Key, p.id)
 		}
-		s.places = layout.Markers(p.at, s.doc)
-	}
+		return []session.Query{{Op: read, Take: func(stored session.Reply) { sources[p.at] = p.parse(stored) }}}
+	})
 	return sources, err
+}
+
+// parse checks the probe's next document.
+func (p *probe) parse(stored session.Reply) *source {
+	s := &source{stored: stored}
+	switch {
+	case !stored.Present():
+		s.sound = true
+	case p.hash.Key == "":
+		s.doc, s.sound = stored.Text(), checkStoredRoot(p.root, stored.Text()) == nil
+	default:
+		item, err := parseStoredElement(p.hash, layout.Element{Name: p.id, Value: stored.Text()})
+		s.doc, s.sound = item.Value, err == nil
+	}
+	s.places = layout.Markers(p.at, s.doc)
+	return s
 }
 
 // advance takes a probe past one document, and reports whether it needs another.
@@ -91,20 +94,20 @@ func (k *checker) advance(p *probe, s *source) (bool, error) {
 	switch {
 	case !s.sound:
 		return false, nil
-	case !s.stored.Present && p.hash.Key == "":
-		o, err := k.occupant(k.ctx, p.root)
-		if err != nil || o.exists || o.meta.Deleted != "" {
+	case !s.stored.Present() && p.hash.Key == "":
+		h, err := readOccupant(k.session, p.root)
+		if err != nil || h.Exists() || h.Meta.Deleted != "" {
 			return false, err
 		}
-		p.guards = o.abandoned(p.root)
+		p.guards = abandoned(h)
 		return false, k.unreachable(p, rootGone)
-	case !s.stored.Present:
-		p.guards = append(p.guards, op(backend.HAbsent, p.hash.Key, p.id))
+	case !s.stored.Present():
+		p.guards = append(p.guards, layout.Op(backend.HAbsent, p.hash.Key, p.id))
 		return false, k.unreachable(p, "its item is gone")
 	case p.hash.Key == "":
-		p.guards = append(p.guards, op(backend.Equals, p.root, s.stored.Text))
+		p.guards = append(p.guards, layout.Op(backend.Equals, p.root, s.stored.Text()))
 	default:
-		p.guards = append(p.guards, op(backend.HEquals, p.hash.Key, p.id, s.stored.Text))
+		p.guards = append(p.guards, layout.Op(backend.HEquals, p.hash.Key, p.id, s.stored.Text()))
 	}
 	i := slices.IndexFunc(s.places, func(place layout.Place) bool { return place.Key == p.key || isBeneath(p.key, place.Key) })
 	if i < 0 && marksElsewhere(p.at, s.doc, p.key) {
@@ -140,27 +143,25 @@ func (k *checker) unreachable(p *probe, detail string) error {
 // The collection "app" sees that in the objects of "building" with the prefix "app:", and "building" in an object
 // that the JavaScript library stored under the id "a:b".
 func (k *checker) isForeign(o ownedKey) (bool, error) {
-	plans := [][]backend.Op{{op(backend.Type, layout.MetaKey(o.root))}}
-	for key := o.key; key != o.root; key = key[:strings.LastIndexByte(key, ':')] {
-		plans = append(plans, []backend.Op{op(backend.Type, layout.MetaKey(key))}, []backend.Op{op(backend.Get, key)})
+	// Each key from this one up to the root might be the root of another object.
+	type candidate struct {
+		key            string
+		metaType, text session.Reply
 	}
-	results, err := k.readEach(k.ctx, plans)
-	if err != nil {
+	var candidates []*candidate
+	var ownMetaType session.Reply
+	queries := []session.Query{ownMetaType.To(layout.Op(backend.Type, layout.MetaKey(o.root)))}
+	for key := o.key; key != o.root; key = key[:strings.LastIndexByte(key, ':')] {
+		c := &candidate{key: key}
+		candidates = append(candidates, c)
+		queries = append(queries, c.metaType.To(layout.Op(backend.Type, layout.MetaKey(key))), c.text.To(layout.Op(backend.Get, key)))
+	}
+	if _, err := k.session.AskEach(len(queries), func(i int) []session.Query { return queries[i : i+1] }); err != nil {
 		return false, err
 	}
-	hasMeta := func(r backend.ReadResult) bool { return typeIn(r.Replies[0]) != backend.TypeNone }
-	for i := 1; i < len(results); i += 2 {
-		if hasMeta(results[i]) {
-			return true, nil
-		}
-		if results[i+1].Err != nil {
-			continue
-		}
+	return slices.ContainsFunc(candidates, func(c *candidate) bool {
 		// A Value can hold a JSON object too, but has no markers, nothing beneath it, and an owner with a meta hash.
-		key, doc := plans[i+1][0].Key, results[i+1].Replies[0][0].Text
-		if checkRoot(key, doc) == nil && (key != o.key || !hasMeta(results[0]) || strings.Contains(doc, layout.MarkerSign)) {
-			return true, nil
-		}
-	}
-	return false, nil
+		mayBeValue := c.key == o.key && ownMetaType.Exists() && !strings.Contains(c.text.Text(), layout.MarkerSign)
+		return c.metaType.Exists() || checkRoot(c.key, c.text.Text()) == nil && !mayBeValue
+	}), nil
 }

@@ -1,30 +1,18 @@
 package admin
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/session"
 )
 
-// registry returns the state of each index by its name: layout.Unbuilt, or else its signature.
-func (c *Collection) registry(ctx context.Context) (map[string]string, error) {
-	replies, err := c.read(ctx, op(backend.HGetAll, c.keys.Registry()))
-	if err != nil {
-		return nil, err
-	}
-	states := map[string]string{}
-	for pair := range slices.Chunk(replies[0], 2) {
-		states[pair[0].Text] = pair[1].Text
-	}
-	return states, nil
-}
-
 // registered returns the names in the registry of indexes.
-func (c *Collection) registered(ctx context.Context) ([]string, error) {
-	states, err := c.registry(ctx)
+func (c *Collection) registered(s *session.Session) ([]string, error) {
+	states, err := c.store.Indexes.Registry(s)
 	return slices.Sorted(maps.Keys(states)), err
 }
 
@@ -44,6 +32,6 @@ func parseSignature(name, signature string) (builtIndex, bool) {
 }
 
 // stillBuilt reports whether the registry still has the index's signature. An import or a Reindex changes that.
-func (c *Collection) stillBuilt(ctx context.Context, ix builtIndex) (bool, error) {
-	return c.holds(ctx, op(backend.HEquals, c.keys.Registry(), ix.name, ix.signature))
+func (c *Collection) stillBuilt(s *session.Session, ix builtIndex) (bool, error) {
+	return holds(s, layout.Op(backend.HEquals, c.keys.Registry(), ix.name, ix.signature))
 }

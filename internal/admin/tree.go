@@ -6,6 +6,7 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/session"
 )
 
 // Node is a key in the tree of an object.
@@ -27,7 +28,7 @@ func (c *Collection) Tree(ctx context.Context, id string, visit func(Node) error
 	if err := layout.CheckID(id); err != nil {
 		return err
 	}
-	r, key := &reader{Collection: c, ctx: ctx, onDamage: func(*Finding) error { return nil }}, c.keys.Root(id)
+	r, key := &reader{session: c.begin(ctx), onDamage: func(*Finding) error { return nil }}, c.keys.Root(id)
 	root, doc, err := r.describe(key)
 	if err != nil {
 		return err
@@ -48,7 +49,8 @@ func (c *Collection) Tree(ctx context.Context, id string, visit func(Node) error
 
 func (r *reader) branch(p layout.Place, depth int, last bool, visit func(Node) error) error {
 	node, _, err := r.describe(p.Key)
-	if node.Depth, node.Last = depth, last; err == nil {
+	node.Depth, node.Last = depth, last
+	if err == nil {
 		err = visit(node)
 	}
 	if err != nil || !p.Kind.HasItems() || node.Type != backend.TypeHash {
@@ -76,22 +78,18 @@ func (r *reader) branch(p layout.Place, depth int, last bool, visit func(Node) e
 
 // describe returns a key's node, and its content if that is a string.
 func (r *reader) describe(key string) (Node, string, error) {
-	replies, err := r.read(r.ctx, op(backend.Type, key), op(backend.Deadline, key))
-	if err != nil {
-		return Node{}, "", err
-	}
-	node := Node{Key: key, Type: typeIn(replies[0]), Deadline: numberIn(replies[1])}
+	var keyType, deadline session.Reply
+	err := r.session.Ask(keyType.To(layout.Op(backend.Type, key)), deadline.To(layout.Op(backend.Deadline, key)))
+	node := Node{Key: key, Type: keyType.KeyType(), Deadline: deadline.Int()}
 	kind := layout.KindIn(node.Type)
-	if kind == 0 {
-		return node, "", nil
+	if err != nil || kind == 0 {
+		return node, "", err
 	}
-	if replies, err = r.read(r.ctx, kind.Length(key)); err != nil {
-		return node, "", r.tolerate(err)
+	length, err := r.session.One(kind.Length(key))
+	if kind.Single() {
+		node.Length = int64(len(length.Text()))
+		return node, length.Text(), r.tolerate(err)
 	}
-	if node.Type != backend.TypeString {
-		node.Length = numberIn(replies[0])
-		return node, "", nil
-	}
-	node.Length = int64(len(replies[0][0].Text))
-	return node, replies[0][0].Text, nil
+	node.Length = length.Int()
+	return node, "", r.tolerate(err)
 }

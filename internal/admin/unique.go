@@ -8,6 +8,7 @@ import (
 
 	"github.com/automap/automap/internal/admin/spool"
 	"github.com/automap/automap/internal/codec"
+	"github.com/automap/automap/internal/object"
 )
 
 // A value that is held twice is found in the roots, not in the index: one of its holders usually lacks the entry, and
@@ -15,7 +16,7 @@ import (
 
 // uniqueValues returns, in a canonical spelling, the values in an index that no other object may have. The texts are
 // those of the object's root.
-func (k *checker) uniqueValues(h head, ix builtIndex, texts []string) []string {
+func (k *checker) uniqueValues(h *object.Head, ix builtIndex, texts []string) []string {
 	if !ix.unique {
 		return nil
 	}
@@ -38,8 +39,8 @@ func (k *checker) uniqueValues(h head, ix builtIndex, texts []string) []string {
 
 // recordedValues is uniqueValues for a type with a spelling of its own, where only the entries tell the values.
 // With more entries than the root has values, some are of another signature, and none can be trusted.
-func recordedValues(h head, ix builtIndex, count int) []string {
-	entries := h.entriesIn(ix.name)
+func recordedValues(h *object.Head, ix builtIndex, count int) []string {
+	entries := entriesIn(h, ix.name)
 	if len(entries) > count {
 		return nil
 	}
@@ -91,41 +92,41 @@ func (k *checker) duplicates() error {
 }
 
 // stillHolds reads a holder again, and reports whether it still has the value.
-func (k *checker) stillHolds(o holder) (head, bool, error) {
+func (k *checker) stillHolds(o holder) (*object.Head, bool, error) {
 	h, exists, err := k.reread(o.id)
 	if !exists {
-		return head{}, false, err
+		return nil, false, err
 	}
 	ix := k.built[o.index]
-	members, _ := codec.Members(h.doc)
+	members, _ := codec.Members(h.Root)
 	return h, slices.Contains(k.uniqueValues(h, ix, indexedTexts(members, ix.name)), o.value), nil
 }
 
 // confirmDuplicate reports a second holder if the first, which has just been read, keeps the value until after the
 // second has been read. Otherwise the value may only have passed from one to the other.
-func (k *checker) confirmDuplicate(first head, second holder) error {
+func (k *checker) confirmDuplicate(first *object.Head, second holder) error {
 	ix := k.built[second.index]
 	h, holds, err := k.stillHolds(second)
 	if !holds {
 		return err
 	}
-	built, err := k.stillBuilt(k.ctx, ix)
+	built, err := k.stillBuilt(k.session, ix)
 	if !built {
 		return err
 	}
-	after, exists, err := k.reread(first.id)
+	after, exists, err := k.reread(first.ID)
 	if !exists {
 		return err
 	}
 	// An entry keeps its token through writes to other fields, and gets a new one if its value leaves and returns.
-	entries := first.entriesIn(ix.name)
-	sameEntries := len(entries) > 0 && slices.Equal(entries, after.entriesIn(ix.name))
-	if !after.sameAs(first) && !sameEntries {
+	entries := entriesIn(first, ix.name)
+	sameEntries := len(entries) > 0 && slices.Equal(entries, entriesIn(after, ix.name))
+	if !unchanged(first, after) && !sameEntries {
 		return nil
 	}
-	detail := fmt.Sprintf("%q has the same value of the unique field %q: change or delete one of the two, and call Reindex", first.key, ix.name)
+	detail := fmt.Sprintf("%q has the same value of the unique field %q: change or delete one of the two, and call Reindex", first.Key, ix.name)
 	if ix.class.zeroEntry == "" {
 		detail += "; if that is the zero value of its type, say so with --zero"
 	}
-	return k.report(&Finding{Problem: Duplicate, Key: h.key, Detail: detail})
+	return k.report(&Finding{Problem: Duplicate, Key: h.Key, Detail: detail})
 }

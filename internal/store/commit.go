@@ -2,193 +2,132 @@ package store
 
 import (
 	"cmp"
-	"errors"
-	"slices"
-	"sync/atomic"
+	"reflect"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
-	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/session"
+	"github.com/automap/automap/internal/txn"
 )
 
-// transaction is one attempt at a write.
-type transaction struct {
-	token  string
-	parts  []*part
-	guards []guard
-	plan   backend.WritePlan
-	// fenced is the part whose object's fence guards the write, or nil.
-	fenced *part
-	// outcome is set once a repeated call has found out what became of the write.
-	outcome atomic.Pointer[error]
+// Request asks to save or delete one of the caller's objects.
+type Request struct {
+	Store   *Store
+	Value   reflect.Value
+	Delete  bool
+	Options Options
 }
 
-// findings is what the refused attempts of one commit have learned for the next.
-type findings struct {
-	// metas holds, by root key, the meta hash of each object whose fence had moved.
-	metas map[string]layout.Meta
-	// inline holds the keys of the loaded fields whose data turned out to be inline.
-	inline map[string]bool
+// Commit applies all the requests as one write, or none of them. A Save is a Commit of one request.
+func Commit(s *session.Session, requests ...Request) (err error) {
+	for _, r := range requests[1:] {
+		if !field.SameBackend(r.Store.Backend(), s.Backend) {
+			return fault.New(backend.ErrUnsupported, "the repositories of a commit must be made with one and the same backend")
+		}
+	}
+	if requests, err = settleEarlier(s, requests); len(requests) == 0 {
+		return err
+	}
+	var writes []*objectWrite
+	defer func() {
+		for _, w := range writes {
+			w.finish(s, err)
+		}
+	}()
+	drafters := make([]txn.Drafter, len(requests))
+	for i, r := range requests {
+		if r.Delete {
+			drafters[i], err = deleteFetched(r)
+		} else {
+			w := &objectWrite{store: r.Store, value: r.Value}
+			writes = append(writes, w)
+			drafters[i], err = w, w.prepare(s, r.Options)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return txn.Commit(s, drafters...)
 }
 
-func newFindings() *findings { return &findings{map[string]layout.Meta{}, map[string]bool{}} }
+// Plan returns what saving the object would send.
+func (st *Store) Plan(s *session.Session, value reflect.Value, o Options) (backend.WritePlan, error) {
+	if !value.IsValid() {
+		return backend.WritePlan{}, errNilObject
+	}
+	w := &objectWrite{store: st, value: value}
+	defer w.revert()
+	if err := w.prepare(s, o); err != nil {
+		return backend.WritePlan{}, err
+	}
+	return txn.Plan(s, w)
+}
 
-func draft(drafters []drafter, known *findings) (*transaction, error) {
-	t := &transaction{token: newToken()}
-	keys := map[string]bool{}
-	for _, d := range drafters {
-		p, err := d(t.token)
+var errNilObject = fault.New(fault.ErrInvalid, "the object is nil")
+
+// writable checks that the caller's object may be written now, and returns its baseline.
+func (st *Store) writable(value reflect.Value) (*field.Baseline, error) {
+	if !value.IsValid() {
+		return nil, errNilObject
+	}
+	b := st.Objects.Baseline(value)
+	if err := b.Instance.CheckUnlocked(); err != nil {
+		return nil, fault.At(b.Instance.RootKey, "", err)
+	}
+	return b, nil
+}
+
+// settleEarlier deals with objects whose last write ended with ErrOutcomeUnknown, since this call may be a repetition
+// of that one. It returns the requests that are still to be made. If there are none, the error is the call's result.
+func settleEarlier(s *session.Session, requests []Request) (rest []Request, outcome error) {
+	var together []*field.Baseline
+	// repeated says that the earlier writes have done all that this call asks for.
+	repeated := true
+	for _, r := range requests {
+		b, err := r.Store.writable(r.Value)
 		if err != nil {
 			return nil, err
 		}
-		if keys[p.key] {
-			return nil, fault.At(p.key, "", fault.New(fault.ErrInvalid, "the object is in the commit twice"))
+		if b.Pending != nil && together == nil {
+			together = baselinesOf(requests)
 		}
-		keys[p.key], t.token = true, cmp.Or(p.token, t.token)
-		t.parts = append(t.parts, p)
-	}
-	if err := t.requireAsLoaded(known); err != nil {
-		return nil, err
-	}
-	t.requireFence(known)
-	for _, p := range t.parts {
-		t.guards = append(t.guards, p.guards...)
-	}
-	// A part that inherits a deadline would pass it on to those after it, so the others go first.
-	for _, inherits := range []bool{false, true} {
-		for _, p := range t.parts {
-			if p.inherits() == inherits {
-				t.plan.Ops = append(t.plan.Ops, p.ops...)
-			}
+		done, err := txn.SettlePending(s, b, together)
+		if !fault.Applied(err) {
+			return nil, err
 		}
+		if done == nil || (done.Kind == txn.Delete) != r.Delete {
+			rest, repeated = append(rest, r), false
+			continue
+		}
+		outcome = cmp.Or(outcome, err)
+		if r.Delete {
+			continue
+		}
+		if done.Kind == txn.Create {
+			r.Store.enforceLimit(s)
+		}
+		// The condition held when the earlier write was applied.
+		if r.Options.IfRev != nil && *r.Options.IfRev == done.Base.Rev {
+			r.Options.IfRev = &b.Snapshot.Rev
+		}
+		rest = append(rest, r)
+		plan, err := r.Store.Plan(s, r.Value, Options{})
+		repeated = repeated && err == nil && len(plan.Ops) == 0 && r.Options.Expiry.Equal(done.Option)
 	}
-	t.plan.Guards = make([]backend.Op, len(t.guards))
-	for i, g := range t.guards {
-		t.plan.Guards[i] = g.Op
+	if repeated {
+		return nil, outcome
 	}
-	if t.parts[0].info.Sharded && slices.ContainsFunc(t.parts, func(p *part) bool { return p.id != t.parts[0].id }) {
-		return nil, fault.New(backend.ErrUnsupported, "on a cluster, only objects with the same id share a slot and can be committed together")
-	}
-	return t, fault.At(t.parts[0].key, "", checkSize(t.plan))
+	return rest, nil
 }
 
-// errAgain says that an attempt was not applied, and that another one can succeed.
-var errAgain = errors.New("a rival got in the way")
-
-// commit applies the parts as one write. It tries again for as long as only its own preparations fail.
-func (c *Call) commit(drafters ...drafter) error {
-	pace, known := c.contention(), newFindings()
-	for attempt, lost := 0, 0; ; attempt++ {
-		t, err := draft(drafters, known)
-		if err != nil {
-			return err
-		}
-		if err = c.claim(t); err == nil {
-			err = c.conclude(t, t.parts, func() error { return c.send(t) })
-		} else if errors.Is(err, fault.ErrDuplicate) {
-			// The value of a stale copy may be one that the object has given up since.
-			err = cmp.Or(c.checkRevs(t), err)
-		}
-		if _, ok := errors.AsType[lostClaim](err); ok && lost < settleAttempts {
-			lost++
-		} else if !errors.Is(err, errAgain) {
-			return fault.At(t.parts[0].key, "", err)
-		}
-		if attempt == 0 {
-			c.Retries++
-		} else if err := pace.wait(err); err != nil {
-			return err
+// baselinesOf returns the baseline of each request's object. That of a nil object is nil.
+func baselinesOf(requests []Request) []*field.Baseline {
+	baselines := make([]*field.Baseline, len(requests))
+	for i, r := range requests {
+		if r.Value.IsValid() {
+			baselines[i] = r.Store.Objects.Baseline(r.Value)
 		}
 	}
-}
-
-// conclude runs the step that decides a transaction, and then acts on the outcome for the given parts of it.
-func (c *Call) conclude(t *transaction, parts []*part, decide func() error) error {
-	tickets := make([]ticket, len(parts))
-	for i, p := range parts {
-		tickets[i] = p.cache.begin(p.id)
-	}
-	err := decide()
-	for i, p := range parts {
-		if !Applied(err) {
-			p.after = nil
-		}
-		p.cache.end(tickets[i], p.after, true)
-	}
-	for _, p := range parts {
-		var open field.Pending
-		switch {
-		case Applied(err):
-			if p.applied != nil {
-				p.applied()
-			}
-			c.on(p.Store).release(p)
-		case errors.Is(err, fault.ErrOutcomeUnknown):
-			open = pending{t, p}
-		default:
-			c.on(p.Store).withdraw(p, t.token)
-		}
-		if p.pending != nil {
-			p.pending.Pending = open
-		}
-	}
-	return err
-}
-
-// Applied reports whether the write that returned err has been stored.
-func Applied(err error) bool { return err == nil || errors.Is(err, backend.ErrNotReplicated) }
-
-// send makes one attempt, and settles it if the reply is lost.
-func (c *Call) send(t *transaction) error {
-	if len(t.plan.Ops) == 0 {
-		return c.check(t)
-	}
-	result, err := c.write(t.plan)
-	switch {
-	case result.Failed != nil:
-		return t.refusal(result.Failed)
-	case Applied(err) || errors.Is(err, backend.ErrNotApplied):
-		return err
-	}
-	return c.settle(t, err, false)
-}
-
-func (t *transaction) refusal(failed *backend.FailedGuard) error {
-	if err := t.guards[failed.Index].failed(failed.Saw); err != nil {
-		return err
-	}
-	return errAgain
-}
-
-// checkRevs returns the error of an object that is no longer as it was read, or of a new one whose id is taken.
-func (c *Call) checkRevs(t *transaction) error {
-	var revs transaction
-	for _, p := range t.parts {
-		for _, g := range p.identity {
-			revs.guards, revs.plan.Guards = append(revs.guards, g), append(revs.plan.Guards, g.Op)
-		}
-	}
-	return c.check(&revs)
-}
-
-// check evaluates the guards of a transaction that writes nothing. As a read, it can be sent again.
-func (c *Call) check(t *transaction) error {
-	ops, wants := slices.Clone(t.plan.Guards), make([]string, len(t.guards))
-	for i, op := range ops {
-		// A plain read needs no script, and tells what the guard would have seen.
-		switch wants[i] = "1"; {
-		case op.Kind == backend.HasType:
-			ops[i], wants[i] = backend.Op{Kind: backend.Type, Key: op.Key}, op.Args[0]
-		case op.Kind == backend.HEquals && len(op.Args) == 2:
-			ops[i], wants[i] = backend.Op{Kind: backend.HMGet, Key: op.Key, Args: op.Args[:1]}, op.Args[1]
-		}
-	}
-	replies, err := c.read(ops...)
-	for i, reply := range replies {
-		if reply[0].Text != wants[i] || !reply[0].Present {
-			return t.refusal(&backend.FailedGuard{Index: i, Saw: reply})
-		}
-	}
-	return err
+	return baselines
 }

@@ -3,59 +3,24 @@ package store
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/index"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
+	"github.com/automap/automap/internal/txn"
 )
 
-// remains is what is stored under an id, however damaged.
-type remains struct {
-	id, key            string
-	rootType, metaType backend.KeyType
-	root               string
-	meta               layout.Meta
-	// anything says that at least one key was found.
-	anything bool
-	// large says that the last removal drafted for it needs a tombstone.
-	large bool
-}
-
-func (r *remains) exists() bool { return r.rootType != backend.TypeNone }
-
-func (c *Call) inspect(id, key string) (*remains, error) {
-	ops := []backend.Op{{Kind: backend.Get, Key: key}, {Kind: backend.HGetAll, Key: layout.MetaKey(key)}, {Kind: backend.Type, Key: key}}
-	for _, top := range c.topKeys(key) {
-		ops = append(ops, backend.Op{Kind: backend.Type, Key: top})
-	}
-	for {
-		replies, err := c.readAlive(key, ops...)
-		if wrong, ok := errors.AsType[*backend.TypeError](err); ok {
-			if i := slices.IndexFunc(ops, func(op backend.Op) bool { return op.Key == wrong.Key && op.Kind != backend.Type }); i >= 0 {
-				ops[i].Kind = backend.Type
-				continue
-			}
-		}
-		if err != nil {
-			return nil, fault.At(key, "", err)
-		}
-		return &remains{
-			id: id, key: key, root: replies[0][0].Text, meta: layout.ParseMeta(replies[1]),
-			rootType: backend.KeyType(replies[2][0].Text), metaType: backend.KeyType(replies[3][0].Text),
-			anything: slices.ContainsFunc(replies[2:], func(r backend.Reply) bool { return r[0].Text != string(backend.TypeNone) }),
-		}, nil
-	}
-}
-
 // Delete removes every key of an object. It reports whether there was one.
-func (c *Call) Delete(id string, o Options) (bool, error) {
-	return c.remove(id, anyDeleter, func(r *remains) (bool, error) {
-		if r.exists() {
-			return true, o.checkRev(r.key, r.meta.Rev)
+func (st *Store) Delete(s *session.Session, id string, o Options) (bool, error) {
+	return st.deleteIf(s, id, anyDeleter, func(h *object.Head) (bool, error) {
+		if h.Exists() {
+			return true, o.checkRev(h.Key, h.Meta.Rev)
 		}
 		return true, nil
 	})
@@ -63,120 +28,140 @@ func (c *Call) Delete(id string, o Options) (bool, error) {
 
 // DeleteAsGiven is Delete for an id that a caller spelled. If there is an object under that very text, though the
 // id's type spells it otherwise, it is one that cannot be fetched, and this is the only way to remove it.
-func (c *Call) DeleteAsGiven(text string, o Options) (bool, error) {
-	id := c.Respell(text)
+func (st *Store) DeleteAsGiven(s *session.Session, text string, o Options) (bool, error) {
+	id := st.Respell(text)
 	if id != text {
-		switch exists, err := c.Exists(text); {
-		case exists || isDamage(err):
+		switch exists, err := st.Objects.Exists(s, text); {
+		case exists || fault.IsDamage(err):
 			id = text
 		case err != nil:
 			return false, err
 		}
 	}
-	return c.Delete(id, o)
+	return st.Delete(s, id, o)
 }
 
-// deleter says who must have deleted an object for a delete whose reply was lost to count as applied.
-type deleter bool
+// enforceLimit deletes the objects that WithLimit no longer keeps. It follows a write that has been applied, so it
+// reports no error: the next create tries again.
+func (st *Store) enforceLimit(s *session.Session) {
+	_ = st.Indexes.BeyondLimit(s, func(oldest index.Recorded) error {
+		// The id may have been given to a new object since the entry was read.
+		same := func(h *object.Head) (bool, error) { return slices.Contains(h.Meta.Entries, oldest.Entry), nil }
+		_, err := st.deleteIf(s, oldest.ID, anyDeleter, same)
+		return err
+	})
+}
 
+// These say who must have deleted an object for a delete whose reply was lost to count as applied.
 const (
-	anyDeleter deleter = true
-	thisCall   deleter = false
+	anyDeleter = true
+	thisCall   = false
 )
 
-// remove deletes what is stored under an id, if the condition holds for it at that moment.
-func (c *Call) remove(id string, by deleter, condition func(*remains) (bool, error)) (existed bool, err error) {
-	key, err := c.key(id)
+// deleteIf deletes what is stored under an id, however damaged, if the condition holds for it at that moment.
+func (st *Store) deleteIf(s *session.Session, id string, idempotent bool, condition func(*object.Head) (bool, error)) (existed bool, err error) {
+	key, err := st.Objects.Key(id)
 	if err != nil {
 		return false, err
 	}
 	// A client-side cache may still say that an object is there, though this call has seen that it is not.
-	defer func(t ticket) { c.cache.end(t, nil, true) }(c.cache.begin(id))
-	err = c.persist(func() (func() error, error) {
+	defer st.loader.Cache.EndWrite(st.loader.Cache.Begin(id), nil)
+	err = txn.Retry(s, func() (outraced bool, err error) {
 		existed = false
-		r, err := c.inspect(id, key)
+		h, anyKey, err := st.Objects.Inspect(s, id, key)
 		if err != nil {
-			return nil, err
+			return false, err
 		}
-		proceed, err := condition(r)
-		return func() error {
-			switch {
-			case !proceed || !r.anything:
-				return nil
-			case !r.exists() && r.meta.Deleted != "":
-				return c.Purge(key, r.meta.Deleted)
-			}
-			existed = r.exists()
-			var unfinished error
-			err := c.commit(c.removal(r, by, smallObject, func(err error) { unfinished = err }))
-			if r.large && errors.Is(err, backend.ErrNotApplied) {
-				// A server that is out of memory refuses a tombstone, but takes a write that only removes.
-				if err := c.commit(c.removal(r, by, math.MaxInt, nil)); !errors.Is(err, fault.ErrTooLarge) {
-					return err
-				}
-			}
-			return cmp.Or(err, unfinished)
-		}, err
+		if proceed, err := condition(h); !proceed || !anyKey || err != nil {
+			return false, err
+		}
+		if tombstone, ok := h.Tombstone(); ok && !h.Exists() {
+			return false, st.Objects.Purge(s, tombstone)
+		}
+		existed = h.Exists()
+		err = (&objectDelete{store: st, head: h, idempotent: idempotent, limit: smallObject}).commit(s)
+		return txn.Outraced(err), err
 	})
-	return existed && Applied(err), err
+	return existed && fault.Applied(err), err
 }
 
-// deleting drafts the removal of an object at the rev of its snapshot.
-func (c *Call) deleting(b *field.Baseline, o Options) (drafter, error) {
+// smallObject is the most items and keys that an object may have to be deleted in one write.
+const smallObject = 10_000
+
+// objectDelete is the write that makes an object vanish. It is a txn.Drafter. An object with at most limit items and
+// keys goes whole. Of a larger one the root goes, into a tombstone, and the rest is purged afterwards.
+type objectDelete struct {
+	store      *Store
+	head       *object.Head
+	idempotent bool
+	limit      int
+	// baseline is that of the caller's object, if the delete is of one.
+	baseline *field.Baseline
+
+	// large says that the last draft has a tombstone, and purgeErr is the error of purging that.
+	large    bool
+	purgeErr error
+}
+
+// deleteFetched prepares the delete of a fetched object, at the rev of its snapshot. If a purge fails after it, the
+// commit has been applied all the same, and the next Delete or create of the id finishes the job.
+func deleteFetched(r Request) (*objectDelete, error) {
+	b := r.Store.Objects.Baseline(r.Value)
 	base := b.Snapshot
-	if base == nil || base.Key != c.Collection.Root(base.ID) {
+	if base == nil || base.Key != r.Store.Objects.Keys.Root(base.ID) {
 		return nil, fault.New(fault.ErrInvalid, "Deleting needs an object that was fetched or saved through this repository")
 	}
-	r := &remains{
-		id: base.ID, key: base.Key, rootType: backend.TypeString, metaType: backend.TypeHash,
-		root: base.Root.Stored, meta: base.Meta,
-	}
-	// The commit has been applied by then, and the next Delete or create of the id finishes the job.
-	removal := c.removal(r, thisCall, smallObject, func(error) {})
-	return func(token string) (*part, error) {
-		p, err := removal(token)
-		p.pending, p.removed = b, b.Instance.Observations.Seen()
-		return p, err
-	}, o.checkRev(base.Key, base.Rev)
+	h := &object.Head{ID: base.ID, Key: base.Key, RootType: backend.TypeString, MetaType: backend.TypeHash, Root: base.Root.Stored, Meta: base.Meta}
+	return &objectDelete{store: r.Store, head: h, idempotent: thisCall, limit: smallObject, baseline: b}, r.Options.checkRev(base.Key, base.Rev)
 }
 
-// removal drafts the write that makes an object vanish. One with at most limit items and keys goes whole. Of a
-// larger one the root goes, into a tombstone, and the rest is purged afterwards; purged gets the result of that.
-func (c *Call) removal(r *remains, by deleter, limit int, purged func(error)) drafter {
-	return func(token string) (*part, error) {
-		p := &part{Call: c, id: r.id, key: r.key, role: deletes, meta: r.meta, releases: r.meta.Entries, idempotent: by == anyDeleter}
-		meta := layout.MetaKey(r.key)
-		switch intact := r.metaType == backend.TypeHash || r.metaType == backend.TypeNone; {
-		case intact && r.rootType == backend.TypeString:
-			p.requireUnchanged(r.root)
-		case intact:
-			p.require(layout.HasType(r.key, r.rootType), conflict)
-			p.require(p.meta.Unchanged(r.key, layout.Rev), conflict)
-			p.require(p.meta.Unchanged(r.key, layout.Deleted), conflict)
-		default:
-			p.require(layout.HasType(r.key, r.rootType), conflict)
-			p.require(layout.HasType(meta, r.metaType), conflict)
+// commit deletes the object on its own.
+func (d *objectDelete) commit(s *session.Session) error {
+	err := txn.Commit(s, d)
+	if d.large && errors.Is(err, backend.ErrNotApplied) {
+		// A server that is out of memory refuses a tombstone, but takes a write that only removes.
+		d.limit = math.MaxInt
+		if err := txn.Commit(s, d); !errors.Is(err, fault.ErrTooLarge) {
+			return err
 		}
-		keys, small, err := c.survey(r.key, r.root, limit)
-		p.ops = unlinks(append(keys, r.key, meta))
-		if r.large = !small; r.large {
-			tombstone := token + r.root
-			p.ops = slices.Concat([]backend.Op{c.inherit(r.key)}, p.ops,
-				[]backend.Op{{Kind: backend.HSet, Key: meta, Args: []string{layout.Deleted, tombstone}}})
-			p.applied = func() { purged(c.Purge(r.key, tombstone)) }
-		}
-		return p, fault.At(r.key, "", err)
 	}
+	return cmp.Or(err, d.purgeErr)
 }
 
-func unlinks(keys []string) []backend.Op {
-	ops := make([]backend.Op, len(keys))
-	for i, key := range keys {
-		ops[i] = backend.Op{Kind: backend.Unlink, Key: key}
+// Draft implements txn.Drafter.
+func (d *objectDelete) Draft(s *session.Session, token string) (*txn.Change, error) {
+	objects, h := d.store.Objects, d.head
+	c := &txn.Change{
+		Kind: txn.Delete, Objects: objects, ID: h.ID, Key: h.Key, Base: h.Meta, Idempotent: d.idempotent,
+		Cache: d.store.loader.Cache, Baseline: d.baseline,
 	}
-	return ops
+	requireHead(c, h)
+	if d.baseline != nil {
+		c.Removed = d.baseline.Instance.Observations.Seen()
+	}
+	d.store.Indexes.Delete(c)
+	keys, large, err := objects.ListKeys(s, h, d.limit)
+	d.large = large
+	c.Ops = object.Unlinks(append(keys, h.Key, layout.MetaKey(h.Key)))
+	if large {
+		tombstone := object.Tombstone{Key: h.Key, Token: token, Root: h.Root}
+		c.Ops = slices.Concat([]backend.Op{object.Inherit(s.Driver, h.Key)}, c.Ops, []backend.Op{tombstone.Write()})
+		c.OnApplied = func(s *session.Session) { d.purgeErr = objects.Purge(s, tombstone) }
+	}
+	return c, fault.At(h.Key, "", err)
 }
 
-func errUnfinished(cause error) error {
-	return fmt.Errorf("the object is deleted, but some of its keys remain until Delete is called again: %w", cause)
+// requireHead guards a change by a root and a meta hash that may be missing, or of the wrong type.
+func requireHead(c *txn.Change, h *object.Head) {
+	switch metaIsSound := h.MetaType == backend.TypeHash || h.MetaType == backend.TypeNone; {
+	case metaIsSound && h.RootType == backend.TypeString:
+		c.RequireRev(h.Root)
+	case metaIsSound:
+		c.Require(txn.ContentChanged, layout.HasType(h.Key, h.RootType))
+		c.Require(txn.ContentChanged, h.Meta.Unchanged(h.Key, layout.Rev))
+		c.Require(txn.ContentChanged, h.Meta.Unchanged(h.Key, layout.Deleted))
+	default:
+		c.Require(txn.ContentChanged, layout.HasType(h.Key, h.RootType))
+		c.Require(txn.ContentChanged, layout.HasType(layout.MetaKey(h.Key), h.MetaType))
+	}
 }

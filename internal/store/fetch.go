@@ -2,224 +2,130 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"reflect"
-	"slices"
-	"strconv"
-	"time"
 
-	"github.com/automap/automap/backend"
-	"github.com/automap/automap/internal/assemble"
 	"github.com/automap/automap/internal/fault"
-	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/read"
+	"github.com/automap/automap/internal/session"
 )
 
-// batchSize is how many objects an iteration fetches at a time.
-const batchSize = 100
-
-// Fetch returns the object with the given id. Objects here are addressable structs.
-func (c *Call) Fetch(id string, o Options) (reflect.Value, error) {
-	sel, err := c.Model.Select(o.With)
+// Fetch returns the object with the given id.
+func (st *Store) Fetch(s *session.Session, id string, o Options) (reflect.Value, error) {
+	sel, err := st.Objects.Model.Select(o.With)
 	if err != nil {
 		return reflect.Value{}, err
 	}
-	return c.fetch(id, sel, true)
-}
-
-func (c *Call) fetch(id string, sel model.Selection, stale bool) (reflect.Value, error) {
-	l, err := c.newLoad(id, sel, stale)
-	if err == nil {
-		err = c.runOne(l)
-	}
-	if err != nil {
-		return reflect.Value{}, err
-	}
-	objects, err := c.buildAll([]*load{l})
-	if err != nil {
-		return reflect.Value{}, err
-	}
-	return objects[0], l.err
-}
-
-// buildEach returns an object for each load that succeeded, and the Refs in them that are still to be loaded.
-func (c *Call) buildEach(loads []*load) ([]reflect.Value, []assemble.PendingRef) {
-	objects := make([]reflect.Value, len(loads))
-	var wanted []assemble.PendingRef
-	for i, l := range loads {
-		if l.err != nil {
-			continue
-		}
-		object := reflect.New(c.Model.Elem).Elem()
-		var more []assemble.PendingRef
-		if more, l.err = c.build(l, object); l.err == nil {
-			objects[i], wanted = object, append(wanted, more...)
-		}
-	}
-	return objects, wanted
-}
-
-// buildAll is buildEach, and loads those Refs.
-func (c *Call) buildAll(loads []*load) ([]reflect.Value, error) {
-	objects, wanted := c.buildEach(loads)
-	if len(wanted) == 0 {
-		return objects, nil
-	}
-	known := targets{}
-	for i, l := range loads {
-		if l.err == nil {
-			known[targetID{c.Store, l.id}] = &target{object: objects[i], sel: l.sel}
-		}
-	}
-	return objects, c.loadRefs(wanted, known)
-}
-
-func (c *Call) loadEach(ids []string, sel model.Selection, stale bool) ([]*load, error) {
-	loads := make([]*load, len(ids))
-	for i, id := range ids {
-		var err error
-		if loads[i], err = c.newLoad(id, sel, stale); err != nil {
-			return nil, err
-		}
-	}
-	c.run(loads...)
-	return loads, nil
-}
-
-func (c *Call) fetchEach(ids []string, sel model.Selection, stale bool) ([]*load, []reflect.Value, error) {
-	loads, err := c.loadEach(ids, sel, stale)
-	if err != nil {
-		return nil, nil, err
-	}
-	objects, err := c.buildAll(loads)
-	return loads, objects, err
-}
-
-// fetchApart is fetchEach, but a damaged target of a Ref fails only the loads that lead to it. The objects of a
-// batch share their targets, so it finds those loads by halving the batch.
-func (c *Call) fetchApart(ids []string, sel model.Selection, stale bool) ([]*load, []reflect.Value, error) {
-	loads, objects, err := c.fetchEach(ids, sel, stale)
-	if !isDamage(err) {
-		return loads, objects, err
-	}
-	if len(ids) == 1 {
-		target, _ := errors.AsType[*fault.Located](fault.At("", "", Classify(err)))
-		loads[0].err = fault.At(target.Key, target.Field, fmt.Errorf("%w; a Ref of %q leads there", target.Err, loads[0].key))
-		return loads, []reflect.Value{{}}, nil
-	}
-	loads, objects = nil, nil
-	for half := range slices.Chunk(ids, (len(ids)+1)/2) {
-		moreLoads, moreObjects, err := c.fetchApart(half, sel, stale)
-		if err != nil {
-			return nil, nil, err
-		}
-		loads, objects = append(loads, moreLoads...), append(objects, moreObjects...)
-	}
-	return loads, objects, nil
+	return st.loader.Fetch(s, id, read.Request{Selection: sel, AllowStale: true})
 }
 
 // FetchMany returns the objects in the order of ids. One that is missing is not valid.
-func (c *Call) FetchMany(ids []string, o Options) ([]reflect.Value, error) {
-	sel, err := c.Model.Select(o.With)
+func (st *Store) FetchMany(s *session.Session, ids []string, o Options) ([]reflect.Value, error) {
+	sel, err := st.Objects.Model.Select(o.With)
 	if err != nil {
 		return nil, err
 	}
-	loads, objects, err := c.fetchEach(ids, sel, true)
-	for _, l := range loads {
-		if l.failed() {
-			return nil, l.err
+	loads, err := st.loader.FetchEach(s, ids, read.Request{Selection: sel, AllowStale: true})
+	values := make([]reflect.Value, len(loads))
+	for i, l := range loads {
+		if l.Failed() {
+			return nil, l.Err
 		}
+		values[i] = l.Value
 	}
-	return objects, err
+	return values, err
 }
 
-func (l *load) failed() bool { return l.err != nil && !errors.Is(l.err, fault.ErrNotFound) }
+// FetchLinked returns the object that a Ref in one of the store's objects points to.
+func (st *Store) FetchLinked(s *session.Session, target reflect.Type, id string, o Options) (reflect.Value, error) {
+	loader, err := st.loader.Linked(target)
+	if err != nil {
+		return reflect.Value{}, err
+	}
+	to := Of(loader.Repository)
+	return to.Fetch(s.On(to.Objects.Driver), to.Respell(id), o)
+}
 
 // All gives each object to yield, or the error of one that is damaged, until yield returns false.
-func (c *Call) All(o Options, yield func(reflect.Value, error) bool) error {
-	sel, err := c.Model.Select(o.With)
+func (st *Store) All(s *session.Session, o Options, yield func(reflect.Value, error) bool) error {
+	sel, err := st.Objects.Model.Select(o.With)
 	if err != nil {
 		return err
 	}
-	return c.batches(func(ids []string) (bool, error) {
-		loads, objects, err := c.fetchApart(ids, sel, true)
-		for i := 0; err == nil && i < len(loads); i++ {
-			l := loads[i]
-			if l.failed() && !isDamage(l.err) {
-				return false, l.err
+	return st.Objects.Batches(s, object.BatchSize, func(ids []string) (more bool, err error) {
+		loads, err := st.loader.FetchEachApart(s, ids, read.Request{Selection: sel, AllowStale: true})
+		if err != nil {
+			return false, err
+		}
+		for _, l := range loads {
+			if l.Failed() && !fault.IsDamage(l.Err) {
+				return false, l.Err
 			}
-			if (l.err == nil || l.failed()) && !yield(objects[i], l.err) {
+			if (l.Err == nil || l.Failed()) && !yield(l.Value, l.Err) {
 				return false, nil
 			}
 		}
-		return true, err
+		return true, nil
 	})
 }
 
-// batches gives the ids of all objects to fn, some at a time, until it fails or wants no more.
-func (c *Call) batches(fn func(ids []string) (more bool, err error)) error {
-	var ids []string
-	for id, err := range c.ids() {
-		if err != nil {
-			return err
+// FetchOrCreate fetches an object, or stores the one that produce returns. Concurrent misses share one call of it.
+func (st *Store) FetchOrCreate(s *session.Session, id string, produce func() (reflect.Value, error), o Options) (reflect.Value, error) {
+	for {
+		value, err := st.Fetch(s, id, o)
+		if !errors.Is(err, fault.ErrNotFound) {
+			return value, err
 		}
-		if ids = append(ids, id); len(ids) == batchSize {
-			if more, err := fn(ids); !more || err != nil {
+		_, err = st.creating.Do(s.Context, id, func() error {
+			// Another call may have created it between the miss and now.
+			if exists, err := st.Objects.Exists(s, id); exists || err != nil {
 				return err
 			}
-			ids = nil
+			value, err = create(s, st, id, produce, o)
+			return err
+		})
+		if !fault.Applied(err) && !errors.Is(err, fault.ErrExists) {
+			return reflect.Value{}, err
+		}
+		if !value.IsValid() || !fault.Applied(err) {
+			// Someone else has created it.
+			continue
+		}
+		if m := st.Objects.Model; len(o.With) == 0 && !m.EagerLive && !m.EagerRefs {
+			return value, err
+		}
+		// A fetch would load more of the object than its creator did.
+		switch fetched, fetchErr := st.Fetch(s, id, o); {
+		case fetchErr == nil:
+			return fetched, err
+		case errors.Is(fetchErr, fault.ErrNotFound):
+			return value, err
+		default:
+			// An error of any other class would say that nothing was stored.
+			return reflect.Value{}, fault.New(fault.ErrOutcomeUnknown, "the object was stored, but fetching it failed, so call again: %w", fault.Classify(fetchErr))
 		}
 	}
-	_, err := fn(ids)
-	return err
 }
 
-// Exists reports whether the object's root is there.
-func (c *Call) Exists(id string) (bool, error) {
-	_, err := c.readRoot(id)
-	if errors.Is(err, fault.ErrNotFound) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// Deadline returns when the object expires, or the zero time.
-func (c *Call) Deadline(id string) (time.Time, error) {
-	replies, err := c.readRoot(id, backend.Deadline)
-	if err != nil || !replies[0][0].Present {
-		return time.Time{}, err
-	}
-	ms, err := strconv.ParseInt(replies[0][0].Text, 10, 64)
-	return time.UnixMilli(ms), err
-}
-
-// readRoot runs reads without arguments on an object's root, if there is one.
-func (c *Call) readRoot(id string, kinds ...backend.Kind) ([]backend.Reply, error) {
-	key, err := c.key(id)
+// create stores the object that produce returns, under the given id.
+func create(s *session.Session, st *Store, id string, produce func() (reflect.Value, error), o Options) (reflect.Value, error) {
+	value, err := produce()
 	if err != nil {
-		return nil, err
+		return reflect.Value{}, fault.Callback{Err: err}
 	}
-	ops := []backend.Op{{Kind: backend.Type, Key: key}}
-	for _, kind := range kinds {
-		ops = append(ops, backend.Op{Kind: kind, Key: key})
-	}
-	replies, err := c.readAlive(key, ops...)
-	if err == nil {
-		err = rootError(key, replies[0])
+	idField := st.Objects.Model.ID
+	if _, err = st.writable(value); err == nil && idField.IsZero(value) {
+		err = idField.Set(value, id)
 	}
 	if err != nil {
-		return nil, fault.At(key, "", err)
+		return reflect.Value{}, err
 	}
-	return replies[1:], nil
-}
-
-// rootError tells what the type of a root key means, or is nil if that is a string.
-func rootError(key string, keyType backend.Reply) error {
-	switch backend.KeyType(keyType[0].Text) {
-	case backend.TypeString:
-		return nil
-	case backend.TypeNone:
-		return fault.ErrNotFound
-	default:
-		return &backend.TypeError{Key: key, Want: backend.TypeString}
+	if got, _ := idField.Stored(value); got != id {
+		return reflect.Value{}, fault.At(st.Objects.Keys.Root(id), idField.Label, fault.New(fault.ErrInvalid, "load returned an object with another id"))
 	}
+	w := &objectWrite{store: st, value: value, option: o.Expiry}
+	if err := w.setBase(nil, nil); err != nil {
+		return reflect.Value{}, err
+	}
+	return value, w.commit(s)
 }

@@ -1,21 +1,27 @@
-// Package store does the I/O of a repository: it runs readings and drafts against a backend, settles lost replies,
-// retries, caches and keeps indexes. It knows the user's types only by reflection.
+// Package store has one function for each operation of a repository. Each says in which order things happen, and
+// leaves the work to the packages below it. It knows the user's types only by reflection: an object here is an
+// addressable struct.
 package store
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/cache"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/index"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/read"
+	"github.com/automap/automap/internal/session"
+	"github.com/automap/automap/internal/txn"
 )
 
 // Config is what a repository's options set.
@@ -26,96 +32,72 @@ type Config struct {
 	// TTL and Limit are zero for none.
 	TTL   time.Duration
 	Limit int
-	Cache *CacheConfig
+	Cache *cache.Config
 	// Observe, if set, is told of each finished call.
-	Observe func(c *Call, op string, start time.Time, err error)
+	Observe func(s *session.Session, collection, op string, start time.Time, err error)
 }
 
 // Store is one collection on one backend.
 type Store struct {
 	Config
-	// Model is nil for a store that knows its objects by their markers alone. Such a store can only Delete.
-	Model      *model.Model
-	Collection layout.Collection
+	Objects *object.Collection
+	Indexes *index.Indexes
 
-	backend backend.Backend
-	info    backend.Info
-	kinds   map[backend.Kind]bool
-	cache   *cache
-	links   sync.Map // reflect.Type → *Store
-	loads   flights
-	// untilSweep counts down the calls before the next look for dead index entries.
-	untilSweep atomic.Int32
-	lastAge    atomic.Int64
-	// counting is held by the create that enforces a limit over exactLimit.
-	counting sync.Mutex
-	// knownFormers holds what model.Index.Former gave for the registry as it was last read. It is nil until then.
-	knownFormers atomic.Pointer[[]*model.Index]
+	loader *read.Loader
+	// creating lets the concurrent calls of FetchOrCreate for one id share one load.
+	creating cache.Flights
 }
 
-// New checks a model and a configuration against a backend. It does no I/O. t may be nil.
+// New checks a type and a configuration against a backend. It does no I/O. With a nil type, the store knows its
+// objects by their markers alone, and can only delete them.
 func New(b backend.Backend, t reflect.Type, config Config) (*Store, error) {
-	if v := reflect.ValueOf(b); b == nil || v.Kind() == reflect.Pointer && v.IsNil() {
-		return nil, fault.New(fault.ErrInvalid, "the backend is nil")
-	}
-	s := &Store{Config: config, backend: b, info: b.Info(), kinds: map[backend.Kind]bool{}}
-	for _, kind := range s.info.Kinds {
-		s.kinds[kind] = true
-	}
-	if s.info.Err != nil {
-		return nil, s.info.Err
-	}
-	if s.info.Sharded && !s.HashTags {
-		return nil, fault.New(backend.ErrUnsupported, "on a cluster the keys of an object must share a slot: add WithHashTags()")
-	}
-	var err error
-	if t != nil {
-		if s.Model, err = model.New(t); err != nil {
-			return nil, err
-		}
-		if s.GenerateIDs && s.Model.ID.Set(reflect.New(t).Elem(), uuid.Max.String()) != nil {
-			return nil, fault.New(fault.ErrInvalid, "%s cannot hold a UUID: make it a string, or drop WithGeneratedIDs", s.Model.ID.Label)
-		}
-		if s.Name == "" {
-			s.Name = strings.ToLower(model.TypeName(t))
-		}
-	}
-	if s.Collection, err = layout.NewCollection(s.Prefix, s.Name, s.HashTags); err != nil {
+	driver, err := session.NewDriver(b)
+	if err != nil {
 		return nil, err
 	}
-	if config.Cache != nil {
-		s.cache, err = newCache(*config.Cache)
+	if driver.Sharded && !config.HashTags {
+		return nil, fault.New(backend.ErrUnsupported, "on a cluster the keys of an object must share a slot: add WithHashTags()")
 	}
-	return s, err
+	objects := &object.Collection{Driver: driver}
+	if t != nil {
+		if objects.Model, err = model.New(t); err != nil {
+			return nil, err
+		}
+		if id := objects.Model.ID; config.GenerateIDs && id.Set(reflect.New(t).Elem(), uuid.Max.String()) != nil {
+			return nil, fault.New(fault.ErrInvalid, "%s cannot hold a UUID: make it a string, or drop WithGeneratedIDs", id.Label)
+		}
+		config.Name = cmp.Or(config.Name, strings.ToLower(model.TypeName(t)))
+	}
+	if objects.Keys, err = layout.NewCollection(config.Prefix, config.Name, config.HashTags); err != nil {
+		return nil, err
+	}
+	st := &Store{Config: config, Objects: objects}
+	st.loader = &read.Loader{Objects: objects, Repository: st}
+	st.Indexes = &index.Indexes{Objects: objects, Loader: st.loader, Limit: config.Limit}
+	if config.Cache != nil {
+		st.loader.Cache, err = cache.New(*config.Cache)
+	}
+	return st, err
 }
+
+// Of returns the store that a field is bound to.
+func Of(r field.Repository) *Store { return r.(*Store) }
 
 // Backend implements field.Repository.
-func (s *Store) Backend() backend.Backend { return s.backend }
+func (st *Store) Backend() backend.Backend { return st.Objects.Driver.Backend }
 
-// Of returns the store that a field came from.
-func Of(origin field.Repository) *Store { return origin.(*Store) }
+// Loader implements read.Repository.
+func (st *Store) Loader() *read.Loader { return st.loader }
 
-// Respell returns the one spelling of an id that a caller gave. Ids that were read from the store need none.
-func (s *Store) Respell(id string) string { return s.Model.ID.Respell(id) }
-
-// key checks an id, and returns its root key.
-func (s *Store) key(id string) (string, error) {
-	if err := layout.CheckID(id); err != nil {
-		return "", err
-	}
-	return s.Collection.Root(id), nil
-}
-
-func (s *Store) baseline(object reflect.Value) *field.Baseline {
-	return field.BaselineOf(object.FieldByIndex(s.Model.State))
-}
+// Respell returns the one spelling of an id that a caller gave. Ids that were read from the backend need none.
+func (st *Store) Respell(id string) string { return st.Objects.Model.ID.Respell(id) }
 
 // Options is what the options of one call set.
 type Options struct {
 	With []string
 	// IfRev is nil for any rev.
 	IfRev  *string
-	Expiry *Expiry
+	Expiry *txn.Expiry
 }
 
 func (o Options) checkRev(key, rev string) error {

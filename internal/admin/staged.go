@@ -19,9 +19,11 @@ const (
 	stepBytes = 1 << 20
 )
 
-// parcel is an object of an export, checked and turned into writes. Nothing is written until it is whole.
-type parcel struct {
-	head
+// stagedObject is an object of an export, checked and turned into writes. Nothing is written until it is whole.
+type stagedObject struct {
+	// doc is the root, with its markers moved to key. deadline is in Unix milliseconds, or 0 for none.
+	id, key, doc   string
+	next, deadline int64
 	// The ops that make the keys beneath the root come in steps of one write each. A key's marker comes before its
 	// data. The last step is in ops, and the earlier ones are in the buffer.
 	ops         []backend.Op
@@ -37,8 +39,8 @@ type parcel struct {
 	open []map[string]layout.Kind
 }
 
-// readParcel reads the rest of the object that starts with the record r. The caller resets the parcel's buffer.
-func readParcel(rr *recordReader, r record, from, to layout.Collection, p *parcel) error {
+// readObject reads the rest of the object that starts with the record r. The caller resets p's buffer.
+func readObject(rr *recordReader, r record, from, to layout.Collection, p *stagedObject) error {
 	if err := layout.CheckID(r.ID); err != nil {
 		return rr.bad("%v", err)
 	}
@@ -50,7 +52,8 @@ func readParcel(rr *recordReader, r record, from, to layout.Collection, p *parce
 	}
 	p.move, p.digest = move{from.Root(r.ID), to.Root(r.ID)}, sha256.New()
 	doc, places := p.move.document(p.move.to, r.Root)
-	p.head = head{id: r.ID, key: p.move.to, doc: doc, next: r.Next, deadline: r.Deadline}
+	p.id, p.key, p.doc = r.ID, p.move.to, doc
+	p.next, p.deadline = r.Next, r.Deadline
 	if err := p.mark(places); err != nil {
 		return err
 	}
@@ -69,19 +72,19 @@ func readParcel(rr *recordReader, r record, from, to layout.Collection, p *parce
 }
 
 // mark opens places for data, and clears their keys, so that the object inherits no orphan.
-func (p *parcel) mark(places []layout.Place) error {
+func (p *stagedObject) mark(places []layout.Place) error {
 	kinds := make(map[string]layout.Kind, len(places))
 	p.open = append(p.open, kinds)
 	for _, place := range places {
 		kinds[place.Key] = place.Kind
-		if err := p.add(op(backend.Unlink, place.Key)); err != nil {
+		if err := p.add(place.Kind.Clear(place.Key)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *parcel) addData(rr *recordReader, r record) error {
+func (p *stagedObject) addData(rr *recordReader, r record) error {
 	place := layout.Place{Key: p.key, Kind: layout.KindNamed(r.Kind)}
 	for _, name := range r.Path {
 		place.Key = layout.Child(place.Key, name)
@@ -106,7 +109,9 @@ func (p *parcel) addData(rr *recordReader, r record) error {
 		}
 		if place.Kind.HasItems() {
 			doc, places := p.move.document(layout.Child(place.Key, e.Name), e.Value)
-			values[1], beneath, p.next = layout.Envelope(e.Rank, doc), append(beneath, places...), max(p.next, e.Rank+1)
+			values[1] = layout.Envelope(e.Rank, doc)
+			beneath = append(beneath, places...)
+			p.next = max(p.next, e.Rank+1)
 		}
 	}
 	if err := p.add(write); err != nil {
@@ -115,7 +120,7 @@ func (p *parcel) addData(rr *recordReader, r record) error {
 	return p.mark(beneath)
 }
 
-func (p *parcel) add(write backend.Op) error {
+func (p *stagedObject) add(write backend.Op) error {
 	if p.args >= stepArgs || p.bytes >= stepBytes {
 		if p.encoder == nil {
 			p.encoder = gob.NewEncoder(&p.buffer)
@@ -131,7 +136,7 @@ func (p *parcel) add(write backend.Op) error {
 }
 
 // sum adds texts to the digest, and returns their length.
-func (p *parcel) sum(texts ...string) int {
+func (p *stagedObject) sum(texts ...string) int {
 	var framed []byte
 	for _, text := range texts {
 		framed = append(binary.AppendUvarint(framed, uint64(len(text))), text...)
@@ -141,13 +146,13 @@ func (p *parcel) sum(texts ...string) int {
 }
 
 // fingerprint is a token that depends on the content alone. Call it once.
-func (p *parcel) fingerprint() string {
+func (p *stagedObject) fingerprint() string {
 	p.sum(p.doc)
 	return base32.StdEncoding.EncodeToString(p.digest.Sum(nil))[:layout.TokenSize]
 }
 
 // eachEarlierStep gives visit the steps before the last.
-func (p *parcel) eachEarlierStep(visit func([]backend.Op) error) error {
+func (p *stagedObject) eachEarlierStep(visit func([]backend.Op) error) error {
 	decoder := gob.NewDecoder(p.buffer.From(0))
 	for range p.earlier {
 		var ops []backend.Op
