@@ -21,7 +21,8 @@ type Codec struct {
 	// The lenient options accept every struct that encoding/json accepts. The strict ones decode faster and say
 	// where an error is.
 	strict, lenient, canonical json.Options
-	needsLenient               atomic.Bool
+	// needsLenient is set once the strict options have refused data that the lenient ones decode.
+	needsLenient atomic.Bool
 }
 
 var codecs sync.Map // reflect.Type → *Codec
@@ -54,8 +55,9 @@ func For(t reflect.Type) *Codec {
 func (c *Codec) Marshal(ptr any) ([]byte, error) {
 	out, err := json.Marshal(ptr, c.lenient)
 	if err != nil {
-		if _, located := json.Marshal(ptr, c.strict); pointer(located) != "" {
-			return nil, fmt.Errorf("at %q: %w", pointer(located), err)
+		_, strictErr := json.Marshal(ptr, c.strict)
+		if path := errorPath(strictErr); path != "" {
+			return nil, fmt.Errorf("at %q: %w", path, err)
 		}
 		return nil, err
 	}
@@ -75,7 +77,7 @@ func (c *Codec) Canonical(ptr any) ([]byte, error) {
 func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
 	ptr := v.Addr().Interface()
 	if c.needsLenient.Load() {
-		return discreet(json.Unmarshal(data, ptr, c.lenient), data)
+		return redact(json.Unmarshal(data, ptr, c.lenient), data)
 	}
 	err := json.Unmarshal(data, ptr, c.strict)
 	if err == nil {
@@ -83,7 +85,7 @@ func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
 	}
 	v.SetZero()
 	if json.Unmarshal(data, ptr, c.lenient) != nil {
-		return discreet(err, data)
+		return redact(err, data)
 	}
 	c.needsLenient.Store(true)
 	return nil
@@ -109,7 +111,8 @@ func (c *Codec) UnmarshalEach(data []byte, ends []int, value func(k int) reflect
 	return len(ends)
 }
 
-func pointer(err error) jsontext.Pointer {
+// errorPath returns where in the JSON an error of the module is, or "" if it does not say.
+func errorPath(err error) jsontext.Pointer {
 	if e, ok := errors.AsType[*json.SemanticError](err); ok {
 		return e.JSONPointer
 	}

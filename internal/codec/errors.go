@@ -20,8 +20,8 @@ type decodeError struct {
 func (e decodeError) Error() string { return e.text }
 func (e decodeError) Unwrap() error { return e.cause }
 
-// discreet rewords the error of decoding data, so that it does not quote the data. It keeps nil.
-func discreet[Data string | []byte](err error, data Data) error {
+// redact rewords the error of decoding data so that it does not quote the data, which may be private. Nil stays nil.
+func redact[Data string | []byte](err error, data Data) error {
 	if err == nil {
 		return nil
 	}
@@ -46,7 +46,7 @@ func EncodingError(text string) error {
 	if isWide(text) {
 		return errors.New("the text looks like UTF-16 or UTF-32: store it as UTF-8, with no byte-order mark")
 	}
-	at, found := firstFault(text)
+	at, found := firstSyntaxError(text)
 	if !found {
 		return nil
 	}
@@ -58,8 +58,8 @@ func EncodingError(text string) error {
 	case r == utf8.RuneError && size == 1:
 		return fmt.Errorf("invalid UTF-8 at byte %d", at)
 	}
-	// Valid UTF-8 that passes only when invalid Unicode is allowed has an escape that stands for no character.
-	next, stillFound := firstFault(text, jsontext.AllowInvalidUTF8(true))
+	// A \u escape is a lone surrogate if the decoder gets past it once invalid Unicode is allowed.
+	next, stillFound := firstSyntaxError(text, jsontext.AllowInvalidUTF8(true))
 	if strings.HasPrefix(rest, `\u`) && (!stillFound || next > at) {
 		return fmt.Errorf("a lone surrogate is at byte %d: the escape is half of a UTF-16 pair, as when a string was cut inside an emoji", at)
 	}
@@ -79,9 +79,9 @@ func isWide(text string) bool {
 	return first != "" && 2*strings.Count(start, "\x00") >= len(start) && strings.Contains("{[\"-0123456789tfn \t\r\n", first[:1])
 }
 
-// firstFault returns the offset at which text stops being a sequence of JSON values.
-func firstFault(text string, options ...jsontext.Options) (at int, found bool) {
-	dec := jsontext.NewDecoder(strings.NewReader(text), append(options, jsontext.AllowDuplicateNames(true))...)
+// firstSyntaxError returns the offset at which text stops being a sequence of JSON values.
+func firstSyntaxError(text string, options ...jsontext.Options) (at int, found bool) {
+	dec := newDecoder(text, options...)
 	for {
 		_, err := dec.ReadValue()
 		if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {

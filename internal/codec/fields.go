@@ -15,7 +15,8 @@ import (
 type Field struct {
 	reflect.StructField
 	JSONName string
-	named    bool
+	// named says that a tag gives the name.
+	named bool
 	// exactCase says that a member whose name differs in letter case is not decoded into the field.
 	exactCase bool
 }
@@ -46,14 +47,14 @@ func StructOf(t reflect.Type) *Struct {
 	if s, ok := structs.Load(t); ok {
 		return s.(*Struct)
 	}
-	fields, _ := collect(t, declared, nil, []reflect.Type{t})
+	fields, _ := collect(t, parseTag, nil, []reflect.Type{t})
 	s := &Struct{dominant(fields)}
 	structs.Store(t, s)
 	return s
 }
 
-// declared reads the tag of a field as it is spelled.
-func declared(f reflect.StructField) (Field, role) {
+// parseTag reads the json tag of a field by one fixed grammar, the same in every build.
+func parseTag(f reflect.StructField) (Field, role) {
 	name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
 	field := Field{f, cmp.Or(name, f.Name), name != "", strings.Contains(","+options, ",case:strict")}
 	embed := slices.Contains(strings.Split(options, ","), "embed")
@@ -67,8 +68,8 @@ func declared(f reflect.StructField) (Field, role) {
 	}
 }
 
-// collect lists the fields of t and of its promoted structs, depth first, hidden ones too. index leads to t through
-// the types in within.
+// collect lists the fields of t and of its promoted structs, depth first, hidden ones too. index leads from the top
+// struct to t, and within holds the structs on that path, so that one which embeds itself is not entered twice.
 func collect(t reflect.Type, read func(reflect.StructField) (Field, role), index []int, within []reflect.Type) (fields, catchAlls []Field) {
 	for f := range t.Fields() {
 		if !Visible(f) {
@@ -80,7 +81,7 @@ func collect(t reflect.Type, read func(reflect.StructField) (Field, role), index
 		case role == oneMember:
 			fields = append(fields, field)
 		case role == catchAll:
-			// All of them compete for the same members.
+			// Catch-alls take the same members, so they share a name and hide one another as fields do.
 			field.JSONName = ""
 			catchAlls = append(catchAlls, field)
 		case role == promoted && !slices.Contains(within, inner):
@@ -183,13 +184,13 @@ func Parts(t reflect.Type) []reflect.Type {
 	case reflect.Map:
 		return []reflect.Type{t.Key(), t.Elem()}
 	case reflect.Struct:
-		var parts []reflect.Type
+		var types []reflect.Type
 		for f := range t.Fields() {
 			if Visible(f) {
-				parts = append(parts, f.Type)
+				types = append(types, f.Type)
 			}
 		}
-		return parts
+		return types
 	default:
 		return nil
 	}

@@ -15,7 +15,8 @@ import (
 
 // members tells which field the JSON module decodes each member of an object into.
 type members struct {
-	// Struct has the shallowest fields first, since those win a member whose name differs in letter case.
+	// Struct has the shallowest fields first: of those that match a member in another letter case, the module takes
+	// the shallowest.
 	Struct
 	// rest takes the members that match no field. It is nil if they are dropped.
 	rest *Field
@@ -29,7 +30,7 @@ func membersOf(t reflect.Type) *members {
 	if m, ok := structMembers.Load(t); ok {
 		return m.(*members)
 	}
-	fields, catchAlls := collect(t, observed, nil, []reflect.Type{t})
+	fields, catchAlls := collect(t, probeTag, nil, []reflect.Type{t})
 	m := &members{Struct: Struct{dominant(visitedOnce(t, fields))}}
 	slices.SortStableFunc(m.Fields, func(a, b Field) int { return cmp.Compare(len(a.Index), len(b.Index)) })
 	if rest := dominant(visitedOnce(t, catchAlls)); len(rest) > 0 {
@@ -59,16 +60,16 @@ func visitedOnce(t reflect.Type, fields []Field) []Field {
 	})
 }
 
-// The names in the stand-in struct that observed builds. No tag is likely to have them.
+// The names in the stand-in struct that probeTag builds. No tag is likely to have them.
 const (
 	standInField  = "StandInField"
 	standInMember = "StandInMember"
 )
 
-// observed reads the tag of a field as the JSON module does, by having it encode a struct whose one field has the
+// probeTag reads the tag of a field as the JSON module does, by having it encode a struct whose one field has the
 // same tag. The module offers no other way to ask, and its grammar of tags varies with the Go version.
-func observed(f reflect.StructField) (Field, role) {
-	// A format comes last, suits only the real type, and has no bearing on the name.
+func probeTag(f reflect.StructField) (Field, role) {
+	// The format option is cut off, since the stand-in's type would refuse it. It comes last, and changes no name.
 	tag, _, _ := strings.Cut(f.Tag.Get("json"), ",format:")
 	value := standIn(f.Type)
 	holder := reflect.StructOf([]reflect.StructField{
@@ -78,7 +79,7 @@ func observed(f reflect.StructField) (Field, role) {
 	filled.Elem().Field(0).Set(value)
 	out, err := json.Marshal(filled.Interface(), v1.DefaultOptionsV1())
 	if err != nil || tag == "-" {
-		return declared(f)
+		return parseTag(f)
 	}
 	written, _ := Members(string(out))
 	if len(written) == 0 {
@@ -107,7 +108,8 @@ func observed(f reflect.StructField) (Field, role) {
 	return field, oneMember
 }
 
-// standIn returns a value that is not empty, has no methods, and can be embedded in an object just as a t can.
+// standIn returns the value that probeTag encodes in place of a t. It can be embedded in an object just as a t can,
+// but has no methods that could interfere, and is not empty, so omitempty keeps it.
 func standIn(t reflect.Type) reflect.Value {
 	if t.Name() == "" {
 		t = Deref(t)

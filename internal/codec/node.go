@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,8 +12,9 @@ import (
 type node struct {
 	// name is that of the member, where the value is in an object.
 	name, text string
-	split      bool
-	parts      []*node
+	// parsed says that childNodes has been filled.
+	parsed     bool
+	childNodes []*node
 	byName     map[string]*node
 }
 
@@ -31,14 +33,14 @@ func (n *node) children() []*node {
 	if n.kind() == 0 {
 		return nil
 	}
-	if !n.split {
-		n.split = true
+	if !n.parsed {
+		n.parsed = true
 		values, _ := split(n.text, jsontext.Kind(n.kind()), "valid JSON")
 		for _, v := range values {
-			n.parts = append(n.parts, &node{name: v.Name, text: v.Value})
+			n.childNodes = append(n.childNodes, &node{name: v.Name, text: v.Value})
 		}
 	}
-	return n.parts
+	return n.childNodes
 }
 
 // member returns the member of an object with exactly this name, or nil.
@@ -68,6 +70,11 @@ func (n *node) memberInAnyCase(name string) *node {
 	return nil
 }
 
+// allHaveMember reports whether each element of an array has a member with this name, in any letter case.
+func (n *node) allHaveMember(name string) bool {
+	return !slices.ContainsFunc(n.children(), func(element *node) bool { return element.memberInAnyCase(name) == nil })
+}
+
 // addNames adds to names those of the members at any depth.
 func (n *node) addNames(names map[string]bool) {
 	for _, child := range n.children() {
@@ -86,13 +93,13 @@ type edits struct {
 
 // edited returns the text of n with the edits made.
 func (n *node) edited(e edits) string {
-	// No edit can name a node that has not been made yet.
-	if len(n.parts) == 0 && len(e.added[n]) == 0 {
+	// Edits refer to nodes, so there is none inside a value that has not been split.
+	if len(n.childNodes) == 0 && len(e.added[n]) == 0 {
 		return n.text
 	}
 	if n.kind() == '[' {
-		elements := make([]string, len(n.parts))
-		for i, child := range n.parts {
+		elements := make([]string, len(n.childNodes))
+		for i, child := range n.childNodes {
 			elements[i] = child.edited(e)
 		}
 		return Array(elements)

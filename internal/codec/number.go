@@ -4,6 +4,7 @@ import (
 	stdjson "encoding/json"
 	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -44,19 +45,11 @@ func unmarshalAny(dec *jsontext.Decoder, v *any) error {
 	}
 	text := string(raw)
 	f, err := strconv.ParseFloat(text, 64)
-	if err != nil || isInteger(text) && strconv.FormatFloat(f, 'f', -1, 64) != text {
+	isInteger := !strings.ContainsAny(text, ".eE")
+	if err != nil || isInteger && strconv.FormatFloat(f, 'f', -1, 64) != text {
 		*v = stdjson.Number(text)
 	} else {
 		*v = f
 	}
 	return nil
-}
-
-func isInteger(number string) bool {
-	for _, c := range number {
-		if c == '.' || c == 'e' || c == 'E' {
-			return false
-		}
-	}
-	return true
 }

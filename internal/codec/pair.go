@@ -7,33 +7,34 @@ import (
 )
 
 // Pair returns, for each element of after, the position of the one in before that it came from, or -1. Equal
-// elements pair. With edits, so do the others that share a position, unless the list shrank or shifted: a wrong
-// pair would hand one element's data to another.
+// elements pair. With edits, an element also pairs with the different one at its position, but only if none was
+// removed or moved: a wrong pair would hand one element's data to another.
 func Pair(before, after []string, edits bool) []int {
-	origins, taken := make([]int, len(after)), make([]bool, len(before))
+	inPlace := func(i int) bool { return i < len(before) && i < len(after) && before[i] == after[i] }
 	unpaired := map[string][]int{}
 	for i, key := range before {
-		if taken[i] = i < len(after) && after[i] == key; !taken[i] {
+		if !inPlace(i) {
 			unpaired[key] = append(unpaired[key], i)
 		}
 	}
-	shifted := false
+	sources, moved := make([]int, len(after)), false
 	for i, key := range after {
 		switch candidates := unpaired[key]; {
-		case i < len(before) && before[i] == key:
-			origins[i] = i
+		case inPlace(i):
+			sources[i] = i
 		case len(candidates) > 0:
-			origins[i], unpaired[key], taken[candidates[0]], shifted = candidates[0], candidates[1:], true, true
+			sources[i], unpaired[key] = candidates[0], candidates[1:]
+			moved = true
 		default:
-			origins[i] = -1
+			sources[i] = -1
 		}
 	}
-	for i := 0; edits && len(after) >= len(before) && !shifted && i < len(before); i++ {
-		if origins[i] < 0 && !taken[i] {
-			origins[i] = i
+	if edits && !moved && len(after) >= len(before) {
+		for i := range before {
+			sources[i] = i
 		}
 	}
-	return origins
+	return sources
 }
 
 // pairByType is Pair for the elements of two arrays of elem: by their id if they have one, and else by their known
@@ -62,19 +63,17 @@ func pairByType(elem reflect.Type, before, after *node) []int {
 // pairByText is Pair for the elements of two arrays that a marshaler wrote, and whose Go type is therefore not
 // certain: by the member named id if all have it, and else by their text.
 func pairByText(id string, before, after *node) []int {
-	lacksID := func(element *node) bool { return element.memberInAnyCase(id) == nil }
-	edits := slices.ContainsFunc(before.children(), lacksID) || slices.ContainsFunc(after.children(), lacksID)
-	identity := func(element *node) string {
-		if edits {
-			return element.text
-		}
-		return element.memberInAnyCase(id).text
+	byID := func(element *node) string { return element.memberInAnyCase(id).text }
+	byText := func(element *node) string { return element.text }
+	if before.allHaveMember(id) && after.allHaveMember(id) {
+		return Pair(identities(before, byID), identities(after, byID), false)
 	}
-	return Pair(identities(before, identity), identities(after, identity), edits)
+	return Pair(identities(before, byText), identities(after, byText), true)
 }
 
-// pairByCommonMembers is Pair for a stored array and what a type makes of it, which may be sorted or filtered. It
-// passes over the names that only one of the two uses, which are those of unknown members and of defaults.
+// pairByCommonMembers is Pair for a stored array and the same array decoded and encoded again, which the type's
+// methods may have sorted or filtered. It compares only the members that both have, since the stored one may have
+// unknown members, and the other defaults.
 func pairByCommonMembers(stored, known *node) []int {
 	inStored, inKnown := map[string]bool{}, map[string]bool{}
 	stored.addNames(inStored)

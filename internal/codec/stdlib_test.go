@@ -155,7 +155,7 @@ func assertMergeAgreesWithTheCodec(t *testing.T, holder reflect.Value) {
 		decoded := decode(typ, stored)
 		want := fresh.text
 		if decoded.IsValid() && decoded.IsZero() && fresh.member(name) == nil {
-			want = withExtras(fresh, []extra{{Member: Member{name, "2"}, into: fresh}})
+			want = withUnknown(fresh, []unknownMember{{Member: Member{name, "2"}, into: fresh}})
 		}
 		assert.Equal(t, want, Merge(typ, stored, fresh.text, func(reflect.Type) bool { return false }), "%s with %s", typ, stored)
 	}

@@ -67,14 +67,15 @@ func Object(members []Member) string {
 // Array reverses Elements.
 func Array(values []string) string { return "[" + strings.Join(values, ",") + "]" }
 
-func newDecoder(text string) *jsontext.Decoder {
-	return jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true))
+func newDecoder(text string, options ...jsontext.Options) *jsontext.Decoder {
+	return jsontext.NewDecoder(strings.NewReader(text), append(options, jsontext.AllowDuplicateNames(true))...)
 }
 
-func split(text string, open jsontext.Kind, want string) ([]Member, error) {
+// split returns the members of an object, or the elements of an array as members with no name.
+func split(text string, open jsontext.Kind, description string) ([]Member, error) {
 	dec := newDecoder(text)
 	if token, err := dec.ReadToken(); err != nil || token.Kind() != open {
-		return nil, cmp.Or(EncodingError(text), errors.New("the value is not "+want))
+		return nil, cmp.Or(EncodingError(text), errors.New("the value is not "+description))
 	}
 	var members []Member
 	for kind := dec.PeekKind(); kind != '}' && kind != ']'; kind = dec.PeekKind() {
@@ -82,23 +83,23 @@ func split(text string, open jsontext.Kind, want string) ([]Member, error) {
 		if open == '{' {
 			name, err := dec.ReadToken()
 			if err != nil {
-				return nil, discreet(err, text)
+				return nil, redact(err, text)
 			}
 			m.Name = name.String()
 		}
 		value, err := dec.ReadValue()
 		if err != nil {
-			return nil, discreet(err, text)
+			return nil, redact(err, text)
 		}
 		end := int(dec.InputOffset())
 		m.Value = text[end-len(value) : end]
 		members = append(members, m)
 	}
 	if _, err := dec.ReadToken(); err != nil {
-		return nil, discreet(err, text)
+		return nil, redact(err, text)
 	}
 	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, cmp.Or(EncodingError(text), errors.New("text follows "+want))
+		return nil, cmp.Or(EncodingError(text), errors.New("text follows "+description))
 	}
 	return members, nil
 }
@@ -131,5 +132,5 @@ func Strings(doc string, visit func(names []string, text string)) error {
 			}
 		}
 	}
-	return discreet(walk(nil), doc)
+	return redact(walk(nil), doc)
 }

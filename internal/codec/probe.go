@@ -5,33 +5,33 @@ import (
 	"slices"
 )
 
-// trial learns which stored members a type with JSON methods does not know, by giving the methods variants of the
+// probe learns which stored members a type with JSON methods does not know, by giving the methods variants of the
 // text and comparing what they make of them.
-type trial struct {
+type probe struct {
 	t reflect.Type
 	versions
 }
 
-// sift returns the candidates that the type does not read from the stored text, and that do not change what the
-// fresh text means. Any other was consumed, as a legacy name is, and could overwrite the new value if it stayed.
-func (tr trial) sift(candidates []extra) []extra {
+// confirmUnknown returns the candidates that the type does not read from the stored text, and that do not change
+// what the fresh text means. A member that the type reads, such as a legacy name, could overwrite the new value.
+func (p probe) confirmUnknown(candidates []unknownMember) []unknownMember {
 	if len(candidates) == 0 {
 		return nil
 	}
-	asStored := sameMeaning(tr.t, tr.stored.text)
-	unread := passing(nil, candidates, func(_, group []extra) bool { return tr.unread(group, asStored) })
+	asStored := sameMeaning(p.t, p.stored.text)
+	unread := appendPassing(nil, candidates, func(_, group []unknownMember) bool { return p.unread(group, asStored) })
 	if len(unread) == 0 {
 		return nil
 	}
-	asFresh := sameMeaning(tr.t, tr.fresh.text)
-	return passing(nil, unread, func(passed, group []extra) bool {
-		return asFresh(withExtras(tr.fresh, slices.Concat(passed, group)))
+	asFresh := sameMeaning(p.t, p.fresh.text)
+	return appendPassing(nil, unread, func(passed, group []unknownMember) bool {
+		return asFresh(withUnknown(p.fresh, slices.Concat(passed, group)))
 	})
 }
 
-// passing appends to passed the members of group that pass the test. Mostly all do, so it tests them together, and
-// halves a group that fails.
-func passing(passed, group []extra, test func(passed, group []extra) bool) []extra {
+// appendPassing appends to passed the members of group that pass the test. Mostly all do, so it tests them together,
+// and halves a group that fails.
+func appendPassing(passed, group []unknownMember, test func(passed, group []unknownMember) bool) []unknownMember {
 	if test(passed, group) {
 		return append(passed, group...)
 	}
@@ -39,31 +39,31 @@ func passing(passed, group []extra, test func(passed, group []extra) bool) []ext
 		return passed
 	}
 	half := len(group) / 2
-	return passing(passing(passed, group[:half], test), group[half:], test)
+	return appendPassing(appendPassing(passed, group[:half], test), group[half:], test)
 }
 
 // unread reports whether the type reads none of the group's stored members.
-func (tr trial) unread(group []extra, asStored func(string) bool) bool {
+func (p probe) unread(group []unknownMember, asStored func(string) bool) bool {
 	unchangedBy := func(replace func(stored *node) []Member) bool {
 		replaced := map[*node][]Member{}
-		for _, e := range group {
-			for _, stored := range e.sources {
+		for _, u := range group {
+			for _, stored := range u.sources {
 				replaced[stored] = replace(stored)
 			}
 		}
-		return asStored(tr.stored.edited(edits{replaced: replaced}))
+		return asStored(p.stored.edited(edits{replaced: replaced}))
 	}
 	if !unchangedBy(func(*node) []Member { return nil }) {
 		return false
 	}
-	// A member may be read to no effect, because it is empty or another overrides it. A value of the wrong kind
-	// shows that.
+	// Removing a member changes nothing if it is empty or another overrides it, even though the type reads it. A value
+	// of the wrong kind makes such a read fail.
 	if unchangedBy(func(stored *node) []Member { return []Member{{stored.name, wrongKind(stored.text)}} }) {
 		return true
 	}
-	// It shows nothing if the type objects to such a value under any name, as one does that decodes into a
-	// map[string]string and picks from it. A type that is itself a map has then read the key and dropped it.
-	return tr.t.Kind() != reflect.Map &&
+	// A type that decodes into a map[string]string and picks from it fails on the wrong kind under any name. So the
+	// failure proves a read only if the same value is harmless under a made-up name. A map type reads every key.
+	return p.t.Kind() != reflect.Map &&
 		!unchangedBy(func(stored *node) []Member { return []Member{{"?" + stored.name, wrongKind(stored.text)}} })
 }
 
@@ -77,7 +77,7 @@ func wrongKind(value string) string {
 
 // sameMeaning returns a test of whether a text decodes as a t to what base does.
 func sameMeaning(t reflect.Type, base string) func(text string) bool {
-	// Encoding may change a value, so the one that is compared is a separate one.
+	// base is decoded twice, since a MarshalJSON method may change the value that it encodes.
 	value, encoded := decode(t, base), encode(decode(t, base))
 	return func(text string) bool {
 		other := decode(t, text)
@@ -92,8 +92,8 @@ func sameMeaning(t reflect.Type, base string) func(text string) bool {
 	}
 }
 
-// agrees reports whether got is the same as two results for one input, made before and after it. Where those two
-// differ, the value comes from the clock or from chance, and anything agrees.
+// agrees reports whether got equals the expected JSON, which was encoded twice: before got, and after it. Where those
+// two differ, the methods write the time or a random value, so got may have anything there.
 func agrees(got, before, after *node) bool {
 	if got == nil || before == nil || after == nil {
 		return false
@@ -107,12 +107,12 @@ func agrees(got, before, after *node) bool {
 	if got.kind() != before.kind() || len(got.children()) != len(before.children()) || len(after.children()) != len(before.children()) {
 		return false
 	}
-	for i, part := range before.children() {
-		gotPart, afterPart := got.children()[i], after.children()[i]
+	for i, child := range before.children() {
+		gotChild, afterChild := got.children()[i], after.children()[i]
 		if before.kind() == '{' {
-			gotPart, afterPart = got.member(part.name), after.member(part.name)
+			gotChild, afterChild = got.member(child.name), after.member(child.name)
 		}
-		if !agrees(gotPart, part, afterPart) {
+		if !agrees(gotChild, child, afterChild) {
 			return false
 		}
 	}
