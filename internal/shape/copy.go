@@ -5,13 +5,14 @@ import "reflect"
 // Copy makes dst a deep copy of the document in src. Detached fields become zero.
 func (s *Shape) Copy(dst, src reflect.Value) {
 	dst.Set(src)
-	if !s.root.flat {
-		s.root.unshare(dst)
-	}
+	s.root.unshare(dst)
 }
 
-// unshare replaces what v points to with copies.
+// unshare turns a shallow copy into a deep one: it replaces what v points to with copies.
 func (n *node) unshare(v reflect.Value) {
+	if n.flat {
+		return
+	}
 	switch n.typ.Kind() {
 	case reflect.Struct:
 		for _, i := range n.detached {
@@ -24,7 +25,10 @@ func (n *node) unshare(v reflect.Value) {
 		}
 	case reflect.Pointer:
 		if !v.IsNil() {
-			v.Set(n.elem.clone(v.Elem()).Addr())
+			clone := reflect.New(n.elem.typ)
+			clone.Elem().Set(v.Elem())
+			n.elem.unshare(clone.Elem())
+			v.Set(clone)
 		}
 	case reflect.Slice:
 		if v.IsNil() {
@@ -47,21 +51,10 @@ func (n *node) unshare(v reflect.Value) {
 		for it := v.MapRange(); it.Next(); {
 			key.SetIterKey(it)
 			elem.SetIterValue(it)
-			if !n.elem.flat {
-				n.elem.unshare(elem)
-			}
+			n.elem.unshare(elem)
 			clone.SetMapIndex(key, elem)
 		}
 		v.Set(clone)
 	default:
 	}
-}
-
-func (n *node) clone(v reflect.Value) reflect.Value {
-	clone := reflect.New(n.typ).Elem()
-	clone.Set(v)
-	if !n.flat {
-		n.unshare(clone)
-	}
-	return clone
 }

@@ -14,10 +14,11 @@ func (s *Shape) CheckDepth(v reflect.Value, limit int) error {
 	if !s.unbounded {
 		return nil
 	}
-	return (&descent{limit: limit}).walk(s.root, v, 0)
+	return (&depthCheck{limit: limit}).walk(s.root, v, 0)
 }
 
-// TooDeep explains why a descent through the given addresses went past its limit.
+// TooDeep returns the error for a value that is nested past the limit. path holds the addresses on the way down, and
+// is sorted in place. If most of them repeat, the error blames a cycle.
 func TooDeep(path []uintptr) error {
 	steps := len(path)
 	slices.Sort(path)
@@ -27,13 +28,13 @@ func TooDeep(path []uintptr) error {
 	return fault.New(fault.ErrTooLarge, "the value is nested more than %d levels deep", fault.MaxDepth)
 }
 
-type descent struct {
+type depthCheck struct {
 	limit int
 	path  []uintptr
 }
 
-// walk follows n for as long as it can. Beneath an interface n is nil, and only the value is known.
-func (d *descent) walk(n *node, v reflect.Value, depth int) error {
+// walk checks the depth of v, whose node is n. Beneath an interface n is nil, since no type was compiled there.
+func (d *depthCheck) walk(n *node, v reflect.Value, depth int) error {
 	kind := v.Kind()
 	if kind < reflect.Array || kind == reflect.String || n != nil && n.atom != nil {
 		return nil
@@ -71,7 +72,7 @@ func (d *descent) walk(n *node, v reflect.Value, depth int) error {
 	return err
 }
 
-func (d *descent) walkStruct(n *node, v reflect.Value, depth int) error {
+func (d *depthCheck) walkStruct(n *node, v reflect.Value, depth int) error {
 	var fields []member
 	if n != nil {
 		fields = n.fields

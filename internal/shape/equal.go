@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Equal is a filter: true means that a and b encode to the same document, and false means that they may not.
+// Equal compares without encoding. True means that a and b encode to the same document, and false that they may not.
 func (s *Shape) Equal(a, b reflect.Value) bool { return !s.Opaque && s.root.equal(a, b) }
 
 func (n *node) equal(a, b reflect.Value) bool {

@@ -1,7 +1,7 @@
 // Package shape copies, compares and walks the values of one document type, faster than the codec could.
 //
-// The spine of a document is its top struct and the structs reached from there through struct fields and pointers.
-// Fields on the spine may be stored elsewhere, and are then no part of the document.
+// A detached field is stored under a key of its own, and so is left out of the document. Only the top struct can have
+// one, and the structs reached from it through struct fields and pointers: not those in a slice, an array or a map.
 package shape
 
 import (
@@ -14,7 +14,7 @@ import (
 
 // Rules tell which types need special care.
 type Rules struct {
-	// Detached reports whether a field of this type, on the spine, is no part of the document.
+	// Detached reports whether a field of this type is detached, in a struct that can have such fields.
 	Detached func(reflect.Type) bool
 	// Plain reports whether a type encodes as its kind would, in spite of its methods.
 	Plain func(reflect.Type) bool
@@ -30,7 +30,9 @@ type Shape struct {
 	// Custom says that the type has marshalers of the user's, so what it encodes may not decode.
 	Custom bool
 
-	root      *node
+	root  *node
+	nodes []*node
+	// unbounded says that the type is recursive or has an interface, so its values can be of any depth.
 	unbounded bool
 }
 
@@ -40,11 +42,10 @@ type node struct {
 	atom   func(a, b reflect.Value) bool
 	elem   *node
 	fields []member
-	// detached lists the struct's fields that are no part of the document.
+	// detached holds the indexes of the struct's detached fields.
 	detached []int
-	// flat says that assignment is a complete copy.
-	flat     bool
-	complete bool
+	// flat says that assignment makes a deep copy. It is not final until compiled is set.
+	flat, compiled bool
 }
 
 type member struct {
@@ -52,10 +53,11 @@ type member struct {
 	*node
 }
 
-// context is what, beside the type, decides how a value is treated.
+// context is a type, and what its position in the document means for it.
 type context struct {
-	typ   reflect.Type
-	spine bool
+	typ reflect.Type
+	// canDetach says that a struct at this position can have detached fields.
+	canDetach bool
 	// custom is set beneath a marshaler, which can see every field.
 	custom bool
 }
@@ -66,10 +68,10 @@ type compiler struct {
 	nodes map[context]*node
 }
 
-// Of compiles the shape of t. Without spine, the whole value is the document.
-func Of(t reflect.Type, spine bool, rules Rules) *Shape {
+// Of compiles the shape of t. Without canDetach, no field is detached, and the whole value is the document.
+func Of(t reflect.Type, canDetach bool, rules Rules) *Shape {
 	c := compiler{rules, &Shape{}, map[context]*node{}}
-	c.shape.root = c.compile(context{typ: t, spine: spine})
+	c.shape.root = c.compile(context{typ: t, canDetach: canDetach})
 	return c.shape
 }
 
@@ -80,13 +82,14 @@ var (
 
 func (c *compiler) compile(at context) *node {
 	if n, ok := c.nodes[at]; ok {
-		c.shape.unbounded = c.shape.unbounded || !n.complete
+		c.shape.unbounded = c.shape.unbounded || !n.compiled
 		return n
 	}
 	t := at.typ
 	n := &node{typ: t, atom: c.Atom(t), flat: true}
 	c.nodes[at] = n
-	defer func() { n.complete = true }()
+	c.shape.nodes = append(c.shape.nodes, n)
+	defer func() { n.compiled = true }()
 	if t == timeType {
 		n.atom = sameTime
 	}
@@ -94,14 +97,14 @@ func (c *compiler) compile(at context) *node {
 		return n
 	}
 	if codec.Custom(t) && !c.Plain(t) {
-		at.custom, at.spine, c.shape.Custom = true, false, true
+		at.custom, at.canDetach, c.shape.Custom = true, false, true
 	}
 	switch t.Kind() {
 	case reflect.Struct:
 		c.compileStruct(n, at)
 	case reflect.Pointer:
 		n.flat = false
-		n.elem = c.compile(context{t.Elem(), at.spine && t.Elem().Kind() == reflect.Struct, at.custom})
+		n.elem = c.compile(context{t.Elem(), at.canDetach && t.Elem().Kind() == reflect.Struct, at.custom})
 	case reflect.Array:
 		n.elem = c.compile(context{t.Elem(), false, at.custom})
 		n.flat = n.elem.isFlat()
@@ -120,17 +123,17 @@ func (c *compiler) compile(at context) *node {
 	return n
 }
 
-func (n *node) isFlat() bool { return n.complete && n.flat }
+func (n *node) isFlat() bool { return n.compiled && n.flat }
 
 func (c *compiler) compileStruct(n *node, at context) {
-	// The omitzero option asks IsZero, which can see every field too.
+	// A marshaler can read fields that JSON leaves out, and so can the IsZero method that the omitzero option calls.
 	seesAll := at.custom || reflect.PointerTo(at.typ).Implements(zeroer)
 	for f := range at.typ.Fields() {
 		switch {
-		case at.spine && f.IsExported() && c.Detached(f.Type):
+		case at.canDetach && f.IsExported() && c.Detached(f.Type):
 			n.detached, n.flat = append(n.detached, f.Index[0]), false
 		case codec.Visible(f) && (f.IsExported() || f.Type.Kind() == reflect.Struct), seesAll && f.IsExported():
-			inner := c.compile(context{f.Type, at.spine && codec.Visible(f), at.custom})
+			inner := c.compile(context{f.Type, at.canDetach && codec.Visible(f), at.custom})
 			n.fields, n.flat = append(n.fields, member{f.Index[0], inner}), n.flat && inner.isFlat()
 		case !seesAll:
 		case pointerFree(f.Type):

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Visitor finds the atoms of some types in a document.
+// Visitor finds the atoms of some types in a document. An atom is a time, or a value of a type that Rules.Atom names.
 type Visitor struct {
 	root *node
 	// leads holds the nodes that are such an atom, or have one beneath them.
@@ -14,19 +14,14 @@ type Visitor struct {
 
 // Visitor returns the visitor of the atoms whose type matches, or nil if the document can hold none.
 func (s *Shape) Visitor(match func(reflect.Type) bool) *Visitor {
-	all := []*node{s.root}
-	for i := 0; i < len(all); i++ {
-		for _, part := range all[i].parts() {
-			if !slices.Contains(all, part) {
-				all = append(all, part)
-			}
-		}
-	}
 	leads := map[*node]bool{}
+	// The nodes of a recursive type form a cycle, so one pass may not find all.
 	for grew := true; grew; {
 		grew = false
-		for _, n := range all {
-			if !leads[n] && (n.atom != nil && match(n.typ) || slices.ContainsFunc(n.parts(), func(p *node) bool { return leads[p] })) {
+		for _, n := range s.nodes {
+			matches := n.atom != nil && match(n.typ)
+			childLeads := leads[n.elem] || slices.ContainsFunc(n.fields, func(f member) bool { return leads[f.node] })
+			if !leads[n] && (matches || childLeads) {
 				leads[n], grew = true, true
 			}
 		}
@@ -37,17 +32,6 @@ func (s *Shape) Visitor(match func(reflect.Type) bool) *Visitor {
 	return &Visitor{s.root, leads}
 }
 
-func (n *node) parts() []*node {
-	if n.elem != nil {
-		return []*node{n.elem}
-	}
-	parts := make([]*node, len(n.fields))
-	for i, f := range n.fields {
-		parts[i] = f.node
-	}
-	return parts
-}
-
 // Step is a struct field on the way to an atom.
 type Step struct {
 	Struct reflect.Type
@@ -55,7 +39,8 @@ type Step struct {
 }
 
 // Each calls fn with each matching atom in v, and the fields that lead to it. v is addressable, and so is the atom.
-// An atom inside a map is a copy, which store puts back, then or later. A nil Visitor finds nothing.
+// An atom inside a map is a copy: to change it, call store, which may be kept for after fn has returned. A nil
+// Visitor finds nothing.
 func (w *Visitor) Each(v reflect.Value, fn func(atom reflect.Value, path []Step, store func())) {
 	if w != nil {
 		w.each(w.root, v, nil, func() {}, fn)
