@@ -16,7 +16,7 @@ type ID struct {
 	Label string
 	Type  reflect.Type
 	index []int
-	// text says that the id is spelled by its MarshalText, and custom that its type has any marshaler.
+	// text says that the id's text comes from MarshalText, and custom that its type has any marshaler.
 	text, custom bool
 }
 
@@ -36,24 +36,24 @@ func marshalText(v reflect.Value) (string, error) {
 }
 
 // Get returns the id of an addressable document as text. It may be empty.
-func (id *ID) Get(doc reflect.Value) (string, error) { return id.spell(reach(doc, id.index, false)) }
+func (id *ID) Get(doc reflect.Value) (string, error) { return id.format(reach(doc, id.index, false)) }
 
 // Stored returns the id that the caller's document has once it is stored and fetched. That is what Get gives, unless
 // the id's type changes a value as it decodes it.
 func (id *ID) Stored(doc reflect.Value) (string, error) {
-	return id.spellStored(reach(doc, id.index, false))
+	return id.formatStored(reach(doc, id.index, false))
 }
 
-func (id *ID) spellStored(v reflect.Value) (string, error) {
+func (id *ID) formatStored(v reflect.Value) (string, error) {
 	if id.custom && v.IsValid() {
 		if fetched := roundTrip(v); fetched.IsValid() {
 			v = fetched
 		}
 	}
-	return id.spell(v)
+	return id.format(v)
 }
 
-func (id *ID) spell(v reflect.Value) (string, error) {
+func (id *ID) format(v reflect.Value) (string, error) {
 	switch {
 	case !v.IsValid():
 		return "", nil
@@ -94,21 +94,22 @@ func (id *ID) Respell(text string) string {
 	if id == nil || !id.custom && id.Type.Kind() == reflect.String || layout.CheckID(text) != nil {
 		return text
 	}
-	// A type that turns all unknown text into one default has not parsed the text.
-	if spelled := id.parsed(text); spelled != "" && (spelled == text || spelled != id.parsed(nonsense)) {
-		return spelled
+	normal := id.normalize(text)
+	// Some types decode all unknown text to one default. That is another object's id, and no spelling of this one.
+	if normal == "" || normal != text && normal == id.normalize(unknownText) {
+		return text
 	}
-	return text
+	return normal
 }
 
-// parsed returns the spelling of the id that text stands for, or "" if the id's type does not take the text.
-func (id *ID) parsed(text string) string {
+// normalize returns the spelling of the id that text stands for, or "" if the id's type does not take the text.
+func (id *ID) normalize(text string) string {
 	v := reflect.New(id.Type).Elem()
 	if !id.parse(v, text) {
 		return ""
 	}
-	spelled, _ := id.spellStored(v)
-	return spelled
+	normal, _ := id.formatStored(v)
+	return normal
 }
 
 // IsZero reports whether the document's id field has not been set.
@@ -122,7 +123,7 @@ func (id *ID) Clear(doc reflect.Value) { reach(doc, id.index, true).SetZero() }
 
 // Set gives the document the id that Get would return as text.
 func (id *ID) Set(doc reflect.Value, text string) error {
-	// A failed parse leaves a value that Get does not turn back into the same text.
+	// The result of parse is not needed: if it fails, Get returns another text.
 	id.parse(reach(doc, id.index, true), text)
 	if got, err := id.Get(doc); err != nil || got != text {
 		return fault.At("", id.Label, fault.New(fault.ErrInvalid, "the id %q does not fit the type %s", text, id.Type))

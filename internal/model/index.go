@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 	"slices"
@@ -40,14 +41,16 @@ type Index struct {
 	ordered bool
 	// neededOrder is the order= tag without which a range would be wrong, or "".
 	neededOrder class
-	// carrier is as carrierOf gives it.
+	// carrier is a struct type that asFetched puts a value in, to encode and decode it. It is nil if that cannot change
+	// the value.
 	carrier reflect.Type
-	elem    reflect.Type
-	index   []int
-	// exempt is the encoded zero value, which any number of objects may have. A pointer to it is a value like another.
-	// fetchedExempt is what the zero value is once it has been stored and fetched.
-	exempt, fetchedExempt string
-	pointers              bool
+	// elem is the type of one indexed value, without its pointer.
+	elem  reflect.Type
+	index []int
+	// exempt holds the encodings of the zero value, as it is saved and as it is fetched. Any number of objects may
+	// have those in a unique index. It is empty for pointers, where nil means "not set" and zero is an ordinary value.
+	exempt   []string
+	pointers bool
 }
 
 func classOf(t reflect.Type) class {
@@ -90,7 +93,7 @@ func (b *builder) index(f codec.Field, label string) *Index {
 		b.refuse(label, "a %s is stored apart from its root and cannot be indexed: use a plain field or slice", kindOf(f.Type))
 	case len(tagged) > 1 || ix.ordered && orders[ix.class].encode == nil:
 		b.refuse(label, "an index has one order: write order=number, order=time or order=ip")
-	case ix.ordered && !spells(ix.elem, ix.class):
+	case ix.ordered && !canOrder(ix.elem, ix.class):
 		b.refuse(label, "a %s does not spell %s: drop order=%s", ix.elem, orders[ix.class].expects, ix.class)
 	case ix.class == "":
 		b.refuse(label, "a %s cannot be indexed: use a string, number, boolean, time or Ref, or a slice of them", f.Type)
@@ -111,14 +114,15 @@ func (ix *Index) setExempt() {
 		return
 	}
 	zero := reflect.New(ix.elem).Elem()
-	ix.exempt, _ = ix.encode(zero)
-	ix.fetchedExempt = ix.exempt
-	if fetched := ix.asFetched(zero); fetched.IsValid() {
-		ix.fetchedExempt, _ = ix.encode(fetched)
+	saved, _ := ix.encode(zero)
+	ix.exempt = []string{saved}
+	if v := ix.asFetched(zero); v.IsValid() {
+		fetched, _ := ix.encode(v)
+		ix.exempt = append(ix.exempt, fetched)
 	}
 }
 
-// Signature changes when entries made for the index so far would no longer do.
+// Signature names the encoding and the uniqueness of the index. An index that was built under another needs Reindex.
 func (ix *Index) Signature() string {
 	signature := string(ix.class)
 	if ix.fold {
@@ -130,11 +134,13 @@ func (ix *Index) Signature() string {
 	return signature
 }
 
-// Former returns the index that has the given state in the registry, if its entries are not this one's. A writer
-// makes the entries of both until Reindex has run, since a program with the earlier tag sees only those.
+// Former returns the index as an earlier tag defined it, given its state in the registry, or nil if no entries are to
+// be made for that. A writer makes the entries of both until Reindex has run, since a program with the earlier tag
+// sees only its own.
 func (ix *Index) Former(state string) *Index {
 	if state == layout.Unbuilt && ix.fold && ix.Unique {
-		// The earlier tag is not known, and this is the one beside which a duplicate could get in.
+		// The registry does not tell the earlier tag. Unique without fold is assumed, since a program with that tag
+		// would miss the folded entries and store a duplicate.
 		state = string(classText) + ",unique"
 	}
 	words := strings.Split(state, ",")
@@ -144,19 +150,19 @@ func (ix *Index) Former(state string) *Index {
 	switch {
 	case former.class == ix.class && former.fold == ix.fold:
 		return nil
-	case former.ordered && (orders[former.class].encode == nil || !spells(ix.elem, former.class)):
+	case former.ordered && (orders[former.class].encode == nil || !canOrder(ix.elem, former.class)):
 		// The field has changed its type, so its values cannot be encoded as they were.
 		return nil
 	case ix.Unique && !slices.Contains(words, "unique"):
-		// Entries that any number of objects may share would block this index's claims.
+		// Objects may share a value in the earlier index, and those entries would look like duplicates in this one.
 		return nil
 	}
 	former.setExempt()
 	return &former
 }
 
-// Respelled reports whether a unique field has changed from one root to another in a way that only a former index
-// may show, as in its letter case.
+// Respelled reports whether the text of a unique field with fold or an order differs between two roots. A change such
+// as "ada" to "Ada" leaves this index's entry as it is, but not that of a former index.
 func (ix *Index) Respelled(before, after reflect.Value) bool {
 	if !ix.Unique || !ix.fold && !ix.ordered {
 		return false
@@ -171,9 +177,7 @@ func (ix *Index) Respelled(before, after reflect.Value) bool {
 }
 
 // Exclusive reports whether at most one object may have the encoded value.
-func (ix *Index) Exclusive(value string) bool {
-	return ix.Unique && (ix.pointers || value != ix.exempt && value != ix.fetchedExempt)
-}
+func (ix *Index) Exclusive(value string) bool { return ix.Unique && !slices.Contains(ix.exempt, value) }
 
 // Values returns the distinct encoded values that the addressable root doc has in the index, in order.
 func (ix *Index) Values(doc reflect.Value) ([]string, error) {
@@ -202,7 +206,7 @@ func (ix *Index) Values(doc reflect.Value) ([]string, error) {
 func (ix *Index) encode(v reflect.Value) (string, error) {
 	switch {
 	case ix.ordered:
-		return encodeSpelled(v, orders[ix.class])
+		return encodeOrdered(v, orders[ix.class])
 	case ix.class == classTime:
 		t, _ := reflect.TypeAssert[time.Time](v)
 		return layout.SortableTime(t), nil
@@ -216,13 +220,13 @@ func (ix *Index) encode(v reflect.Value) (string, error) {
 		return layout.SortableBool(v.Bool()), nil
 	}
 	text, err := indexText(v)
-	if err := checkLength(text); err != nil {
+	if err := cmp.Or(err, checkLength(text)); err != nil {
 		return "", err
 	}
 	if ix.fold {
 		text = cases.Fold().String(text)
 	}
-	return layout.SortableText(text), err
+	return layout.SortableText(text), nil
 }
 
 func checkLength(text string) error {

@@ -23,7 +23,7 @@ func (ix *Index) Bound(value any) (string, error) {
 }
 
 // Equals returns the encoded values that equal one from a query: the value as it is given, and as it would be
-// fetched if it were saved in the field. For a Ref, the second is the id as its target spells it.
+// fetched if it were saved in the field. For a Ref, the second is the id as its target canOrder it.
 func (ix *Index) Equals(value any) ([]string, error) {
 	given, err := ix.operand(value)
 	if err != nil {
@@ -35,9 +35,9 @@ func (ix *Index) Equals(value any) ([]string, error) {
 	return []string{given}, nil
 }
 
-// otherSpelling encodes what a value of a query would become in the field, if that is the same value spelled
-// differently. It is not if the type clamps a number, or decodes all that it does not know to one default: a query
-// for an unknown status must not find, or delete, the objects that have the default.
+// otherSpelling encodes what a query's value would be once saved in the field and fetched, as "ada" for "Ada" in a
+// type that lower-cases itself. It fails if the result may be a different value: a clamped number, or the default that
+// a type gives to unknown text. A query for an unknown status must not find, or delete, the objects with the default.
 func (ix *Index) otherSpelling(v reflect.Value) (string, bool) {
 	encode := func(v reflect.Value) (string, bool) {
 		if !v.IsValid() {
@@ -57,12 +57,12 @@ func (ix *Index) otherSpelling(v reflect.Value) (string, bool) {
 	if !ok {
 		return "", false
 	}
-	fallback, hasFallback := encode(ix.asFetched(addressable(nonsense)))
+	fallback, hasFallback := encode(ix.asFetched(addressable(unknownText)))
 	return other, !hasFallback || fallback != other
 }
 
-// nonsense is a text that no type knows. What a type makes of it is the default that it has for unknown text.
-const nonsense = "no such value"
+// unknownText is a text that no type knows. Decoding it reveals the default that a type gives to unknown text.
+const unknownText = "no such value"
 
 // addressable returns a copy of a value, or of what it points to. It is not valid for nil.
 func addressable(value any) reflect.Value {
@@ -91,7 +91,7 @@ func (ix *Index) operand(value any) (string, error) {
 	}
 	fits := classOf(v.Type()) == ix.class
 	if ix.ordered {
-		fits = spells(v.Type(), ix.class)
+		fits = canOrder(v.Type(), ix.class)
 	}
 	if !fits || v.CanFloat() && math.IsNaN(v.Float()) {
 		return "", fault.At("", ix.Label, fault.New(fault.ErrInvalid, "the field holds %s, and the %T in the query is not one", ix.elem, value))

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/netip"
 	"reflect"
@@ -37,16 +38,13 @@ func orderTags(f reflect.StructField) []class {
 	return classes
 }
 
-// errNoText is for a value that is not set. It has no place in the order, and so no entry, as a nil pointer has none.
+// errNoText is for a value whose text is empty. Like a nil pointer, such a value counts as not set, and gets no entry.
 var errNoText = fault.New(fault.ErrInvalid, "an empty value has no place in the index's order")
 
-// encodeSpelled encodes what the text of an addressable value means.
-func encodeSpelled(v reflect.Value, o order) (string, error) {
-	text, err := spelling(v)
-	if err == nil {
-		err = checkLength(text)
-	}
-	if err != nil {
+// encodeOrdered parses the text of an addressable value as the order asks, and encodes the result.
+func encodeOrdered(v reflect.Value, o order) (string, error) {
+	text, err := orderText(v)
+	if err := cmp.Or(err, checkLength(text)); err != nil {
 		return "", err
 	}
 	if text == "" {
@@ -59,20 +57,20 @@ func encodeSpelled(v reflect.Value, o order) (string, error) {
 	return encoded, nil
 }
 
-// spells reports whether the values of t have a text that can be of the class.
-func spells(t reflect.Type, c class) bool {
+// canOrder reports whether an order= tag with this class suits t: whether the text of a t can be such a value.
+func canOrder(t reflect.Type, c class) bool {
 	if t.Kind() == reflect.String || codec.Custom(t) {
 		return true
 	}
 	return c == classNumber && (classOf(t) == classInteger || classOf(t) == classFloat)
 }
 
-// spelling returns the text of an addressable value: a string itself, what MarshalText gives, or else its JSON.
-func spelling(v reflect.Value) (string, error) {
-	switch t := v.Type(); {
-	case isText(t):
+// orderText returns the text of an addressable value: a string itself, what MarshalText gives, or else its JSON.
+func orderText(v reflect.Value) (string, error) {
+	switch {
+	case isText(v.Type()):
 		return marshalText(v)
-	case t.Kind() == reflect.String:
+	case v.Kind() == reflect.String:
 		return v.String(), nil
 	}
 	out, err := codec.For(v.Type()).Marshal(v.Addr().Interface())
@@ -85,7 +83,7 @@ func spelling(v reflect.Value) (string, error) {
 	return string(out), nil
 }
 
-// neededOrder returns the order that the values of t have and their text has not, or "" if none is known.
+// neededOrder returns the order= tag that a range over t needs because its text sorts wrongly, or "" if none is known.
 func neededOrder(t reflect.Type) class {
 	_, compares := reflect.PointerTo(t).MethodByName("Cmp")
 	switch name := t.PkgPath() + "." + t.Name(); {
