@@ -27,26 +27,26 @@ type totalsLine struct {
 	Remaining int `json:"remaining"`
 }
 
-func (cmd checkCommand) Run(s *session) error {
-	c, err := s.db.Collection(cmd.Name)
-	if err != nil {
-		return err
-	}
+func (cmd checkCommand) Run(s *session, c *admin.Collection) error {
 	c.Zeros = cmd.Zero
 	var totals totalsLine
 	report := func(f *admin.Finding) error {
+		totals.Problems++
 		outcome := " (repaired)"
-		if totals.Problems++; !f.Repaired {
-			totals.Remaining, outcome = totals.Remaining+1, ""
+		if !f.Repaired {
+			totals.Remaining++
+			outcome = ""
 		}
-		return s.result(problemLine(*f), "%s %s: %s%s", f.Problem, word(f.Key), f.Detail, outcome)
+		return s.result(problemLine(*f), "%s %s: %s%s", f.Problem, quoteIfAmbiguous(f.Key), f.Detail, outcome)
 	}
 	if err := s.checkEviction(report); err != nil {
 		return err
 	}
-	if totals.Objects, err = c.Check(s.ctx, cmd.Repair, report); err != nil {
+	objects, err := c.Check(s.ctx, cmd.Repair, report)
+	if err != nil {
 		return err
 	}
+	totals.Objects = objects
 	err = s.result(totals, "objects: %d, problems: %d, remaining: %d", totals.Objects, totals.Problems, totals.Remaining)
 	if err == nil && totals.Remaining > 0 {
 		return errProblems

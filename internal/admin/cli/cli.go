@@ -4,6 +4,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -62,7 +63,7 @@ var errProblems = errors.New("there are problems")
 
 // Run runs the command with the arguments that follow its name, and returns the exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	out := &console{stdout: stdout, stderr: stderr, out: bufio.NewWriterSize(stdout, outputBuffer)}
+	out := &console{stdout: stdout, stderr: stderr, buffered: bufio.NewWriterSize(stdout, outputBuffer)}
 	var f flags
 	helped := false
 	parser := kong.Must(&f, kong.Name("automap"), kong.Description(description), kong.Writers(stdout, stderr),
@@ -76,34 +77,41 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitUsage
 	}
 	out.json = f.JSON
-	options, err := parseURL(f.URL)
-	if err == nil {
-		out.secret = options.Password
-		var srv *server
-		if srv, err = connect(ctx, options); err == nil {
-			defer srv.client.Close()
-			db := admin.Database{
-				Backend: goredis.New(srv.client), Prefix: f.Prefix, HashTags: f.HashTags, AllowEmpty: f.AllowEmpty,
-				Warn: func(message string) { out.warn("warning: %s", message) },
-			}
-			err = run(command, &session{console: out, ctx: ctx, stdin: stdin, server: srv, db: db})
-		}
-	}
+	err = execute(ctx, command, &f, stdin, out)
 	if err != nil && !errors.Is(err, errProblems) {
 		out.warn("%v", err)
 	}
 	return exitCode(err)
 }
 
-func run(command *kong.Context, s *session) error {
-	if s.db.Backend.Info().Sharded && !s.db.HashTags {
+// execute connects to the server, and runs a command that has been parsed.
+func execute(ctx context.Context, command *kong.Context, f *flags, stdin io.Reader, out *console) error {
+	options, err := parseURL(f.URL)
+	if err != nil {
+		return err
+	}
+	out.password = options.Password
+	srv, err := connect(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer srv.client.Close()
+	db := admin.Database{
+		Backend: goredis.New(srv.client), Prefix: f.Prefix, HashTags: f.HashTags, AllowEmpty: f.AllowEmpty,
+		Warn: func(message string) { out.warn("warning: %s", message) },
+	}
+	if db.Backend.Info().Sharded && !db.HashTags {
 		return fault.New(fault.ErrInvalid, "the server is part of a cluster, where keys need hash tags: add --hash-tags")
 	}
-	err := command.Run(s)
-	if unwritten := s.out.Flush(); unwritten != nil {
-		return unwritten
+	if arg, ok := command.Selected().Target.Interface().(interface{ collectionName() string }); ok {
+		collection, err := db.Collection(arg.collectionName())
+		if err != nil {
+			return err
+		}
+		command.Bind(collection)
 	}
-	return err
+	err = command.Run(&session{console: out, ctx: ctx, stdin: stdin, server: srv, db: db})
+	return cmp.Or(out.buffered.Flush(), err)
 }
 
 func exitCode(err error) int {

@@ -20,12 +20,12 @@ import (
 // console is the command's output. No text passes through it that could control a terminal.
 type console struct {
 	stdout, stderr io.Writer
-	// out buffers stdout.
-	out  *bufio.Writer
-	json bool
-	// secret is kept out of messages, since a server may quote a command that it refuses.
-	secret string
-	bar    *progressbar.ProgressBar
+	// buffered writes to stdout.
+	buffered *bufio.Writer
+	json     bool
+	// password is kept out of messages, since a server may quote a command that it refuses.
+	password string
+	bar      *progressbar.ProgressBar
 }
 
 // result prints a line of the answer: the value with --json, and otherwise the text.
@@ -36,19 +36,19 @@ func (c *console) result(value any, format string, args ...any) error {
 		if err != nil {
 			return err
 		}
-		// Go versions differ on whether they escape the character that stands for an invalid byte.
+		// U+FFFD, which stands for an invalid byte, is always escaped, since only some Go versions do so themselves.
 		line = strings.ReplaceAll(admin.PrintableJSON(string(encoded)), string(utf8.RuneError), `\ufffd`)
 	}
-	_, err := c.out.WriteString(line + "\n")
+	_, err := c.buffered.WriteString(line + "\n")
 	return err
 }
 
 // warn prints a message on standard error.
 func (c *console) warn(format string, args ...any) {
-	// The server cuts a long argument short, and a part of the secret would not be recognized.
+	// The arguments that a server quotes are dropped: it truncates them, so a password there might not be matched.
 	message, _, _ := strings.Cut(fmt.Sprintf(format, args...), ", with args beginning with")
-	if c.secret != "" {
-		message = strings.ReplaceAll(message, c.secret, "***")
+	if c.password != "" {
+		message = strings.ReplaceAll(message, c.password, "***")
 	}
 	if c.bar != nil {
 		_ = c.bar.Clear()
@@ -62,7 +62,8 @@ func printable(text string) string {
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
 		char := text[:size]
-		if text = text[size:]; r == utf8.RuneError || !strconv.IsPrint(r) {
+		text = text[size:]
+		if r == utf8.RuneError || !strconv.IsPrint(r) {
 			char = strings.Trim(strconv.Quote(char), `"`)
 		}
 		out.WriteString(char)
@@ -70,8 +71,8 @@ func printable(text string) string {
 	return out.String()
 }
 
-// word returns an id or a key as it is, or quoted if it could be mistaken for another.
-func word(text string) string {
+// quoteIfAmbiguous returns an id or a key as it is, or quoted if it could be mistaken for another.
+func quoteIfAmbiguous(text string) string {
 	if quoted := strconv.Quote(text); quoted[1:len(quoted)-1] != text || strings.TrimSpace(text) != text {
 		return quoted
 	}

@@ -9,10 +9,12 @@ import (
 	"github.com/automap/automap/internal/admin"
 )
 
-// CollectionArg is the argument of a command on a collection.
+// CollectionArg is the argument of a command on a collection. The command's Run method is given that collection.
 type CollectionArg struct {
 	Name string `arg:"" help:"The collection: its type's name in lower case, or as given to WithName."`
 }
+
+func (a CollectionArg) collectionName() string { return a.Name }
 
 // ObjectArgs are the arguments of a command on one object.
 type ObjectArgs struct {
@@ -26,35 +28,23 @@ type idLine struct {
 
 type lsCommand struct{ CollectionArg }
 
-func (cmd lsCommand) Run(s *session) error {
-	c, err := s.db.Collection(cmd.Name)
-	if err != nil {
-		return err
-	}
-	return c.IDs(s.ctx, func(id string) error { return s.result(idLine{id}, "%s", word(id)) })
+func (lsCommand) Run(s *session, c *admin.Collection) error {
+	return c.IDs(s.ctx, func(id string) error { return s.result(idLine{id}, "%s", quoteIfAmbiguous(id)) })
 }
 
 type getCommand struct{ ObjectArgs }
 
-func (cmd getCommand) Run(s *session) error {
-	c, err := s.db.Collection(cmd.Name)
-	if err != nil {
-		return err
-	}
-	return c.Explain(s.ctx, c.Get(s.ctx, cmd.ID, s.out))
+func (cmd getCommand) Run(s *session, c *admin.Collection) error {
+	return c.Explain(s.ctx, c.Get(s.ctx, cmd.ID, s.buffered))
 }
 
 type rmCommand struct{ ObjectArgs }
 
-func (cmd rmCommand) Run(s *session) error {
-	c, err := s.db.Collection(cmd.Name)
-	if err == nil {
-		err = c.Explain(s.ctx, c.Remove(s.ctx, cmd.ID))
-	}
-	if err != nil {
+func (cmd rmCommand) Run(s *session, c *admin.Collection) error {
+	if err := c.Explain(s.ctx, c.Remove(s.ctx, cmd.ID)); err != nil {
 		return err
 	}
-	return s.result(idLine{cmd.ID}, "removed %s", word(cmd.ID))
+	return s.result(idLine{cmd.ID}, "removed %s", quoteIfAmbiguous(cmd.ID))
 }
 
 type treeCommand struct{ ObjectArgs }
@@ -68,14 +58,10 @@ type keyLine struct {
 	Deadline int64           `json:"deadline,omitempty"`
 }
 
-func (cmd treeCommand) Run(s *session) error {
-	c, err := s.db.Collection(cmd.Name)
-	if err != nil {
-		return err
-	}
-	// rails has what is drawn beneath each ancestor but the root.
+func (cmd treeCommand) Run(s *session, c *admin.Collection) error {
+	// rails holds the indentation that each ancestor but the root adds: a vertical line if it has siblings to come.
 	var rails []string
-	err = c.Tree(s.ctx, cmd.ID, func(n admin.Node) error {
+	err := c.Tree(s.ctx, cmd.ID, func(n admin.Node) error {
 		indent := ""
 		if n.Depth > 0 {
 			fork, rail := "├─ ", "│  "
@@ -86,12 +72,12 @@ func (cmd treeCommand) Run(s *session) error {
 			rails = append(rails[:n.Depth-1], rail)
 		}
 		line := keyLine{n.Key, n.Depth, n.Type, n.Length, s.server.memory(s.ctx, n.Key), n.Deadline}
-		return s.result(line, "%s%s  %s", indent, word(n.Key), line.facts())
+		return s.result(line, "%s%s  %s", indent, quoteIfAmbiguous(n.Key), line.summary())
 	})
 	return c.Explain(s.ctx, err)
 }
 
-func (l keyLine) facts() string {
+func (l keyLine) summary() string {
 	if l.Type == backend.TypeNone {
 		return "empty"
 	}

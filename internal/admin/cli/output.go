@@ -15,20 +15,20 @@ type outputFile struct {
 	*bufio.Writer
 	temporary *os.File
 	target    string
-	// replaces describes what is at the target now, and is nil if there is nothing.
-	replaces fs.FileInfo
+	// existing describes the file that is at the target now, and is nil if there is none.
+	existing fs.FileInfo
 }
 
 // createOutput starts a file that is to take the place of target. The caller calls discard in the end.
 func createOutput(target string) (*outputFile, error) {
-	replaces, err := os.Stat(target)
+	existing, err := os.Stat(target)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		err = nil
-	case err == nil && !replaces.Mode().IsRegular():
+	case err == nil && !existing.Mode().IsRegular():
 		err = fault.New(fault.ErrInvalid, "--output %q is not a regular file: redirect standard output to write there", target)
 	case err == nil:
-		// A rename would replace a link, and leave the backup behind it stale.
+		// A symbolic link is followed, since a rename would replace the link and leave the file behind it out of date.
 		target, err = filepath.EvalSymlinks(target)
 	}
 	if err != nil {
@@ -38,23 +38,23 @@ func createOutput(target string) (*outputFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &outputFile{Writer: bufio.NewWriterSize(temporary, outputBuffer), temporary: temporary, target: target, replaces: replaces}, nil
+	return &outputFile{Writer: bufio.NewWriterSize(temporary, outputBuffer), temporary: temporary, target: target, existing: existing}, nil
 }
 
 // shrinks reports whether the target is longer than what has been written.
 func (f *outputFile) shrinks() (bool, error) {
-	if f.replaces == nil {
+	if f.existing == nil {
 		return false, nil
 	}
 	flushed, err := f.temporary.Stat()
-	return err == nil && f.replaces.Size() > flushed.Size()+int64(f.Buffered()), err
+	return err == nil && f.existing.Size() > flushed.Size()+int64(f.Buffered()), err
 }
 
-// keepAs makes the file durable, and gives it a name and the permissions of the file that it stands in for.
-func (f *outputFile) keepAs(name string) error {
+// commitAs syncs the file and renames it. It gets the permissions of the existing target, if there is one.
+func (f *outputFile) commitAs(name string) error {
 	err := f.Flush()
-	if err == nil && f.replaces != nil {
-		err = f.temporary.Chmod(f.replaces.Mode().Perm())
+	if err == nil && f.existing != nil {
+		err = f.temporary.Chmod(f.existing.Mode().Perm())
 	}
 	if err := errors.Join(err, f.temporary.Sync(), f.temporary.Close()); err != nil {
 		return err
@@ -62,7 +62,7 @@ func (f *outputFile) keepAs(name string) error {
 	return os.Rename(f.temporary.Name(), name)
 }
 
-// discard removes the file, unless it has been kept.
+// discard removes the file, unless it has been committed.
 func (f *outputFile) discard() {
 	_ = f.temporary.Close()
 	_ = os.Remove(f.temporary.Name())

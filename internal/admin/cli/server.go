@@ -19,7 +19,8 @@ import (
 // server is the connection, for what the backend's contract does not cover.
 type server struct{ client redis.UniversalClient }
 
-// parseURL never quotes the URL. A stray character in a password can make any part of it a piece of that password.
+// parseURL returns the options in a URL. Its error quotes none of the URL: if the password has an unescaped / ? or #,
+// pieces of it are read as the port, the path or the query.
 func parseURL(text string) (*redis.Options, error) {
 	if text == "" {
 		return nil, fault.New(fault.ErrInvalid, "no server is given: pass --url or set REDIS_URL")
@@ -49,8 +50,9 @@ func connect(ctx context.Context, o *redis.Options) (*server, error) {
 	single := redis.NewClient(o)
 	err := single.ClusterSlots(ctx).Err() //nolint:staticcheck // Redis 6.2 has no CLUSTER SHARDS.
 	if _, refused := errors.AsType[redis.Error](err); refused {
-		// A user that may not ping has still got in.
-		if err = single.Ping(ctx).Err(); err == nil || redis.HasErrorPrefix(err, "NOPERM") {
+		err = single.Ping(ctx).Err()
+		// NOPERM means that the login worked, and that the user is only denied PING.
+		if err == nil || redis.HasErrorPrefix(err, "NOPERM") {
 			return &server{single}, nil
 		}
 	}

@@ -15,13 +15,9 @@ type exportCommand struct {
 	Output string `short:"o" placeholder:"FILE" help:"Write to FILE, which is replaced only by a complete export."`
 }
 
-func (cmd exportCommand) Run(s *session) error {
-	c, err := s.db.Collection(cmd.Name)
-	if err != nil {
-		return err
-	}
+func (cmd exportCommand) Run(s *session, c *admin.Collection) error {
 	if cmd.Output == "" {
-		_, err := s.export(c, s.out, !isTerminal(s.stdout))
+		_, err := s.export(c, s.buffered, !isTerminal(s.stdout))
 		return err
 	}
 	file, err := createOutput(cmd.Output)
@@ -33,7 +29,7 @@ func (cmd exportCommand) Run(s *session) error {
 	switch {
 	case errors.Is(err, errProblems):
 		partial := file.target + ".partial"
-		if err := file.keepAs(partial); err != nil {
+		if err := file.commitAs(partial); err != nil {
 			return err
 		}
 		s.warn("the incomplete export is in %q, and %q is untouched", partial, file.target)
@@ -49,7 +45,7 @@ func (cmd exportCommand) Run(s *session) error {
 			return fault.New(fault.ErrInvalid, "%q is not replaced by an empty export: add --allow-empty if the collection is empty", file.target)
 		}
 	}
-	return file.keepAs(file.target)
+	return file.commitAs(file.target)
 }
 
 // export writes a collection, and returns the number of objects. It is errProblems if something was left out.
@@ -95,7 +91,7 @@ func (cmd importCommand) Run(s *session) error {
 	} else {
 		r.Unbuilt = []string{}
 	}
-	// Run reports an error of the output when it flushes.
+	// A failed write is reported when the output is flushed.
 	_ = s.result(r, "%d written, %d present already, %d refused, %d expired%s", r.Written, r.Present, r.Refused, r.Expired, advice)
 	if err == nil && r.Refused > 0 {
 		return errProblems
