@@ -13,33 +13,26 @@ import (
 	"log"
 	"os"
 
-	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/automap/automap"
-	"github.com/automap/automap/backend"
-	"github.com/automap/automap/backend/goredis"
-	"github.com/automap/automap/backend/memory"
+	"github.com/automap/automap/examples/internal/connect"
 )
 
 func main() {
-	if err := run(context.Background(), os.Stdout, os.Getenv("REDIS_URL")); err != nil {
+	if err := run(context.Background(), os.Getenv("REDIS_URL"), os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, out io.Writer, redisURL string) error {
-	var store backend.Backend = memory.New()
-	if redisURL != "" {
-		options, err := redis.ParseURL(redisURL)
-		if err != nil {
-			return fmt.Errorf("REDIS_URL: %w", err)
-		}
-		client := redis.NewClient(options)
-		defer client.Close()
-		store = goredis.New(client)
+func run(ctx context.Context, url string, out io.Writer) error {
+	store, disconnect, err := connect.Backend(ctx, url)
+	if err != nil {
+		return err
 	}
-	s, err := newSite(store)
+	defer disconnect()
+
+	s, err := newService(store)
 	if err != nil {
 		return err
 	}
@@ -75,7 +68,7 @@ func run(ctx context.Context, out io.Writer, redisURL string) error {
 	return s.remove(ctx, blog.ID)
 }
 
-func report(ctx context.Context, out io.Writer, s *site, blogID string) error {
+func report(ctx context.Context, out io.Writer, s *service, blogID string) error {
 	// The posts come in one batch, however many there are.
 	blog, err := s.blogs.Fetch(ctx, blogID, automap.With("posts.views"))
 	if err != nil {

@@ -7,10 +7,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/automap/automap/internal/exampletest"
 	"github.com/automap/automap/internal/redistest"
 )
 
-const want = `Field notes
+const expected = `Field notes
   Hello [news]: 3 views
   Lists in Redis [go redis]: 20 views
   Counting views [redis]: 7 views
@@ -22,17 +23,19 @@ Most read
 func output(t *testing.T, redisURL string) string {
 	t.Helper()
 	var out strings.Builder
-	require.NoError(t, run(t.Context(), &out, redisURL))
+	require.NoError(t, run(t.Context(), redisURL, &out))
 	return out.String()
 }
 
 func TestInMemory(t *testing.T) {
-	assert.Equal(t, want, output(t, ""))
+	assert.Equal(t, expected, output(t, ""))
 }
+
+func TestThePasswordIsNeverShown(t *testing.T) { exampletest.CheckPasswordIsHidden(t, run) }
 
 func TestOnRedis(t *testing.T) {
 	server := redistest.Start(t)
-	assert.Equal(t, want, output(t, "redis://"+server.Addr))
+	assert.Equal(t, expected, output(t, "redis://"+server.Addr))
 	counts, err := server.CommandCounts()
 	require.NoError(t, err)
 	assert.Equal(t, 30, counts["zincrby"], "each view reached the server")

@@ -12,8 +12,11 @@ import (
 	"log"
 	"os"
 
+	"github.com/alicebob/miniredis/v2"
+
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend/goredis"
+	"github.com/automap/automap/examples/internal/connect"
 )
 
 // Building is a root: an object that a repository saves and fetches by its id. Each list has a key of its own.
@@ -53,11 +56,19 @@ func main() {
 }
 
 func run(ctx context.Context, url string, out io.Writer) error {
-	client, disconnect, err := connect(url)
+	if url == "" {
+		embedded, err := miniredis.Run()
+		if err != nil {
+			return err
+		}
+		defer embedded.Close()
+		url = "redis://" + embedded.Addr()
+	}
+	client, err := connect.GoRedis(ctx, url)
 	if err != nil {
 		return err
 	}
-	defer disconnect()
+	defer client.Close()
 
 	buildings, err := automap.NewRepository[Building](goredis.New(client), automap.WithPrefix(prefix))
 	if err != nil {

@@ -2,13 +2,13 @@ package main
 
 import (
 	_ "embed"
-	"io"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/automap/automap/internal/exampletest"
 	"github.com/automap/automap/internal/redistest"
 )
 
@@ -40,8 +40,4 @@ func TestTwiceOnRedisBesideOtherKeys(t *testing.T) {
 	assert.EqualValues(t, len(others)+strings.Count(wantOutput, prefix), server.Must(t, "DBSIZE"))
 }
 
-func TestMalformedURLIsNamedWithoutItsPassword(t *testing.T) {
-	err := run(t.Context(), "redis://user:secret@bad host", io.Discard)
-	require.ErrorContains(t, err, "REDIS_URL")
-	assert.NotContains(t, err.Error(), "secret")
-}
+func TestThePasswordIsNeverShown(t *testing.T) { exampletest.CheckPasswordIsHidden(t, run) }

@@ -6,20 +6,17 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log"
-	neturl "net/url"
 	"os"
 	"time"
-
-	"github.com/redis/rueidis"
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/backend/memory"
-	driver "github.com/automap/automap/backend/rueidis"
+	"github.com/automap/automap/backend/rueidis"
+	"github.com/automap/automap/examples/internal/connect"
 )
 
 // Product is read far more often than it changes.
@@ -36,7 +33,7 @@ func main() {
 }
 
 func run(ctx context.Context, url string, out io.Writer) error {
-	store, disconnect, err := connect(url)
+	store, disconnect, err := openStore(url)
 	if err != nil {
 		return err
 	}
@@ -97,21 +94,14 @@ func printPrice(ctx context.Context, out io.Writer, shop *automap.Repository[Pro
 	return nil
 }
 
-// connect returns a backend for the server at url, or one in memory if url is empty.
-func connect(url string) (store backend.Backend, disconnect func(), err error) {
+// openStore returns a backend with a client-side cache on the server at url, or one in memory if url is empty.
+func openStore(url string) (store backend.Backend, disconnect func(), err error) {
 	if url == "" {
 		return memory.New(), func() {}, nil
 	}
-	options, err := rueidis.ParseURL(url)
-	if malformed, ok := errors.AsType[*neturl.Error](err); ok {
-		err = malformed.Err // without the URL, which can hold a password
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("REDIS_URL: %w", err)
-	}
-	client, err := rueidis.NewClient(options)
+	client, err := connect.Rueidis(url)
 	if err != nil {
 		return nil, nil, err
 	}
-	return driver.New(client, driver.WithClientSideCache(time.Minute)), client.Close, nil
+	return rueidis.New(client, rueidis.WithClientSideCache(time.Minute)), client.Close, nil
 }

@@ -10,16 +10,11 @@ import (
 	"fmt"
 	"io"
 	"log"
-	neturl "net/url"
 	"os"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/automap/automap"
-	"github.com/automap/automap/backend"
-	"github.com/automap/automap/backend/goredis"
-	"github.com/automap/automap/backend/memory"
+	"github.com/automap/automap/examples/internal/connect"
 )
 
 func main() {
@@ -29,7 +24,7 @@ func main() {
 }
 
 func run(ctx context.Context, url string, out io.Writer) error {
-	store, disconnect, err := connect(url)
+	store, disconnect, err := connect.Backend(ctx, url)
 	if err != nil {
 		return err
 	}
@@ -102,20 +97,4 @@ func run(ctx context.Context, url string, out io.Writer) error {
 	}
 	show(users.ByUsername(ctx, "cyrus"))
 	return unexpected
-}
-
-// connect returns a backend for the server at url, or one in memory if url is empty.
-func connect(url string) (store backend.Backend, disconnect func(), err error) {
-	if url == "" {
-		return memory.New(), func() {}, nil
-	}
-	options, err := redis.ParseURL(url)
-	if malformed, ok := errors.AsType[*neturl.Error](err); ok {
-		err = malformed.Err // without the URL, which can hold a password
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("REDIS_URL: %w", err)
-	}
-	client := redis.NewClient(options)
-	return goredis.New(client), func() { _ = client.Close() }, nil
 }

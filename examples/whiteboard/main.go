@@ -10,7 +10,6 @@ package main
 import (
 	"context"
 	"flag"
-	"fmt"
 	"log"
 	"net"
 	"net/http"
@@ -18,11 +17,7 @@ import (
 	"os/signal"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
-	"github.com/automap/automap/backend"
-	"github.com/automap/automap/backend/goredis"
-	"github.com/automap/automap/backend/memory"
+	"github.com/automap/automap/examples/internal/connect"
 )
 
 func main() {
@@ -41,17 +36,13 @@ func main() {
 }
 
 // serve answers requests until ctx ends, and then waits for those in progress.
-func serve(ctx context.Context, listener net.Listener, redisURL string) error {
-	var store backend.Backend = memory.New()
-	if redisURL != "" {
-		options, err := redis.ParseURL(redisURL)
-		if err != nil {
-			return fmt.Errorf("REDIS_URL: %w", err)
-		}
-		client := redis.NewClient(options)
-		defer client.Close()
-		store = goredis.New(client)
+func serve(ctx context.Context, listener net.Listener, url string) error {
+	store, disconnect, err := connect.Backend(ctx, url)
+	if err != nil {
+		return err
 	}
+	defer disconnect()
+
 	handler, err := newHandler(store)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/automap/automap/internal/exampletest"
 	"github.com/automap/automap/internal/redistest"
 )
 
@@ -19,7 +21,7 @@ func TestServeUsesTheServerInTheURL(t *testing.T) {
 	require.NoError(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	require.ErrorContains(t, serve(ctx, listener, "no URL"), "REDIS_URL")
+	exampletest.CheckPasswordIsHidden(t, func(ctx context.Context, url string, _ io.Writer) error { return serve(ctx, listener, url) })
 	done := make(chan error, 1)
 	go func() { done <- serve(ctx, listener, "redis://"+redis.Addr) }()
 

@@ -19,12 +19,12 @@ type Program func(ctx context.Context, url string, out io.Writer) error
 // Check tests that a program prints its testdata/output.txt: with no server, and twice on a real one that lets it
 // touch only the keys under prefix.
 func Check(t *testing.T, run Program, prefix string) {
-	want, err := os.ReadFile("testdata/output.txt")
+	expected, err := os.ReadFile("testdata/output.txt")
 	require.NoError(t, err)
 	prints := func(t *testing.T, url string) {
 		var out strings.Builder
 		require.NoError(t, run(t.Context(), url, &out))
-		require.Equal(t, string(want), out.String())
+		require.Equal(t, string(expected), out.String())
 	}
 	t.Run("with no server", func(t *testing.T) { prints(t, "") })
 	t.Run("twice on Redis", func(t *testing.T) {
@@ -34,9 +34,12 @@ func Check(t *testing.T, run Program, prefix string) {
 		prints(t, "redis://example:secret@"+server.Addr)
 		require.NotEmpty(t, server.Must(t, "KEYS", prefix+"*"))
 	})
-	t.Run("a malformed URL is named without its password", func(t *testing.T) {
-		err := run(t.Context(), "redis://user:secret@bad host", io.Discard)
-		require.ErrorContains(t, err, "REDIS_URL")
-		require.NotContains(t, err.Error(), "secret")
-	})
+	t.Run("the password is never shown", func(t *testing.T) { CheckPasswordIsHidden(t, run) })
+}
+
+// CheckPasswordIsHidden tests that a program's error names REDIS_URL, and not the password, if the URL is malformed.
+func CheckPasswordIsHidden(t *testing.T, run Program) {
+	err := run(t.Context(), "redis://user:secret/@127.0.0.1", io.Discard)
+	require.ErrorContains(t, err, "REDIS_URL")
+	require.NotContains(t, err.Error(), "secret")
 }

@@ -27,12 +27,12 @@ type Post struct {
 	Views automap.Counter     `json:"views"`
 }
 
-type site struct {
+type service struct {
 	blogs *automap.Repository[Blog]
 	posts *automap.Repository[Post]
 }
 
-func newSite(store backend.Backend) (*site, error) {
+func newService(store backend.Backend) (*service, error) {
 	blogs, err := automap.NewRepository[Blog](store, automap.WithGeneratedIDs())
 	if err != nil {
 		return nil, err
@@ -41,12 +41,12 @@ func newSite(store backend.Backend) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &site{blogs, posts}, errors.Join(automap.Link(blogs, posts), automap.Link(posts, blogs))
+	return &service{blogs, posts}, errors.Join(automap.Link(blogs, posts), automap.Link(posts, blogs))
 }
 
 // publish stores a post with its tags in one write, and then lists it in the blog. The blog needs the id that the
 // first write generates. If it cannot list the post, that stays as a draft which no reader finds.
-func (s *site) publish(ctx context.Context, blogID, title string, tags ...string) (*Post, error) {
+func (s *service) publish(ctx context.Context, blogID, title string, tags ...string) (*Post, error) {
 	post := &Post{Title: title, Blog: automap.RefTo[Blog](blogID), Tags: automap.SetOf(tags...)}
 	if err := s.posts.Save(ctx, post); err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (s *site) publish(ctx context.Context, blogID, title string, tags ...string
 }
 
 // view counts one reader. Live fields conflict with nobody, so readers hold up neither each other nor an editor.
-func (s *site) view(ctx context.Context, postID string) error {
+func (s *service) view(ctx context.Context, postID string) error {
 	post, err := s.posts.Fetch(ctx, postID)
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func (s *site) view(ctx context.Context, postID string) error {
 }
 
 // remove deletes a blog and its posts, all or none. Deleting the blog alone would leave its posts.
-func (s *site) remove(ctx context.Context, blogID string) error {
+func (s *service) remove(ctx context.Context, blogID string) error {
 	blog, err := s.blogs.Fetch(ctx, blogID, automap.With("posts"))
 	if err != nil {
 		return err
