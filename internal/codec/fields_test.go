@@ -97,7 +97,7 @@ func TestLookupPrefersTheExactName(t *testing.T) {
 	s := codec.StructOf(reflect.TypeFor[struct {
 		Lower  int `json:"ab"`
 		Upper  int `json:"AB"`
-		Strict int `json:"c,case:strict"` //nolint:staticcheck // The JSON module knows the option.
+		Strict int `json:"c,case:strict"`
 	}]())
 	for member, field := range map[string]string{"ab": "Lower", "AB": "Upper", "Ab": "Lower", "c": "Strict", "C": "", "a_b": "", "Lower": ""} {
 		assert.Equal(t, field, goName(s.Lookup(member)), member)
