@@ -11,8 +11,10 @@ import (
 	"io"
 	"log"
 	"os"
+	"slices"
 
 	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend/goredis"
@@ -122,4 +124,22 @@ func run(ctx context.Context, url string, out io.Writer) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(b)
+}
+
+// printKeys lists an object's root key and those beneath it, as redis-cli would find them.
+func printKeys(ctx context.Context, out io.Writer, client *redis.Client, root string) error {
+	scan := client.Scan(ctx, 0, root+":*", 1000).Iterator()
+	keys := slices.AppendSeq([]string{root}, scan.Vals(ctx))
+	if err := scan.Err(); err != nil {
+		return err
+	}
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		kind, err := client.Type(ctx, key).Result()
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "  %-6s  %s\n", kind, key)
+	}
+	return nil
 }

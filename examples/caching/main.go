@@ -33,11 +33,15 @@ func main() {
 }
 
 func run(ctx context.Context, url string, out io.Writer) error {
-	store, disconnect, err := openStore(url)
-	if err != nil {
-		return err
+	var store backend.Backend = memory.New()
+	if url != "" {
+		client, err := connect.Rueidis(url)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		store = rueidis.New(client, rueidis.WithClientSideCache(time.Minute))
 	}
-	defer disconnect()
 
 	prefix := automap.WithPrefix("automap-example:caching:")
 	shop, err := automap.NewRepository[Product](store, prefix, automap.WithCache(automap.CacheConfig{MaxEntries: 1000}))
@@ -92,16 +96,4 @@ func printPrice(ctx context.Context, out io.Writer, shop *automap.Repository[Pro
 	}
 	fmt.Fprintf(out, "%s: the lamp costs %d\n", when, lamp.Price)
 	return nil
-}
-
-// openStore returns a backend with a client-side cache on the server at url, or one in memory if url is empty.
-func openStore(url string) (store backend.Backend, disconnect func(), err error) {
-	if url == "" {
-		return memory.New(), func() {}, nil
-	}
-	client, err := connect.Rueidis(url)
-	if err != nil {
-		return nil, nil, err
-	}
-	return rueidis.New(client, rueidis.WithClientSideCache(time.Minute)), client.Close, nil
 }
