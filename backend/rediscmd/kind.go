@@ -1,132 +1,97 @@
 package rediscmd
 
 import (
-	"math"
 	"strconv"
-	"strings"
 
 	"github.com/automap/automap/backend"
 )
 
-// role is what a Kind does. The scripts know the roles by these numbers.
-type role byte
-
-const (
-	plain   role = '0'
-	guards  role = '1'
-	adds    role = '2' // can create its key
-	removes role = '3' // can remove its key
+// Layouts of arguments that several commands share.
+var (
+	pageArgs       = []string{nextArg, "COUNT", nextArg}
+	rankRangeArgs  = []string{nextArg, nextArg, "WITHSCORES"}
+	scoreRangeArgs = []string{nextScore, nextScore, "WITHSCORES", "LIMIT", nextArg, nextArg}
+	lexRangeArgs   = []string{nextArg, nextArg, "LIMIT", nextArg, nextArg}
+	scoredArgs     = []string{nextScore, nextArg}
 )
 
-// translation says how a Kind is executed. A name in upper case is a Redis command, and one in lower case is a
-// routine of the scripts.
-type translation struct {
-	name string
-	role role
+// rows says how each Kind is executed. A Kind that is one Redis command needs its row and nothing else. A routine
+// also has a branch in lua/read.lua, lua/guard.lua or lua/write.lua.
+var rows = map[backend.Kind]row{
+	backend.Type:             {name: "TYPE", effect: reads, reply: statusText},
+	backend.Deadline:         {name: "deadline", effect: reads, reply: byRoutine},
+	backend.Get:              {name: "GET", effect: reads, reply: oneValue},
+	backend.HMGet:            {name: "HMGET", effect: reads, reply: joinedChunks},
+	backend.HGetAll:          {name: "HGETALL", effect: reads, reply: array},
+	backend.HLen:             {name: "HLEN", effect: reads, reply: oneValue},
+	backend.HScan:            {name: "HSCAN", effect: reads, reply: array, args: pageArgs},
+	backend.LRange:           {name: "LRANGE", effect: reads, reply: array},
+	backend.LLen:             {name: "LLEN", effect: reads, reply: oneValue},
+	backend.SMembers:         {name: "SMEMBERS", effect: reads, reply: array},
+	backend.SIsMember:        {name: "SISMEMBER", effect: reads, reply: oneValue},
+	backend.SCard:            {name: "SCARD", effect: reads, reply: oneValue},
+	backend.SScan:            {name: "SSCAN", effect: reads, reply: array, args: pageArgs},
+	backend.ZScore:           {name: "ZSCORE", effect: reads, reply: oneValue},
+	backend.ZRank:            {name: "ZRANK", effect: reads, reply: oneValue},
+	backend.ZRevRank:         {name: "ZREVRANK", effect: reads, reply: oneValue},
+	backend.ZCard:            {name: "ZCARD", effect: reads, reply: oneValue},
+	backend.ZRange:           {name: "ZRANGE", effect: reads, reply: array, args: rankRangeArgs},
+	backend.ZRevRange:        {name: "ZREVRANGE", effect: reads, reply: array, args: rankRangeArgs},
+	backend.ZRangeByScore:    {name: "ZRANGEBYSCORE", effect: reads, reply: array, args: scoreRangeArgs},
+	backend.ZRevRangeByScore: {name: "ZREVRANGEBYSCORE", effect: reads, reply: array, args: scoreRangeArgs},
+	backend.ZRangeByLex:      {name: "ZRANGEBYLEX", effect: reads, reply: array, args: lexRangeArgs},
+	backend.ZRevRangeByLex:   {name: "ZREVRANGEBYLEX", effect: reads, reply: array, args: lexRangeArgs},
+
+	backend.HasType:   {name: "hastype", effect: guards, reply: byRoutine},
+	backend.Equals:    {name: "equals", effect: guards, reply: byRoutine},
+	backend.Contains:  {name: "contains", effect: guards, reply: byRoutine},
+	backend.Between:   {name: "between", effect: guards, reply: byRoutine, arithmetic: true},
+	backend.HEquals:   {name: "hequals", effect: guards, reply: byRoutine},
+	backend.HAbsent:   {name: "habsent", effect: guards, reply: byRoutine},
+	backend.HLenIs:    {name: "hlenis", effect: guards, reply: byRoutine},
+	backend.HContains: {name: "hcontains", effect: guards, reply: byRoutine},
+	backend.HLacks:    {name: "hlacks", effect: guards, reply: byRoutine},
+	backend.HAllLack:  {name: "halllack", effect: guards, reply: byRoutine},
+	backend.ZOnly:     {name: "zonly", effect: guards, reply: byRoutine},
+	backend.HasDigest: {name: "hasdigest", effect: guards, reply: byRoutine},
+	backend.Outlives:  {name: "outlives", effect: guards, reply: byRoutine, fromPTTL: outlivesReply},
+
+	backend.Set: {
+		name: "SET", effect: creates, reply: noReply, args: []string{nextArg, "KEEPTTL"},
+		probes: []string{"SET v XX"}, overwrites: true,
+	},
+	backend.IncrBy: {name: "INCRBY", effect: creates, reply: storedInt64, probes: []string{"INCRBY x"}, arithmetic: true},
+	backend.Unlink: {name: "UNLINK", effect: unlinks, reply: noReply, probes: []string{"UNLINK"}},
+
+	backend.HSet:     {name: "HSET", effect: creates, reply: sumOfChunks, probes: []string{"HSET f v f"}},
+	backend.HDel:     {name: "HDEL", effect: shrinks, reply: sumOfChunks, probes: []string{"HDEL f"}},
+	backend.HPrepend: {name: "hprepend", effect: creates, reply: byRoutine, probes: []string{"HGET f", "HSET f v f"}},
+	backend.HMax:     {name: "hmax", effect: creates, reply: byRoutine, probes: []string{"HGET f", "HSET f v f"}},
+
+	backend.RPush: {name: "RPUSH", effect: creates, reply: lastOfChunks, probes: []string{"RPUSH v"}, probeCreates: true},
+
+	backend.SAdd: {name: "SADD", effect: creates, reply: sumOfChunks, probes: []string{"SADD m"}, probeCreates: true},
+	backend.SRem: {name: "SREM", effect: shrinks, reply: sumOfChunks, probes: []string{"SREM m"}},
+
+	backend.ZAdd: {name: "ZADD", effect: creates, reply: sumOfChunks, args: scoredArgs, probes: []string{"ZADD XX 0 m"}},
+	backend.ZRem: {name: "ZREM", effect: shrinks, reply: sumOfChunks, probes: []string{"ZREM m"}},
+	backend.ZIncrBy: {
+		name: "ZINCRBY", effect: creates, reply: oneValue, args: scoredArgs,
+		probes: []string{"ZINCRBY x m"}, arithmetic: true,
+	},
+
+	backend.Inherit:       {name: "inherit", effect: inherits, reply: byRoutine},
+	backend.InheritIfNone: {name: "inheritifnone", effect: inherits, reply: byRoutine},
+	backend.ExpireAt:      {name: "expireat", effect: expires, reply: byRoutine, probes: []string{"PEXPIREAT 1"}},
+	backend.ExpireIn:      {name: "expirein", effect: expires, reply: byRoutine, probes: []string{"PEXPIREAT 1"}},
+	backend.Persist:       {name: "PERSIST", effect: edits, reply: noReply, probes: []string{"PERSIST"}},
 }
 
-func (t translation) isCommand() bool { return t.name[0] <= 'Z' }
-
-var kinds = map[backend.Kind]translation{
-	backend.Type:             {"TYPE", plain},
-	backend.Deadline:         {"deadline", plain},
-	backend.Get:              {"GET", plain},
-	backend.HMGet:            {"HMGET", plain},
-	backend.HGetAll:          {"HGETALL", plain},
-	backend.HLen:             {"HLEN", plain},
-	backend.HScan:            {"HSCAN", plain},
-	backend.LRange:           {"LRANGE", plain},
-	backend.LLen:             {"LLEN", plain},
-	backend.SMembers:         {"SMEMBERS", plain},
-	backend.SIsMember:        {"SISMEMBER", plain},
-	backend.SCard:            {"SCARD", plain},
-	backend.SScan:            {"SSCAN", plain},
-	backend.ZScore:           {"ZSCORE", plain},
-	backend.ZRank:            {"ZRANK", plain},
-	backend.ZRevRank:         {"ZREVRANK", plain},
-	backend.ZCard:            {"ZCARD", plain},
-	backend.ZRange:           {"ZRANGE", plain},
-	backend.ZRevRange:        {"ZREVRANGE", plain},
-	backend.ZRangeByScore:    {"ZRANGEBYSCORE", plain},
-	backend.ZRevRangeByScore: {"ZREVRANGEBYSCORE", plain},
-	backend.ZRangeByLex:      {"ZRANGEBYLEX", plain},
-	backend.ZRevRangeByLex:   {"ZREVRANGEBYLEX", plain},
-
-	backend.HasType:   {"hastype", guards},
-	backend.Equals:    {"equals", guards},
-	backend.Contains:  {"contains", guards},
-	backend.Between:   {"between", guards},
-	backend.HEquals:   {"hequals", guards},
-	backend.HAbsent:   {"habsent", guards},
-	backend.HLenIs:    {"hlenis", guards},
-	backend.HContains: {"hcontains", guards},
-	backend.HLacks:    {"hlacks", guards},
-	backend.HAllLack:  {"halllack", guards},
-	backend.ZOnly:     {"zonly", guards},
-	backend.HasDigest: {"hasdigest", guards},
-	backend.Outlives:  {"outlives", guards},
-
-	backend.Set:      {"SET", adds},
-	backend.IncrBy:   {"INCRBY", adds},
-	backend.Unlink:   {"UNLINK", removes},
-	backend.HSet:     {"HSET", adds},
-	backend.HDel:     {"HDEL", removes},
-	backend.HPrepend: {"hprepend", adds},
-	backend.HMax:     {"hmax", adds},
-	backend.RPush:    {"RPUSH", adds},
-	backend.SAdd:     {"SADD", adds},
-	backend.SRem:     {"SREM", removes},
-	backend.ZAdd:     {"ZADD", adds},
-	backend.ZRem:     {"ZREM", removes},
-	backend.ZIncrBy:  {"ZINCRBY", adds},
-
-	backend.Inherit:       {"inherit", plain},
-	backend.InheritIfNone: {"inheritifnone", plain},
-	backend.ExpireAt:      {"PEXPIREAT", removes},
-	backend.ExpireIn:      {"expirein", removes},
-	backend.Persist:       {"PERSIST", plain},
-}
-
-// maxKeywords is the most words that appendArgs adds to those of an op.
-const maxKeywords = 2
-
-// appendArgs appends the arguments that follow the key in the command for a valid op.
-func appendArgs(dst []string, op backend.Op) []string {
-	args := op.Args
-	switch op.Kind {
-	case backend.HScan, backend.SScan:
-		return append(dst, args[0], "COUNT", args[1])
-	case backend.ZRange, backend.ZRevRange:
-		return append(dst, args[0], args[1], "WITHSCORES")
-	case backend.ZRangeByScore, backend.ZRevRangeByScore:
-		return append(dst, scoreBound(args[0]), scoreBound(args[1]), "WITHSCORES", "LIMIT", args[2], args[3])
-	case backend.ZRangeByLex, backend.ZRevRangeByLex:
-		return append(dst, args[0], args[1], "LIMIT", args[2], args[3])
-	case backend.ZAdd, backend.ZIncrBy:
-		for i := 0; i < len(args); i += 2 {
-			dst = append(dst, score(args[i]), args[i+1])
-		}
-		return dst
-	default:
-		return append(dst, args...)
+// outlivesReply turns the answer to PTTL, which is negative for a key with no deadline, into that of the guard.
+func outlivesReply(pttl backend.Reply, op backend.Op) backend.Reply {
+	margin, _ := strconv.Atoi(op.Args[0])
+	if _, within := leadingNumber(pttl, margin+1); within {
+		return backend.Reply{backend.Int(0)}
 	}
-}
-
-// score respells a number, because Go reads some spellings that Redis would refuse halfway through a plan.
-func score(text string) string {
-	f, _ := strconv.ParseFloat(text, 64)
-	switch {
-	case math.IsInf(f, 1):
-		return "+inf"
-	case math.IsInf(f, -1):
-		return "-inf"
-	}
-	return strconv.FormatFloat(f, 'g', -1, 64)
-}
-
-func scoreBound(text string) string {
-	if number, open := strings.CutPrefix(text, "("); open {
-		return "(" + score(number)
-	}
-	return score(text)
+	return backend.Reply{backend.Int(1)}
 }

@@ -3,7 +3,6 @@ package rediscmd
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/automap/automap/backend"
@@ -13,14 +12,15 @@ import (
 type method int
 
 const (
-	byCommand method = iota
-	byTransaction
-	byCache
-	byDigest
-	bySource
+	byCommand     method = iota // one plain command
+	byTransaction               // MULTI and EXEC
+	byCache                     // plain commands that the client's cache may answer
+	byDigest                    // EVALSHA
+	bySource                    // EVAL, for a server that lacks the script
 )
 
-// maxSources bounds the copies of the script in one round trip. The first to reach a server serves the plans after it.
+// maxSources is how many plans of one round trip may carry the script's source. A server keeps the first copy that
+// it gets, so the other plans can go by digest.
 const maxSources = 32
 
 // reading is a plan that has no result yet.
@@ -38,14 +38,16 @@ func (b *redisBackend) Read(ctx context.Context, plans ...backend.ReadPlan) ([]b
 	results := make([]backend.ReadResult, len(plans))
 	pending := make([]reading, 0, len(plans))
 	for i, plan := range plans {
-		if results[i].Err = plan.Validate(); results[i].Err == nil && len(plan.Ops) > 0 {
+		results[i].Err = plan.Validate()
+		if results[i].Err == nil && len(plan.Ops) > 0 {
 			pending = append(pending, reading{plan: plan, result: &results[i], method: b.choose(plan)})
 		}
 	}
 	retry := newRetrier()
 	for len(pending) > 0 {
 		var obstacle error
-		if pending, obstacle = b.readRound(ctx, pending); obstacle != nil {
+		pending, obstacle = b.readRound(ctx, pending)
+		if obstacle != nil {
 			if err := retry.wait(ctx, obstacle); err != nil {
 				return nil, err
 			}
@@ -56,10 +58,12 @@ func (b *redisBackend) Read(ctx context.Context, plans ...backend.ReadPlan) ([]b
 
 func (b *redisBackend) choose(plan backend.ReadPlan) method {
 	for _, op := range plan.Ops {
-		// PTTL answers an Outlives, but its reply must not come from a cache.
-		byPTTL := op.Kind == backend.Outlives && !plan.AllowStale && len(plan.Ops) > 1 && !b.noPTTL.Load()
-		// The script's encoder refuses a plan that spans slots.
-		if !kinds[op.Kind].isCommand() && !byPTTL || b.info.Sharded && hashTag(op.Key) != hashTag(plan.Ops[0].Key) {
+		r := rows[op.Kind]
+		// The answer to PTTL changes with the clock, so it must not come from a cache.
+		byPTTL := r.fromPTTL != nil && !plan.AllowStale && len(plan.Ops) > 1 && !b.noPTTL.Load()
+		// A plan that spans slots goes the script's way too, because script.call is what refuses it.
+		spansSlots := b.info.Sharded && hashTag(op.Key) != hashTag(plan.Ops[0].Key)
+		if !r.isCommand() && !byPTTL || spansSlots {
 			return byDigest
 		}
 	}
@@ -90,7 +94,7 @@ func oneSource(ops []backend.Op) bool {
 }
 
 // readRound makes one round trip. It returns the plans to send again, and the error to wait out first, if any.
-func (b *redisBackend) readRound(ctx context.Context, pending []reading) (again []reading, obstacle error) {
+func (b *redisBackend) readRound(ctx context.Context, pending []reading) (resend []reading, obstacle error) {
 	cmds := b.readCommands(pending)
 	if len(cmds) == 0 {
 		return nil, nil
@@ -119,10 +123,11 @@ func (b *redisBackend) readRound(ctx context.Context, pending []reading) (again 
 		case r.method == byTransaction && code(err) != "":
 			r.method = byDigest
 		case r.method == byDigest && code(err) == "NOSCRIPT":
-			if sources++; sources <= maxSources {
+			sources++
+			if sources <= maxSources {
 				r.method = bySource
 			}
-		case b.passing(err):
+		case b.transient(err):
 			if obstacle == nil {
 				obstacle = err
 			}
@@ -130,9 +135,9 @@ func (b *redisBackend) readRound(ctx context.Context, pending []reading) (again 
 			r.result.Err = err
 			continue
 		}
-		again = append(again, r)
+		resend = append(resend, r)
 	}
-	return again, obstacle
+	return resend, obstacle
 }
 
 func refusesPTTL(answer Result) bool {
@@ -160,12 +165,13 @@ func (b *redisBackend) readCommands(pending []reading) []Command {
 		case byTransaction:
 			cmds = append(appendCommands(append(cmds, multi), r.plan.Ops, false), exec)
 		case byDigest, bySource:
-			var call Command
-			if call, r.result.Err = b.reader.call(r.plan.Ops, nil, b.info.Sharded); r.result.Err != nil {
+			call, err := readScript().call(r.plan.Ops, nil, b.info.Sharded)
+			if err != nil {
+				r.result.Err = err
 				break
 			}
 			if r.method == bySource {
-				call = b.reader.withSource(call)
+				call = readScript().withSource(call)
 			}
 			cmds = append(cmds, call)
 		}
@@ -177,17 +183,18 @@ func (b *redisBackend) readCommands(pending []reading) []Command {
 var multi, exec = Command{Args: []string{"MULTI"}}, Command{Args: []string{"EXEC"}}
 
 func appendCommands(cmds []Command, ops []backend.Op, allowStale bool) []Command {
+	const usualKeywords = 2 // such as WITHSCORES and LIMIT; more only cost an allocation
 	size := 0
 	for _, op := range ops {
-		size += 2 + len(op.Args) + maxKeywords
+		size += 2 + len(op.Args) + usualKeywords
 	}
 	words := make([]string, 0, size)
 	for _, op := range ops {
 		start := len(words)
-		if op.Kind == backend.Outlives {
+		if r := rows[op.Kind]; r.fromPTTL != nil {
 			words = append(words, "PTTL", op.Key)
 		} else {
-			words = appendArgs(append(words, kinds[op.Kind].name, op.Key), op)
+			words = r.appendArgs(append(words, r.name, op.Key), op.Args)
 		}
 		cmds = append(cmds, Command{Args: slices.Clip(words[start:]), KeyIndex: 1, AllowStale: allowStale})
 	}
@@ -222,20 +229,11 @@ func commandReplies(answers []Result, ops []backend.Op) ([]backend.Reply, error)
 			return nil, answer.Err
 		}
 		replies[i] = answer.Reply
-		if ops[i].Kind == backend.Outlives {
-			replies[i] = outlivesReply(answer.Reply, ops[i])
+		if convert := rows[ops[i].Kind].fromPTTL; convert != nil {
+			replies[i] = convert(answer.Reply, ops[i])
 		}
 	}
 	return replies, nil
-}
-
-// outlivesReply turns the answer to PTTL, which is negative for a key with no deadline, into that of the guard.
-func outlivesReply(pttl backend.Reply, op backend.Op) backend.Reply {
-	margin, _ := strconv.Atoi(op.Args[0])
-	if _, within := leadingNumber(pttl, margin+1); within {
-		return backend.Reply{backend.Int(0)}
-	}
-	return backend.Reply{backend.Int(1)}
 }
 
 // scriptReplies cuts up the reply of lua/read.lua, in which each op's values follow their count.

@@ -59,8 +59,6 @@ type redisBackend struct {
 	info        ConnInfo
 	scriptReads bool
 	wait        []string // the WAIT command that follows each write, if any
-	reader      script
-	writer      script
 	// noPTTL is set once the server has refused PTTL. A read plan that has an Outlives then goes by script.
 	noPTTL atomic.Bool
 }
@@ -68,12 +66,7 @@ type redisBackend struct {
 // New returns a backend that executes plans through conn. It does no I/O. If conn or config is unusable, the
 // backend's Info says why, and each call fails with that error.
 func New(conn Conn, config Config) backend.Backend {
-	b := &redisBackend{
-		conn:        conn,
-		scriptReads: config.ScriptReads,
-		reader:      newScript(planLua, digestLua, guardLua, readLua),
-		writer:      newScript(shortcutLua, planLua, digestLua, guardLua, admitLua, writeLua),
-	}
+	b := &redisBackend{conn: conn, scriptReads: config.ScriptReads}
 	if conn == nil {
 		b.info.Err = errors.New("rediscmd: the Conn is nil")
 		return b
@@ -96,7 +89,7 @@ func (b *redisBackend) Info() backend.Info {
 	return backend.Info{
 		Sharded:    b.info.Sharded,
 		Replicated: b.wait != nil,
-		Kinds:      slices.Sorted(maps.Keys(kinds)),
+		Kinds:      slices.Sorted(maps.Keys(rows)),
 		Err:        b.info.Err,
 	}
 }

@@ -30,8 +30,8 @@ func code(err error) string {
 	return word
 }
 
-// passing reports whether the server turned a command away for a reason that goes away by itself.
-func (b *redisBackend) passing(err error) bool {
+// transient reports whether the server turned a command away for a reason that goes away by itself.
+func (b *redisBackend) transient(err error) bool {
 	switch code(err) {
 	case "LOADING":
 		return true
@@ -75,7 +75,8 @@ const (
 	lastPause  = 250 * time.Millisecond
 	// maxUnanswered is how many times a read is sent without an answer before it fails.
 	maxUnanswered = 3
-	// maxBroken takes its place while connections break. That shows at once, and a new connection is likely to work.
+	// maxBroken is that limit when the cause is a closed connection. It is higher, because such an attempt fails at
+	// once and a new connection is likely to work.
 	maxBroken = 8
 )
 
@@ -98,7 +99,8 @@ func (r *retrier) wait(ctx context.Context, cause error) error {
 		if broken(cause) {
 			limit = maxBroken
 		}
-		if r.unanswered++; r.unanswered >= limit || errors.Is(cause, backend.ErrUnsupported) {
+		r.unanswered++
+		if r.unanswered >= limit || errors.Is(cause, backend.ErrUnsupported) {
 			return interrupted(ctx, cause)
 		}
 	}

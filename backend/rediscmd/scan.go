@@ -56,7 +56,7 @@ func (b *redisBackend) scanPage(ctx context.Context, primary Conn, cursor, patte
 		switch {
 		case page.Err == nil && len(page.Reply) == 0:
 			return nil, errMalformed
-		case page.Err == nil || code(page.Err) != "" && !b.passing(page.Err):
+		case page.Err == nil || code(page.Err) != "" && !b.transient(page.Err):
 			return page.Reply, page.Err
 		}
 		if err := retry.wait(ctx, page.Err); err != nil {

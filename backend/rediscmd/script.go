@@ -2,43 +2,50 @@ package rediscmd
 
 import (
 	"crypto/sha1" //nolint:gosec // Redis names a script by its SHA-1.
-	_ "embed"
+	"embed"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/automap/automap/backend"
 )
 
-var (
-	//go:embed lua/plan.lua
-	planLua string
-	//go:embed lua/digest.lua
-	digestLua string
-	//go:embed lua/guard.lua
-	guardLua string
-	//go:embed lua/read.lua
-	readLua string
-	//go:embed lua/shortcut.lua
-	shortcutLua string
-	//go:embed lua/admit.lua
-	admitLua string
-	//go:embed lua/write.lua
-	writeLua string
-)
+//go:embed lua/*.lua
+var luaFiles embed.FS
 
-// chunk is the most arguments that the scripts give to one command.
-const chunk = 1000
+// The two scripts are put together on first use, from files in lua/.
+var (
+	readScript  = sync.OnceValue(func() script { return newScript("plan", "digest", "guard", "read") })
+	writeScript = sync.OnceValue(func() script { return newScript("shortcut", "plan", "digest", "guard", "admit", "write") })
+)
 
 type script struct{ source, digest string }
 
-func newScript(parts ...string) script {
-	source := strings.Join(parts, "\n")
+func newScript(files ...string) script {
+	var joined strings.Builder
+	for _, name := range files {
+		text, _ := luaFiles.ReadFile("lua/" + name + ".lua")
+		joined.Write(text)
+	}
+	source := strings.Replace(joined.String(), "  -- GENERATED ROWS\n", luaRows(), 1)
 	sum := sha1.Sum([]byte(source)) //nolint:gosec // See the import.
 	return script{source, hex.EncodeToString(sum[:])}
+}
+
+// luaRows returns the body of rowOf in lua/plan.lua. It is sorted, so that every process has the same script.
+func luaRows() string {
+	var body strings.Builder
+	for _, kind := range slices.Sorted(maps.Keys(rows)) {
+		if r := rows[kind]; r.probes != nil || r.arithmetic {
+			fmt.Fprintf(&body, "  if name == '%s' then return %s end\n", r.name, r.lua())
+		}
+	}
+	return body.String()
 }
 
 // withSource turns a call by digest into one that carries the script, which the server then keeps.
@@ -47,35 +54,40 @@ func (s script) withSource(call Command) Command {
 	return call
 }
 
-// call encodes valid ops in the form that lua/plan.lua describes. Reads count as checks.
+// call encodes valid ops in the form that lua/plan.lua describes. The checks are a plan's reads or guards.
 func (s script) call(checks, writes []backend.Op, sharded bool) (Command, error) {
 	var (
 		keys     = make([]string, 0, 8)
 		states   = map[string]keyState{}
-		header   = make([]byte, 0, 256)
+		header   = make([]byte, 0, 512)
 		values   = make([]string, 0, 16)
-		wrote    bool
-		revisits bool
+		wrote    bool // an earlier op changes data
+		revisits bool // some command touches a key that an earlier one may have removed
 	)
-	for part, ops := range [][]backend.Op{checks, writes} {
+	for _, ops := range [][]backend.Op{checks, writes} {
 		for _, op := range ops {
+			r := rows[op.Kind]
+			if !r.statesReply() {
+				return Command{}, fmt.Errorf("%w: the row of kind %q in rediscmd states no reply", backend.ErrUnsupported, op.Kind)
+			}
 			state, known := states[op.Key]
 			if !known {
 				keys = append(keys, op.Key)
 				state.position = len(keys)
 			}
-			t, verify := kinds[op.Kind], op.Kind.KeyType()
-			// A read or the first write meets a wrong type in good time by itself, but SET would overwrite it.
-			if part == 0 || state.unlinked || state.verified == verify || !wrote && op.Kind != backend.Set {
-				verify = ""
+			// Up to the first write, a command's own WRONGTYPE stops the plan in time. Later ops need a check in advance.
+			keyType := op.Kind.KeyType()
+			var verify backend.KeyType
+			if (wrote || r.overwrites) && !state.unlinked && state.verified != keyType {
+				verify = keyType
 			}
 			before := len(values)
-			values = appendArgs(values, op)
-			header = appendHeader(header, t, state.position, len(values)-before, verify)
-			wrote = wrote || part == 1 && op.Kind != backend.Inherit && op.Kind != backend.InheritIfNone
+			values = r.appendArgs(values, op.Args)
+			header = appendHeader(header, r, state.position, len(values)-before, verify)
+			wrote = wrote || r.effect.changesData()
 			// The script splits a long op into several commands, so a removal can revisit its own key.
-			revisits = revisits || state.maybeGone || t.role == removes && len(op.Args) > chunk
-			states[op.Key] = state.after(op.Kind)
+			revisits = revisits || state.maybeGone || r.effect.canRemove() && len(op.Args) > chunk
+			states[op.Key] = state.after(r.effect, keyType)
 		}
 	}
 	header[0] = '['
@@ -92,7 +104,7 @@ func (s script) call(checks, writes []backend.Op, sharded bool) (Command, error)
 	return Command{Args: args, KeyIndex: 3}, nil
 }
 
-// keyState is what the ops so far tell about a key.
+// keyState is what the encoder knows about a key from the earlier ops of the plan.
 type keyState struct {
 	position  int             // in KEYS
 	verified  backend.KeyType // the key has this type or is missing, or else the plan has failed
@@ -100,23 +112,27 @@ type keyState struct {
 	maybeGone bool
 }
 
-func (s keyState) after(kind backend.Kind) keyState {
-	if want := kind.KeyType(); want != "" {
-		s.verified = want
+func (s keyState) after(e effect, keyType backend.KeyType) keyState {
+	if keyType != "" {
+		s.verified = keyType
 	}
-	s.unlinked = s.unlinked || kind == backend.Unlink
-	s.maybeGone = s.maybeGone || kinds[kind].role == removes
+	s.unlinked = s.unlinked || e == unlinks
+	s.maybeGone = s.maybeGone || e.canRemove()
 	return s
 }
 
-func appendHeader(header []byte, t translation, key, args int, verify backend.KeyType) []byte {
-	header = append(append(append(header, `,"`...), t.name...), `",`...)
-	header = append(strconv.AppendInt(header, int64(key), 10), ',')
-	header = append(strconv.AppendInt(header, int64(args), 10), ',', byte(t.role), ',')
-	if verify == "" {
-		return append(header, "false"...)
-	}
-	return append(append(append(header, '"'), verify...), '"')
+func appendHeader(header []byte, r row, key, args int, verify backend.KeyType) []byte {
+	header = appendWord(header, r.name)
+	header = strconv.AppendInt(append(header, ','), int64(key), 10)
+	header = strconv.AppendInt(append(header, ','), int64(args), 10)
+	header = appendWord(header, string(r.effect))
+	header = appendWord(header, string(r.reply))
+	return appendWord(header, string(verify))
+}
+
+// appendWord appends a comma and a JSON string. The word needs no escaping.
+func appendWord(header []byte, word string) []byte {
+	return append(append(append(header, `,"`...), word...), '"')
 }
 
 // The first value of a script's reply.

@@ -18,7 +18,7 @@ func (b *redisBackend) Write(ctx context.Context, plan backend.WritePlan) (backe
 	if len(plan.Guards)+len(plan.Ops) == 0 {
 		return backend.WriteResult{}, nil
 	}
-	call, err := b.writer.call(plan.Guards, plan.Ops, b.info.Sharded)
+	call, err := writeScript().call(plan.Guards, plan.Ops, b.info.Sharded)
 	if err != nil {
 		return backend.WriteResult{}, backend.NotApplied(err)
 	}
@@ -41,20 +41,21 @@ func (b *redisBackend) Write(ctx context.Context, plan backend.WritePlan) (backe
 // shortcutArgs is the most arguments that appendShortcut adds.
 const shortcutArgs = 2
 
-// appendShortcut tells lua/shortcut.lua whether it can execute the plan.
+// appendShortcut appends the arguments by which lua/shortcut.lua knows whether the plan has the one shape that it runs.
 func appendShortcut(args []string, plan backend.WritePlan) []string {
 	if len(plan.Guards) != 2 || len(plan.Ops) != 2 {
 		return append(args, "")
 	}
 	contains, outlives, inherit, op := plan.Guards[0], plan.Guards[1], plan.Ops[0], plan.Ops[1]
-	owner, t := contains.Key, kinds[op.Kind]
+	owner, r := contains.Key, rows[op.Kind]
 	guarded := contains.Kind == backend.Contains && outlives.Kind == backend.Outlives && outlives.Key == owner && outlives.Args[0] == "0"
-	inherits := inherit.Kind == backend.InheritIfNone && inherit.Key == owner
-	oneCommand := op.Key != owner && t.role == adds && t.isCommand() && op.Kind != backend.Set && len(op.Args) <= chunk
-	if !guarded || !inherits || !oneCommand {
+	inheriting := inherit.Kind == backend.InheritIfNone && inherit.Key == owner
+	// The shortcut checks no type, makes one call, and returns the command's answer as it is.
+	oneCommand := r.effect == creates && r.isCommand() && !r.overwrites && r.reply != noReply && len(op.Args) <= chunk
+	if !guarded || !inheriting || !oneCommand || op.Key == owner {
 		return append(args, "")
 	}
-	return append(args, strconv.Itoa(2+len(contains.Args)+len(outlives.Args)), t.name)
+	return append(args, strconv.Itoa(2+len(contains.Args)+len(outlives.Args)), r.name)
 }
 
 // deliver sends the script call in cmds[0] until the server runs it. It resends only what the server turned away.
@@ -62,12 +63,13 @@ func (b *redisBackend) deliver(ctx context.Context, cmds []Command) ([]Result, e
 	retry := newRetrier()
 	for {
 		results := exchange(ctx, b.conn.Once, cmds)
-		switch err := results[0].Err; {
+		err := results[0].Err
+		switch {
 		case err == nil:
 			return results, nil
 		case code(err) == "NOSCRIPT" && cmds[0].Args[0] == "EVALSHA" && ctx.Err() == nil:
-			cmds[0] = b.writer.withSource(cmds[0])
-		case b.passing(err):
+			cmds[0] = writeScript().withSource(cmds[0])
+		case b.transient(err):
 			if err := retry.wait(ctx, err); err != nil {
 				return nil, backend.NotApplied(err)
 			}
@@ -100,19 +102,19 @@ func writeResult(reply backend.Reply, plan backend.WritePlan) (backend.WriteResu
 	return backend.WriteResult{}, errMalformed
 }
 
-// confirmed judges the answer to WAIT.
+// confirmed returns ErrNotReplicated unless the answer to WAIT counts enough replicas.
 func (b *redisBackend) confirmed(wait Result) error {
 	if wait.Err != nil {
-		// The cause stays out of the chain: the write is applied, even if WAIT is not.
+		// WAIT's error is quoted and not wrapped: it can match ErrNotApplied, though the write was applied.
 		return fmt.Errorf("%w: WAIT: %s", backend.ErrNotReplicated, wait.Err.Error())
 	}
-	want, _ := strconv.Atoi(b.wait[1])
+	needed, _ := strconv.Atoi(b.wait[1])
 	got := 0
 	if len(wait.Reply) == 1 {
 		got, _ = strconv.Atoi(wait.Reply[0].Text)
 	}
-	if got < want {
-		return fmt.Errorf("%w: %d of %d within %s ms", backend.ErrNotReplicated, got, want, b.wait[2])
+	if got < needed {
+		return fmt.Errorf("%w: %d of %d within %s ms", backend.ErrNotReplicated, got, needed, b.wait[2])
 	}
 	return nil
 }

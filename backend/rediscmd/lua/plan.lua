@@ -1,18 +1,26 @@
 -- The start of both scripts.
 --
--- ARGV[1] is a JSON array with five entries for each op:
---   its name: a Redis command in upper case, or a routine of these scripts in lower case
+-- ARGV[1] is a JSON array with six entries for each op:
+--   its name: a Redis command, or a routine of these scripts
 --   the position of its key in KEYS
 --   how many arguments it has; those of all ops follow in ARGV, in order, and are never parsed as JSON
---   its role: 1 for a guard, 2 if it can create its key
---   the type that its key must be checked for before the first write, or false
+--   its effect, as row.go lists them
+--   the form of its reply, as row.go lists them
+--   the type that its key must be checked for before the first write, or ''
 --
 -- Lua's numbers are doubles, so a 64-bit integer stays a string. unpack fails on a few thousand values, so commands
 -- take their arguments 1000 at a time.
-local call, KEYS, ARGV = redis.call, KEYS, ARGV
+local call, unpack, KEYS, ARGV = redis.call, unpack, KEYS, ARGV
 local plan = cjson.decode(ARGV[1])
 local at = 1 -- where the current op starts in plan
 local written = false
+
+-- rowOf returns the fields of an op's row that are seldom needed, and so are not in ARGV[1]: a list of its probes,
+-- with the flags probeCreates and arithmetic. script.go writes the body, with a line for each row that has any.
+local function rowOf(name)
+  -- GENERATED ROWS
+  return {}
+end
 
 local began -- the first reading of the clock
 
@@ -27,14 +35,15 @@ end
 local modern = redis.acl_check_cmd -- it came in Redis 7.0, as did PEXPIRETIME and PEXPIREAT's NX
 local deadlines = {}
 
--- deadline returns the Unix milliseconds at which a key expires, or false. It is for use before the first write.
+-- deadline returns the Unix milliseconds at which a key expires, or false. It remembers its answers, so a
+-- key that was asked about before the first write keeps giving the deadline that it had before the plan.
 local function deadline(key)
   local time = deadlines[key]
   if time == nil and modern then
     time = call('PEXPIRETIME', key)
   elseif time == nil then
     time = call('PTTL', key)
-    -- The sum is exact if the clock does not tick between the readings.
+    -- Redis 6.2 tells only the time left. Added to the clock, that is exact if the clock did not tick meanwhile.
     for _ = 1, time < 0 and 0 or 10 do
       local now = clock()
       time = now + call('PTTL', key)
@@ -55,10 +64,9 @@ local function execute(run)
   local problem = type(result) == 'table' and result.err or tostring(result)
   problem = string.gsub(problem, '%c', ' ')
   if written then return {err = 'PARTIAL the plan was applied in part: ' .. problem} end
-  if string.find(problem, 'WRONGTYPE', 1, true) then return {'wrongtype', (at - 1) / 5} end
+  if string.find(problem, 'WRONGTYPE', 1, true) then return {'wrongtype', (at - 1) / 6} end
   for _, sign in ipairs({'not an integer', 'overflow', 'not a number'}) do
-    local counts = plan[at] == 'INCRBY' or plan[at] == 'ZINCRBY' or plan[at] == 'between'
-    if counts and string.find(problem, sign, 1, true) then return {'badnumber', (at - 1) / 5} end
+    if rowOf(plan[at]).arithmetic and string.find(problem, sign, 1, true) then return {'badnumber', (at - 1) / 6} end
   end
   -- Clients look for a new primary when they see this code.
   if string.find(problem, 'READONLY', 1, true) then

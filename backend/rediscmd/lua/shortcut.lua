@@ -1,6 +1,6 @@
--- The most frequent plan, "if KEYS[1] contains a text and has not expired, inherit its deadline and run one command
--- on KEYS[2]", costs less than it takes to set up the rest of this script. For that plan, the last two entries of ARGV
--- are where the command's arguments start, and its name. For any other, the last is empty.
+-- A fast path for the most frequent plan: "if KEYS[1] contains a text and has not expired, inherit its deadline and
+-- run one command on KEYS[2]". Running that plan costs less than setting up the rest of this script would. For it, the
+-- last two entries of ARGV are where the command's arguments start, and its name. For any other, the last is empty.
 --
 -- Only success is handled here. Whatever else happens leaves the data as it was, and is left to the general case.
 if ARGV[#ARGV] ~= '' then

@@ -1,0 +1,143 @@
+package rediscmd
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/automap/automap/backend"
+)
+
+// row is all that this package and its scripts know about one Kind.
+type row struct {
+	// name is a Redis command, or a routine of the scripts if reply is byRoutine.
+	name   string
+	effect effect
+	reply  replyForm
+	// args lays out the words after the key: keywords, and nextArg or nextScore for each argument of the op. The
+	// layout repeats until the op's arguments are used up. Without one, they are sent as they are.
+	args []string
+	// probes has a sample of each command that a write runs, without its key, with which lua/admit.lua asks whether
+	// the ACL allows that command. Redis 6.2 can only be asked by running the sample, so it should leave a missing key
+	// missing. If no arguments achieve that, probeCreates is set, and the script removes the key.
+	probes       []string
+	probeCreates bool
+	// overwrites says that the command replaces a key of another type, where other commands fail with WRONGTYPE.
+	overwrites bool
+	// arithmetic says that the op can fail with backend.ErrBadNumber.
+	arithmetic bool
+	// fromPTTL, if set, derives a routine's reply from the answer to PTTL, which spares a read plan the script.
+	fromPTTL func(pttl backend.Reply, op backend.Op) backend.Reply
+}
+
+// effect is what an op does to its key. The scripts test for these texts.
+type effect string
+
+const (
+	reads    effect = "read"
+	guards   effect = "guard"
+	creates  effect = "create"  // can create the key, so it needs memory, and the key takes an inherited deadline
+	edits    effect = "edit"    // can neither create nor remove the key
+	shrinks  effect = "shrink"  // removes the key if it leaves it empty
+	unlinks  effect = "unlink"  // removes the key, so that later ops may write it as any type
+	expires  effect = "expire"  // sets the key's deadline, so it needs the clock, and can remove the key
+	inherits effect = "inherit" // changes nothing, and hands the key's deadline to the ops after it
+)
+
+func (e effect) changesData() bool { return e != reads && e != guards && e != inherits }
+
+func (e effect) canRemove() bool { return e == shrinks || e == unlinks || e == expires }
+
+// replyForm says how a script gets an op's reply. The scripts test for these texts.
+//
+// Lua passes only a few thousand arguments in one call. So a command that takes any number of them needs one of the
+// forms that end in Chunks: the script then runs it once for each chunk of the arguments, and combines the answers.
+type replyForm string
+
+const (
+	// For reads and writes. A guard is always a routine.
+	byRoutine replyForm = "routine" // the op is Lua code, which gives the reply
+	oneValue  replyForm = "value"   // the command's string, null, or integer below 2^53
+
+	// For reads.
+	statusText   replyForm = "status" // the text of the command's status, such as TYPE gives
+	array        replyForm = "array"  // the command's array, flattened; one that holds arrays must end with one
+	joinedChunks replyForm = "joined" // the arrays of all chunks, one after another
+
+	// For writes.
+	noReply      replyForm = "none"  // empty, whatever the command answers
+	storedInt64  replyForm = "int64" // the integer that the command leaves in the key, with all its 64 bits
+	sumOfChunks  replyForm = "sum"   // the sum of the integers of all chunks
+	lastOfChunks replyForm = "last"  // the integer of the last chunk
+)
+
+// chunk is the most arguments that the scripts give to one command. It is even, so that pairs stay together.
+const chunk = 1000
+
+// statesReply reports whether the row has a form of reply that the script for its effect knows.
+func (r row) statesReply() bool {
+	switch r.reply {
+	case byRoutine:
+		return true
+	case oneValue:
+		return r.effect == reads || r.effect.changesData()
+	case statusText, array, joinedChunks:
+		return r.effect == reads
+	case noReply, storedInt64, sumOfChunks, lastOfChunks:
+		return r.effect.changesData()
+	}
+	return false
+}
+
+func (r row) isCommand() bool { return r.reply != byRoutine && r.statesReply() }
+
+// The placeholders of row.args.
+const (
+	nextArg   = "<arg>"
+	nextScore = "<score>" // a score, or a bound on scores
+)
+
+// appendArgs appends the words that follow the key, for the arguments of a valid op.
+func (r row) appendArgs(dst, args []string) []string {
+	if r.args == nil {
+		return append(dst, args...)
+	}
+	for len(args) > 0 {
+		for _, word := range r.args {
+			switch word {
+			case nextArg:
+				word, args = args[0], args[1:]
+			case nextScore:
+				word, args = respellScore(args[0]), args[1:]
+			}
+			dst = append(dst, word)
+		}
+	}
+	return dst
+}
+
+// respellScore writes a score or a bound as Redis reads it. Go accepts spellings that Redis would refuse halfway
+// through a plan.
+func respellScore(text string) string {
+	if number, open := strings.CutPrefix(text, "("); open {
+		return "(" + respellScore(number)
+	}
+	f, _ := strconv.ParseFloat(text, 64)
+	switch {
+	case math.IsInf(f, 1):
+		return "+inf"
+	case math.IsInf(f, -1):
+		return "-inf"
+	}
+	return strconv.FormatFloat(f, 'g', -1, 64)
+}
+
+// lua returns the fields that are not sent with each op, as the Lua table that lua/plan.lua describes.
+func (r row) lua() string {
+	var probes strings.Builder
+	for _, probe := range r.probes {
+		fmt.Fprintf(&probes, "{'%s'}, ", strings.ReplaceAll(probe, " ", "', '"))
+	}
+	return fmt.Sprintf("{%sprobeCreates = %t, arithmetic = %t}", &probes, r.probeCreates, r.arithmetic)
+}
