@@ -7,16 +7,25 @@ import (
 	"strings"
 )
 
+// role says where in a plan a Kind belongs, and which rules of WritePlan.Validate apply to it. Each role is one bit.
 type role int
 
 const (
-	read role = iota + 1
+	read role = 1 << iota
 	guard
 	write
+	fallible // a write that can fail on the data that it finds, so that no other write may share its plan
+	unlink   // a write after which its key may be written as another type
+	inherit  // stands among the writes, but changes no data
+
+	anyWrite = write | fallible | unlink | inherit
 )
 
-// signature is the form of a Kind. Each letter of fixed is one argument, and those of repeated follow any number of
-// times: t text, i int64, n natural number below 2^53, p positive n, f score, s score bound, l byte bound.
+// signature is what a valid op of one Kind looks like. Each letter of fixed stands for one argument, and those of
+// repeated follow any number of times:
+//
+//	t  any text    n  a natural number below 2^53    f  a score             l  a bound on bytes
+//	i  an int64    p  a positive one                 s  a bound on scores
 type signature struct {
 	role            role
 	key             KeyType
@@ -63,8 +72,8 @@ var signatures = map[Kind]signature{
 	Outlives:  {guard, "", "n", ""},
 
 	Set:      {write, TypeString, "t", ""},
-	IncrBy:   {write, TypeString, "i", ""},
-	Unlink:   {write, "", "", ""},
+	IncrBy:   {fallible, TypeString, "i", ""},
+	Unlink:   {unlink, "", "", ""},
 	HSet:     {write, TypeHash, "tt", "tt"},
 	HDel:     {write, TypeHash, "t", "t"},
 	HPrepend: {write, TypeHash, "ttp", ""},
@@ -74,10 +83,10 @@ var signatures = map[Kind]signature{
 	SRem:     {write, TypeSet, "t", "t"},
 	ZAdd:     {write, TypeZSet, "ft", "ft"},
 	ZRem:     {write, TypeZSet, "t", "t"},
-	ZIncrBy:  {write, TypeZSet, "ft", ""},
+	ZIncrBy:  {fallible, TypeZSet, "ft", ""},
 
-	Inherit:       {write, "", "", ""},
-	InheritIfNone: {write, "", "", ""},
+	Inherit:       {inherit, "", "", ""},
+	InheritIfNone: {inherit, "", "", ""},
 	ExpireAt:      {write, "", "p", ""},
 	ExpireIn:      {write, "", "p", ""},
 	Persist:       {write, "", "", ""},
@@ -87,7 +96,7 @@ var signatures = map[Kind]signature{
 // unknown Kind, and otherwise ErrInvalidPlan. A driver calls it before it executes the plan.
 func (p ReadPlan) Validate() error {
 	for _, op := range p.Ops {
-		if err := op.validate(read, guard); err != nil {
+		if err := op.validate(read | guard); err != nil {
 			return err
 		}
 	}
@@ -98,41 +107,42 @@ func (p ReadPlan) Validate() error {
 // is not alone, or one that writes a key as two types with no Unlink between.
 func (p WritePlan) Validate() error {
 	for _, op := range p.Guards {
-		if err := op.validate(guard, guard); err != nil {
+		if err := op.validate(guard); err != nil {
 			return err
 		}
 	}
-	writes, fallible := 0, false
+	writes, canFail := 0, false
 	types := map[string]KeyType{}
 	for _, op := range p.Ops {
-		if err := op.validate(write, write); err != nil {
+		if err := op.validate(anyWrite); err != nil {
 			return err
 		}
-		if op.Kind != Inherit && op.Kind != InheritIfNone {
+		sig := signatures[op.Kind]
+		if sig.role != inherit {
 			writes++
 		}
-		fallible = fallible || op.Kind == IncrBy || op.Kind == ZIncrBy
-		if op.Kind == Unlink {
+		canFail = canFail || sig.role == fallible
+		if sig.role == unlink {
 			delete(types, op.Key)
-		} else if want := op.Kind.KeyType(); want != "" {
-			if had, ok := types[op.Key]; ok && had != want {
-				return fmt.Errorf("%w: key %q is written as a %s and as a %s", ErrInvalidPlan, op.Key, had, want)
+		} else if sig.key != "" {
+			if had, ok := types[op.Key]; ok && had != sig.key {
+				return fmt.Errorf("%w: key %q is written as a %s and as a %s", ErrInvalidPlan, op.Key, had, sig.key)
 			}
-			types[op.Key] = want
+			types[op.Key] = sig.key
 		}
 	}
-	if fallible && writes > 1 {
+	if canFail && writes > 1 {
 		return fmt.Errorf("%w: an increment can fail, so it must be the only write", ErrInvalidPlan)
 	}
 	return nil
 }
 
-func (op Op) validate(one, other role) error {
+func (op Op) validate(allowed role) error {
 	sig, ok := signatures[op.Kind]
 	if !ok {
 		return fmt.Errorf("%w: kind %q", ErrUnsupported, op.Kind)
 	}
-	if sig.role != one && sig.role != other {
+	if sig.role&allowed == 0 {
 		return fmt.Errorf("%w: %s does not belong in this part of a plan", ErrInvalidPlan, op.Kind)
 	}
 	extra := len(op.Args) - len(sig.fixed)
