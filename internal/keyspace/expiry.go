@@ -7,6 +7,7 @@ import (
 
 func (k *Keyspace) now() int64 { return time.Now().Add(k.skew).UnixMilli() }
 
+// expire removes the keys whose deadline has come.
 func (k *Keyspace) expire() {
 	for now := k.now(); len(k.expiries) > 0 && k.expiries[0].deadline <= now; {
 		k.remove(k.expiries[0].key)
@@ -27,7 +28,8 @@ func (k *Keyspace) setDeadline(key string, deadline int64) {
 	if v.deadline != 0 {
 		heap.Remove(&k.expiries, v.queued)
 	}
-	if v.deadline = deadline; deadline != 0 {
+	v.deadline = deadline
+	if deadline != 0 {
 		heap.Push(&k.expiries, v)
 	}
 }

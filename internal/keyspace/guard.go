@@ -1,91 +1,87 @@
 package keyspace
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/automap/automap/backend"
 )
 
-// check reports whether a guard holds, and what it saw.
-func (k *Keyspace) check(op backend.Op) (bool, backend.Reply, error) {
-	v, err := k.lookup(op)
-	if err != nil {
-		return false, nil, err
-	}
-	if op.Kind == backend.Outlives {
-		return v.deadline == 0 || v.deadline-k.now() > intArg(op.Args[0]), nil, nil
-	}
-	if op.Kind == backend.Between {
-		if _, err := v.integer(); err != nil {
-			return false, nil, err
-		}
-	}
-	holds, saw := guards[op.Kind](v, op.Args)
-	return holds, saw, nil
+// verdict is whether a guard holds and what it saw, or else the error that it met.
+type verdict struct {
+	holds bool
+	saw   backend.Reply
+	err   error
 }
 
-var guards = map[backend.Kind]func(v *value, args []string) (bool, backend.Reply){
-	backend.HasType: func(v *value, args []string) (bool, backend.Reply) {
-		return string(v.typ) == args[0], backend.Reply{backend.Text(string(v.typ))}
+func (k *Keyspace) check(op backend.Op) verdict {
+	v, err := k.lookup(op)
+	if err != nil {
+		return verdict{err: err}
+	}
+	return guards[op.Kind](k, v, op.Args)
+}
+
+var guards = map[backend.Kind]func(k *Keyspace, v *value, args []string) verdict{
+	backend.HasType: func(_ *Keyspace, v *value, args []string) verdict {
+		return verdict{holds: string(v.typ) == args[0], saw: backend.Reply{backend.Text(string(v.typ))}}
 	},
-	backend.Equals: func(v *value, args []string) (bool, backend.Reply) {
-		return v.typ != backend.TypeNone && v.text == args[0], nil
+	backend.Equals: func(_ *Keyspace, v *value, args []string) verdict {
+		return verdict{holds: v.typ != backend.TypeNone && v.text == args[0]}
 	},
-	backend.Contains: func(v *value, args []string) (bool, backend.Reply) {
-		return v.typ != backend.TypeNone && containsAny(v.text, args), nil
+	backend.Contains: func(_ *Keyspace, v *value, args []string) verdict {
+		return verdict{holds: v.typ != backend.TypeNone && containsAny(v.text, args)}
 	},
-	backend.Between: func(v *value, args []string) (bool, backend.Reply) {
-		n, _ := v.integer()
-		return intArg(args[0]) <= n && n <= intArg(args[1]), backend.Reply{backend.Int(n)}
+	backend.Between: func(_ *Keyspace, v *value, args []string) verdict {
+		n, err := v.integer()
+		return verdict{holds: intArg(args[0]) <= n && n <= intArg(args[1]), saw: backend.Reply{backend.Int(n)}, err: err}
 	},
-	backend.HEquals: func(v *value, args []string) (bool, backend.Reply) {
+	backend.HEquals: func(_ *Keyspace, v *value, args []string) verdict {
 		for pair := range slices.Chunk(args, 2) {
 			if text, ok := v.hash[pair[0]]; !ok || text != pair[1] {
-				return false, backend.Reply{{Text: text, Present: ok}}
+				return verdict{saw: backend.Reply{{Text: text, Present: ok}}}
 			}
 		}
-		return true, nil
+		return verdict{holds: true}
 	},
-	backend.HAbsent: func(v *value, fields []string) (bool, backend.Reply) { return v.lacks("", fields), nil },
-	backend.HLenIs: func(v *value, args []string) (bool, backend.Reply) {
-		return int64(len(v.hash)) == intArg(args[0]), nil
+	backend.HAbsent: func(_ *Keyspace, v *value, fields []string) verdict { return verdict{holds: v.lacks("", fields)} },
+	backend.HLenIs: func(_ *Keyspace, v *value, args []string) verdict {
+		return verdict{holds: int64(len(v.hash)) == intArg(args[0])}
 	},
-	backend.HContains: func(v *value, args []string) (bool, backend.Reply) {
+	backend.HContains: func(_ *Keyspace, v *value, args []string) verdict {
 		text, ok := v.hash[args[0]]
-		return ok && containsAny(text, args[1:]), nil
+		return verdict{holds: ok && containsAny(text, args[1:])}
 	},
-	backend.HLacks: func(v *value, args []string) (bool, backend.Reply) { return v.lacks(args[0], args[1:]), nil },
-	backend.HAllLack: func(v *value, args []string) (bool, backend.Reply) {
-		if int64(len(v.hash)) > intArg(args[1]) {
-			return false, nil
-		}
-		for _, text := range v.hash {
-			if strings.Contains(text, args[0]) {
-				return false, nil
-			}
-		}
-		return true, nil
+	backend.HLacks: func(_ *Keyspace, v *value, args []string) verdict { return verdict{holds: v.lacks(args[0], args[1:])} },
+	backend.HAllLack: func(_ *Keyspace, v *value, args []string) verdict {
+		return verdict{holds: int64(len(v.hash)) <= intArg(args[1]) && v.lacks(args[0], slices.Collect(maps.Keys(v.hash)))}
 	},
-	backend.HasDigest: func(v *value, args []string) (bool, backend.Reply) { return v.entry().Digest() == args[0], nil },
-	backend.ZOnly: func(v *value, args []string) (bool, backend.Reply) {
+	backend.HasDigest: func(_ *Keyspace, v *value, args []string) verdict {
+		return verdict{holds: v.entry().Digest() == args[0]}
+	},
+	backend.Outlives: func(k *Keyspace, v *value, args []string) verdict {
+		return verdict{holds: v.deadline == 0 || v.deadline-k.now() > intArg(args[0])}
+	},
+	backend.ZOnly: func(_ *Keyspace, v *value, args []string) verdict {
 		allowed := slices.Sorted(slices.Values(args[2:]))
 		for _, e := range v.zset.within(args[0], args[1], byBytes) {
 			if _, ok := slices.BinarySearch(allowed, e.member); !ok {
-				return false, backend.Reply{backend.Text(e.member)}
+				return verdict{saw: backend.Reply{backend.Text(e.member)}}
 			}
 		}
-		return true, nil
+		return verdict{holds: true}
 	},
 }
 
-func containsAny(text string, parts []string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+func containsAny(text string, needles []string) bool {
+	return slices.ContainsFunc(needles, func(needle string) bool { return strings.Contains(text, needle) })
 }
 
-func (v *value) lacks(part string, fields []string) bool {
+// lacks reports whether needle is in none of the fields' values. An empty needle is in every value that exists.
+func (v *value) lacks(needle string, fields []string) bool {
 	return !slices.ContainsFunc(fields, func(field string) bool {
 		text, ok := v.hash[field]
-		return ok && strings.Contains(text, part)
+		return ok && strings.Contains(text, needle)
 	})
 }

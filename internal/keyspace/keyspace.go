@@ -21,11 +21,7 @@ type Keyspace struct {
 
 // Kinds lists the operations that a Keyspace executes.
 func Kinds() []backend.Kind {
-	return slices.Concat(
-		slices.Sorted(maps.Keys(reads)), slices.Sorted(maps.Keys(guards)), slices.Sorted(maps.Keys(writes)),
-		[]backend.Kind{backend.Unlink, backend.Inherit, backend.ExpireAt, backend.ExpireIn, backend.Persist},
-		[]backend.Kind{backend.InheritIfNone, backend.Outlives},
-	)
+	return slices.Concat(slices.Sorted(maps.Keys(reads)), slices.Sorted(maps.Keys(guards)), slices.Sorted(maps.Keys(writes)))
 }
 
 // Advance moves the clock forward. The clock also runs by itself.

@@ -23,11 +23,11 @@ func (k *Keyspace) Read(plan backend.ReadPlan) ([]backend.Reply, error) {
 			replies[i] = read(v, op.Args)
 			continue
 		}
-		holds, _, err := k.check(op)
-		if err != nil {
-			return nil, err
+		result := k.check(op)
+		if result.err != nil {
+			return nil, result.err
 		}
-		replies[i] = flag(holds)
+		replies[i] = flag(result.holds)
 	}
 	return replies, nil
 }
@@ -108,7 +108,8 @@ func span(args []string, length int) (from, to int64) {
 	if to < 0 {
 		to += n
 	}
-	if to = min(to, n-1); from > to {
+	to = min(to, n-1)
+	if from > to {
 		return 0, 0
 	}
 	return from, to + 1

@@ -24,7 +24,8 @@ const maxShifts = 256
 
 type sortedSet struct {
 	scores map[string]float64
-	// order follows scores for up to maxShifts edits. After more it is out of date, until sorted rebuilds it.
+	// order holds the members by score. Keeping it sorted shifts the slice at each edit, so after maxShifts edits
+	// without a read it is dropped, and sorted rebuilds it.
 	order []scored
 	edits int
 }
@@ -42,9 +43,10 @@ func (z *sortedSet) sorted() []scored {
 	return z.order
 }
 
-// edit returns the position of e in the order, or false if the order is no longer kept.
+// edit counts an insertion or a removal of e. It returns the position of e in order, or false if order was dropped.
 func (z *sortedSet) edit(e scored) (int, bool) {
-	if z.edits++; z.edits > maxShifts {
+	z.edits++
+	if z.edits > maxShifts {
 		z.order = nil
 		return 0, false
 	}

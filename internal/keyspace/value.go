@@ -28,8 +28,8 @@ func (k *Keyspace) lookup(op backend.Op) (*value, error) {
 	if !ok {
 		return &value{typ: backend.TypeNone, key: op.Key}, nil
 	}
-	if want := op.Kind.KeyType(); want != "" && want != v.typ {
-		return nil, &backend.TypeError{Key: op.Key, Want: want}
+	if needed := op.Kind.KeyType(); needed != "" && needed != v.typ {
+		return nil, &backend.TypeError{Key: op.Key, Want: needed}
 	}
 	return v, nil
 }
