@@ -165,7 +165,8 @@ func scanOnePage(ctx context.Context, b backend.Backend, req backend.ScanRequest
 	return func(yield func(string, error) bool) {
 		n := 0
 		for key, err := range b.Scan(ctx, req) {
-			if n++; n > 1000 || !yield(key, err) {
+			n++
+			if n > 1000 || !yield(key, err) {
 				return
 			}
 		}

@@ -42,17 +42,17 @@ func checkGuards(s *store, r kindRule[guardExample]) {
 }
 
 // expectGuard tries a guard in a read plan and in a write plan.
-func (s *store) expectGuard(guard backend.Op, want outcome) {
+func (s *store) expectGuard(guard backend.Op, expected outcome) {
 	s.t.Helper()
-	assert.Equal(s.t, flag(want.holds), s.read(guard)[0], "in a read plan: %.200s", guard)
+	assert.Equal(s.t, flag(expected.holds), s.read(guard)[0], "in a read plan: %.200s", guard)
 	got := holds()
 	if failed := s.try(guarded(guard)).Failed; failed != nil {
 		got = outcome{saw: wordsOf(failed.Saw)}
 		assert.Zero(s.t, failed.Index)
 	}
-	assert.Equal(s.t, want, got, "in a write plan: %.200s", guard)
+	assert.Equal(s.t, expected, got, "in a write plan: %.200s", guard)
 	_, written := s.dump()[markKey]
-	assert.Equal(s.t, want.holds, written, "the plan is applied if and only if the guard holds: %.200s", guard)
+	assert.Equal(s.t, expected.holds, written, "the plan is applied if and only if the guard holds: %.200s", guard)
 	if written {
 		s.write(op(backend.Unlink, markKey))
 	}

@@ -58,10 +58,11 @@ func (s *store) declared(ops []backend.Op) []backend.Op {
 	return slices.DeleteFunc(ops, func(o backend.Op) bool { return !s.declares(o.Kind) })
 }
 
-// afterMark returns a plan that writes the mark and then o, or only o if that must go alone.
+// afterMark returns a plan that writes markKey and then o, so that a driver which applies half of it leaves a trace.
+// If o must be the only write of its plan, as an increment must, the plan is just o.
 func afterMark(o backend.Op) backend.WritePlan {
-	if o.Kind == backend.IncrBy || o.Kind == backend.ZIncrBy {
-		return writing(o)
+	if plan := writing(mark(), o); plan.Validate() == nil {
+		return plan
 	}
-	return writing(mark(), o)
+	return writing(o)
 }

@@ -61,7 +61,7 @@ func checkExactComparisons(s *store) {
 	}
 }
 
-// refuseNumber checks that an increment fails, and does not even hand on a deadline.
+// refuseNumber checks that an increment fails, and that its key does not get the deadline of an Inherit before it.
 func (s *store) refuseNumber(increment backend.Op) {
 	s.t.Helper()
 	plan := writing(op(backend.Inherit, mortalKey), increment)

@@ -92,9 +92,9 @@ func checkBatch(s *store) {
 		reading(op(backend.Get, "{elsewhere}")),
 	}
 	results := s.sendRead(plans...)
-	for i, want := range map[int][]words{0: {{"hello world"}, {"4"}}, 2: {}, 4: {{"4"}}, 5: {{absent}}} {
+	for i, expected := range map[int][]words{0: {{"hello world"}, {"4"}}, 2: {}, 4: {{"4"}}, 5: {{absent}}} {
 		require.NoError(s.t, results[i].Err, "plan %d", i)
-		assert.Equal(s.t, want, s.canonical(plans[i].Ops, results[i].Replies), "plan %d", i)
+		assert.Equal(s.t, expected, s.canonical(plans[i].Ops, results[i].Replies), "plan %d", i)
 	}
 	s.expectTypeError(results[1].Err, op(backend.Get, hashKey))
 	assert.Empty(s.t, results[1].Replies, "a plan that fails has no replies")

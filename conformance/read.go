@@ -8,19 +8,19 @@ import (
 
 type readExample struct {
 	call
-	want words
+	expected words
 }
 
 func readCases() []testCase {
 	return kindCases(readRules(), func(s *store, r kindRule[readExample]) {
 		ops := r.ops()
 		stored := s.seed(ops...)
-		want := make([]words, len(ops))
+		expected := make([]words, len(ops))
 		for i, e := range r.examples {
-			want[i] = e.want
-			assert.Equal(s.t, e.want, s.read(ops[i])[0], "%s", ops[i])
+			expected[i] = e.expected
+			assert.Equal(s.t, e.expected, s.read(ops[i])[0], "%s", ops[i])
 		}
-		assert.Equal(s.t, want, s.read(ops...), "all in one plan")
+		assert.Equal(s.t, expected, s.read(ops...), "all in one plan")
 		s.expect(stored, "a read changes nothing")
 	})
 }

@@ -20,7 +20,8 @@ const absent = "(absent)"
 func wordsOf(reply backend.Reply) words {
 	w := make(words, len(reply))
 	for i, v := range reply {
-		if w[i] = v.Text; !v.Present {
+		w[i] = v.Text
+		if !v.Present {
 			w[i] = absent
 		}
 	}
@@ -38,6 +39,7 @@ func decimal[N int | int64](n N) string { return strconv.FormatInt(int64(n), 10)
 
 func formatScore(score float64) string { return strconv.FormatFloat(score, 'g', -1, 64) }
 
+// canonical turns the replies to ops into words. For a scan, it reads the remaining pages too.
 func (s *store) canonical(ops []backend.Op, replies []backend.Reply) []words {
 	s.t.Helper()
 	require.Len(s.t, replies, len(ops), "there is one reply for each op")
@@ -98,7 +100,8 @@ func (s *store) finishScan(scan backend.Op, page words) words {
 	all := words{}
 	for range many {
 		require.NotEmpty(s.t, page, "a page starts with the next cursor")
-		if all = append(all, page[1:]...); page[0] == "0" {
+		all = append(all, page[1:]...)
+		if page[0] == "0" {
 			return all
 		}
 		result := s.sendRead(backend.ReadPlan{Ops: []backend.Op{op(scan.Kind, scan.Key, page[0], scan.Args[1])}})[0]

@@ -42,8 +42,8 @@ func checkScanPrefix(s *store) {
 		s.write(op(backend.Set, key, "v"))
 	}
 	for _, prefix := range append(prefixes, "", "*", "?", "none") {
-		want := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !strings.HasPrefix(key, prefix) })
-		assert.ElementsMatch(s.t, want, s.scan(prefix), "prefix %q", prefix)
+		expected := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !strings.HasPrefix(key, prefix) })
+		assert.ElementsMatch(s.t, expected, s.scan(prefix), "prefix %q", prefix)
 	}
 }
 
@@ -77,7 +77,8 @@ func checkScanPages(s *store) {
 	var seen []string
 	for key, err := range s.backend.Scan(s.t.Context(), backend.ScanRequest{Prefix: "common:"}) {
 		require.NoError(s.t, err)
-		if seen = append(seen, key); len(seen)%100 == 0 {
+		seen = append(seen, key)
+		if len(seen)%100 == 0 {
 			s.write(op(backend.Unlink, key), op(backend.Set, "other:"+key, "v"))
 		}
 	}

@@ -64,9 +64,9 @@ func checkEmptyKey(s *store) {
 }
 
 // same is assert.Equal for values that are too large to print.
-func same[T any](s *store, want, got T, what string) {
+func same[T any](s *store, expected, got T, what string) {
 	s.t.Helper()
-	assert.True(s.t, reflect.DeepEqual(want, got), "%s differs", what)
+	assert.True(s.t, reflect.DeepEqual(expected, got), "%s differs", what)
 }
 
 // series returns many distinct texts, in byte order.
@@ -141,15 +141,15 @@ func checkLargeSortedSet(s *store) {
 
 func checkLargePlan(s *store) {
 	var guards, sets, gets, unlinks []backend.Op
-	var want []words
+	var expected []words
 	for _, name := range series()[:many/2] {
 		key := tag + name
 		guards, sets = append(guards, op(backend.HasType, key, "none")), append(sets, op(backend.Set, key, name))
 		gets, unlinks = append(gets, op(backend.Get, key)), append(unlinks, op(backend.Unlink, key))
-		want = append(want, words{name})
+		expected = append(expected, words{name})
 	}
 	require.Nil(s.t, s.try(backend.WritePlan{Guards: guards, Ops: sets}).Failed)
-	same(s, want, s.read(gets...), "the values read")
+	same(s, expected, s.read(gets...), "the values read")
 	s.write(unlinks[:len(unlinks)-1]...)
 	failed := s.try(guarded(guards...)).Failed
 	require.NotNil(s.t, failed)

@@ -28,7 +28,8 @@ func staleCases() []testCase {
 // typeError stands for a plan that failed with a *backend.TypeError.
 const typeError = "(type error)"
 
-// converge reads with AllowStale until the answer is the last of the states. Until then it is one of the others.
+// converge reads with AllowStale until the answer is the current one. states lists the answers that the plan has had,
+// oldest first: a cache may give any of them meanwhile, and nothing else.
 func (s *store) converge(ops []backend.Op, states ...[]words) {
 	s.t.Helper()
 	s.need(ops...)

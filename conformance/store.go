@@ -54,8 +54,9 @@ func (s *store) pass(d time.Duration) {
 	s.config.Advance(s.t, s.backend, d)
 }
 
-// lend returns a copy of ops for the driver, and a check that the driver left it alone. Each slice has room to spare,
-// since an append into that room would harm a caller that had cut the slice from a longer one.
+// lend returns a copy of ops for the driver, and a function that fails the case if the driver changed that copy.
+// Each slice has a sentinel beyond its length, to catch an append: that would overwrite the data of a caller whose
+// slice is cut from a longer one.
 func (s *store) lend(ops []backend.Op) ([]backend.Op, func()) {
 	const spare = "spare"
 	lent := append(slices.Clone(ops), backend.Op{Key: spare})
@@ -146,9 +147,9 @@ func (s *store) load(entries backend.Dump) {
 	s.write(ops...)
 }
 
-func (s *store) expect(want backend.Dump, msgAndArgs ...any) {
+func (s *store) expect(expected backend.Dump, msgAndArgs ...any) {
 	s.t.Helper()
-	require.Equal(s.t, want, s.dump(), msgAndArgs...)
+	require.Equal(s.t, expected, s.dump(), msgAndArgs...)
 }
 
 // changed returns base with the changes made to it. An entry of TypeNone removes its key.

@@ -30,7 +30,8 @@ func storyCases() []testCase {
 	)
 }
 
-// telling is a story in progress. Its object has the id "foo".
+// telling is one run of a story: a series of calls to a Repository, whose stored data is compared with a golden file.
+// Its object has the id "foo".
 type telling[T any] struct {
 	*store
 	ctx    context.Context
@@ -38,7 +39,7 @@ type telling[T any] struct {
 	layout strings.Builder
 }
 
-// story returns a case with hash tags and one without. Each ends in a Delete.
+// story returns two cases that run tell and then delete the object: one with hash tags in its keys, and one without.
 func story[T any](name, rule string, tell func(*telling[T])) []testCase {
 	check := func(s *store, root string, options ...automap.RepoOption) {
 		repo, err := automap.NewRepository[T](s.backend, options...)
@@ -46,9 +47,9 @@ func story[T any](name, rule string, tell func(*telling[T])) []testCase {
 		t := &telling[T]{store: s, ctx: s.t.Context(), repo: repo}
 		tell(t)
 		t.step("delete", repo.Delete(t.ctx, "foo"))
-		want, err := golden.ReadFile("golden/" + name + ".txt")
+		expected, err := golden.ReadFile("golden/" + name + ".txt")
 		require.NoError(s.t, err)
-		require.Equal(s.t, strings.ReplaceAll(string(want), "{foo}", root), t.layout.String())
+		require.Equal(s.t, strings.ReplaceAll(string(expected), "{foo}", root), t.layout.String())
 	}
 	return []testCase{
 		{"story/" + name, rule, func(s *store) {

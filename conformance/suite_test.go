@@ -92,9 +92,9 @@ func TestOlderDriversPass(t *testing.T) {
 		return k == backend.Get || k == backend.Set || k == backend.Unlink
 	})
 	t.Run("the-least", func(t *testing.T) { runAltered(t, predating(optional...)) })
-	for part := range 3 {
+	for third := range 3 {
 		var lacking []backend.Kind
-		for i := part; i < len(optional); i += 3 {
+		for i := third; i < len(optional); i += 3 {
 			lacking = append(lacking, optional[i])
 		}
 		t.Run("a-third-missing", func(t *testing.T) { runAltered(t, predating(lacking...)) })

@@ -25,7 +25,7 @@ func (s *store) eachMistyped(ops []backend.Op, check func(backend.Op)) {
 	for _, entry := range oneOfEachType() {
 		s.load(backend.Dump{missingKey: entry})
 		for _, o := range ops {
-			if want := o.Kind.KeyType(); want != "" && want != entry.Type {
+			if expected := o.Kind.KeyType(); expected != "" && expected != entry.Type {
 				check(op(o.Kind, missingKey, o.Args...))
 			}
 		}

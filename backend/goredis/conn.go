@@ -11,7 +11,8 @@ import (
 	"github.com/automap/automap/backend/rediscmd"
 )
 
-// conn implements rediscmd.Conn. Unless err is set, client is or embeds either single or cluster.
+// conn implements rediscmd.Conn. client is what the caller gave, which may be a wrapper. The go-redis client inside it
+// is in single or in cluster. If there is none, err says why.
 type conn struct {
 	client         redis.UniversalClient
 	single         *redis.Client
@@ -29,7 +30,7 @@ func (c *conn) Pipeline(ctx context.Context, cmds []rediscmd.Command) []rediscmd
 	ctx = redis.WithoutCache(ctx)
 	sent := make([]redis.Cmder, len(cmds))
 	for i, cmd := range cmds {
-		// A raw reply is the cheapest to take apart, but it hides redirections from a cluster client.
+		// Raw RESP is the cheapest reply to decode. A cluster client cannot use it: it would not see MOVED or ASK.
 		if c.cluster == nil {
 			sent[i] = redis.NewRawCmd(ctx, arguments(cmd)...)
 		} else {
@@ -86,14 +87,15 @@ func arguments(cmd rediscmd.Command) []any {
 	return args
 }
 
-// process sends the client's form of each command in one round trip.
+// process makes one round trip. sent holds each of cmds as a go-redis command.
 func process(ctx context.Context, client redis.UniversalClient, cmds []rediscmd.Command, sent []redis.Cmder) []rediscmd.Result {
 	var failure error
 	if len(sent) == 1 {
 		failure = client.Process(ctx, sent[0])
 	} else {
 		pipe := client.Pipeline()
-		if failure = pipe.BatchProcess(ctx, sent...); failure == nil {
+		failure = pipe.BatchProcess(ctx, sent...)
+		if failure == nil {
 			_, failure = pipe.Exec(ctx)
 		}
 	}
@@ -118,7 +120,8 @@ func result(cmd redis.Cmder, exec bool, failure error) rediscmd.Result {
 				return flatten(cmd.Val())
 			}
 		}
-		if err = failure; err == nil || errors.As(err, new(redis.Error)) {
+		err = failure
+		if err == nil || errors.As(err, new(redis.Error)) {
 			err = errors.New("goredis: a hook of the client dropped the command or its reply")
 		}
 	}

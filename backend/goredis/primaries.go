@@ -10,8 +10,8 @@ import (
 	"github.com/automap/automap/backend/rediscmd"
 )
 
-// Primaries picks the owners of slots from the client's primaries. After a failover, those can include the dead
-// server for as long as the cluster remembers it.
+// Primaries returns the primaries that own slots. The client's own list will not do: after a failover it can include
+// the dead server for as long as the cluster remembers it.
 func (c *conn) Primaries(ctx context.Context) ([]rediscmd.Conn, error) {
 	var (
 		mu    sync.Mutex
@@ -24,7 +24,8 @@ func (c *conn) Primaries(ctx context.Context) ([]rediscmd.Conn, error) {
 		view, err := node.ClusterSlots(asking).Result() //nolint:staticcheck // Redis 6.2 has no CLUSTER SHARDS.
 		mu.Lock()
 		defer mu.Unlock()
-		if nodes = append(nodes, node); err == nil && len(view) > 0 {
+		nodes = append(nodes, node)
+		if err == nil && len(view) > 0 {
 			slots = view
 			answered()
 		}

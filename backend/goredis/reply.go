@@ -100,7 +100,8 @@ func (p *parser) blob(line string) backend.Value {
 func (p *parser) result() rediscmd.Result {
 	var result rediscmd.Result
 	for left := 1; left > 0 && !p.malformed; left-- {
-		switch kind, line := p.line(); kind {
+		kind, line := p.line()
+		switch kind {
 		case '$':
 			result.Reply = append(result.Reply, p.blob(line))
 		case '+', ':', ',':

@@ -122,7 +122,8 @@ func TestKeysExpireInTheOrderOfTheirDeadlines(t *testing.T) {
 			"advance": func(*rapid.T) {
 				b.Advance(time.Hour)
 				for k := range hoursLeft {
-					if hoursLeft[k]--; hoursLeft[k] == 0 {
+					hoursLeft[k]--
+					if hoursLeft[k] == 0 {
 						delete(hoursLeft, k)
 					}
 				}
@@ -140,7 +141,8 @@ func TestSortedSetStaysInOrderThroughFewAndManyEdits(t *testing.T) {
 			for i := range edits {
 				member, score := strconv.Itoa(i*stride%401), (i+round)%7
 				edit := op(backend.ZAdd, "z", strconv.Itoa(score), member)
-				if scores[member] = score; score == 6 {
+				scores[member] = score
+				if score == 6 {
 					edit = op(backend.ZRem, "z", member)
 					delete(scores, member)
 				}

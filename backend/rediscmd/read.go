@@ -23,7 +23,7 @@ const (
 // it gets, so the other plans can go by digest.
 const maxSources = 32
 
-// reading is a plan that has no result yet.
+// reading is a ReadPlan that has no result yet, with the way in which it is sent next.
 type reading struct {
 	plan   backend.ReadPlan
 	result *backend.ReadResult
@@ -81,8 +81,9 @@ func (b *redisBackend) choose(plan backend.ReadPlan) method {
 	return byTransaction
 }
 
-// oneSource reports whether all the data comes from one op. A cache keeps each op's reply for itself, so it could mix
-// two states of the store. That is tolerated only for Type, which tells whether the data's owner still exists.
+// oneSource reports whether at most one of the ops reads data, which makes the plan safe to answer from a client-side
+// cache. Such a cache keeps each command's reply separately, so two replies can be from different states of the store.
+// A Type does not count: it only tells whether the data's owner still exists.
 func oneSource(ops []backend.Op) bool {
 	sources := 0
 	for _, op := range ops {

@@ -14,7 +14,7 @@ import (
 	"github.com/automap/automap/backend/rediscmd"
 )
 
-// cache is the way to the client's server-invalidated cache.
+// cache reads through the client-side cache of rueidis, which the server invalidates.
 type cache struct {
 	ttl     time.Duration
 	tracked atomic.Bool
@@ -47,7 +47,8 @@ func (c *cache) serve(ctx context.Context, client rueidis.Client, cmds []rediscm
 	}
 }
 
-// checkTracking asks the server until it has once confirmed tracking. Without it, rueidis silently caches nothing.
+// checkTracking returns an error unless CLIENT TRACKING is on, because without it rueidis silently caches nothing.
+// Once the server has confirmed it, it is not asked any more.
 func (c *cache) checkTracking(ctx context.Context, client rueidis.Client) error {
 	if c.tracked.Load() {
 		return nil

@@ -56,8 +56,8 @@ func (c *conn) Pipeline(ctx context.Context, cmds []rediscmd.Command) (results [
 	return results
 }
 
-// Once marks its commands as blocking. A shared connection that reaches ConnLifetime resends what it has in flight,
-// but a connection taken from the blocking pool does not expire while in use.
+// Once marks its commands as blocking, so that rueidis sends them over a connection from its blocking pool. A shared
+// connection would resend what it has in flight on reaching ConnLifetime; a pooled one does not expire while in use.
 func (c *conn) Once(ctx context.Context, cmds []rediscmd.Command) (results []rediscmd.Result) {
 	results = make([]rediscmd.Result, len(cmds))
 	defer survive(results)
