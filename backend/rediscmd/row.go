@@ -1,7 +1,6 @@
 package rediscmd
 
 import (
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -11,7 +10,7 @@ import (
 
 // row is all that this package and its scripts know about one Kind.
 type row struct {
-	// name is a Redis command, or a routine of the scripts if reply is byRoutine.
+	// name is a Redis command, or a routine of the scripts if reply is byRoutine or verdict.
 	name   string
 	effect effect
 	reply  replyForm
@@ -31,7 +30,7 @@ type row struct {
 	fromPTTL func(pttl backend.Reply, op backend.Op) backend.Reply
 }
 
-// effect is what an op does to its key. The scripts test for these texts.
+// effect is what an op does to its key. The write script tests for these texts.
 type effect string
 
 const (
@@ -45,7 +44,9 @@ const (
 	inherits effect = "inherit" // changes nothing, and hands the key's deadline to the ops after it
 )
 
-func (e effect) changesData() bool { return e != reads && e != guards && e != inherits }
+func (e effect) isWrite() bool { return e != reads && e != guards }
+
+func (e effect) changesData() bool { return e.isWrite() && e != inherits }
 
 func (e effect) canRemove() bool { return e == shrinks || e == unlinks || e == expires }
 
@@ -56,14 +57,17 @@ func (e effect) canRemove() bool { return e == shrinks || e == unlinks || e == e
 type replyForm string
 
 const (
-	// For reads and writes. A guard is always a routine.
+	// For guards.
+	verdict replyForm = "guard" // the op is Lua code, which says whether it holds
+
+	// For reads and writes.
 	byRoutine replyForm = "routine" // the op is Lua code, which gives the reply
 	oneValue  replyForm = "value"   // the command's string, null, or integer below 2^53
 
 	// For reads.
 	statusText   replyForm = "status" // the text of the command's status, such as TYPE gives
 	array        replyForm = "array"  // the command's array, flattened; one that holds arrays must end with one
-	joinedChunks replyForm = "joined" // the arrays of all chunks, one after another
+	joinedChunks replyForm = "joined" // one value for each argument: the arrays of all chunks, in order
 
 	// For writes.
 	noReply      replyForm = "none"  // empty, whatever the command answers
@@ -76,10 +80,12 @@ const (
 const chunk = 1000
 
 // statesReply reports whether the row has a form of reply that the script for its effect knows.
-func (r row) statesReply() bool {
+func (r *row) statesReply() bool {
 	switch r.reply {
+	case verdict:
+		return r.effect == guards
 	case byRoutine:
-		return true
+		return r.effect != guards
 	case oneValue:
 		return r.effect == reads || r.effect.changesData()
 	case statusText, array, joinedChunks:
@@ -90,7 +96,7 @@ func (r row) statesReply() bool {
 	return false
 }
 
-func (r row) isCommand() bool { return r.reply != byRoutine && r.statesReply() }
+func (r *row) isCommand() bool { return r.reply != byRoutine && r.reply != verdict && r.statesReply() }
 
 // The placeholders of row.args.
 const (
@@ -99,7 +105,7 @@ const (
 )
 
 // appendArgs appends the words that follow the key, for the arguments of a valid op.
-func (r row) appendArgs(dst, args []string) []string {
+func (r *row) appendArgs(dst, args []string) []string {
 	if r.args == nil {
 		return append(dst, args...)
 	}
@@ -131,13 +137,4 @@ func respellScore(text string) string {
 		return "-inf"
 	}
 	return strconv.FormatFloat(f, 'g', -1, 64)
-}
-
-// lua returns the fields that are not sent with each op, as the Lua table that lua/plan.lua describes.
-func (r row) lua() string {
-	var probes strings.Builder
-	for _, probe := range r.probes {
-		fmt.Fprintf(&probes, "{'%s'}, ", strings.ReplaceAll(probe, " ", "', '"))
-	}
-	return fmt.Sprintf("{%sprobeCreates = %t, arithmetic = %t}", &probes, r.probeCreates, r.arithmetic)
 }

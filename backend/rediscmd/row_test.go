@@ -131,9 +131,8 @@ func checkArguments(t *testing.T, kind backend.Kind, r row) {
 	}
 }
 
-func TestScriptsHoldTheRows(t *testing.T) {
-	assert.Contains(t, readScript().source, luaRows())
-	assert.Contains(t, writeScript().source, luaRows())
+func TestScriptsHaveNoGapLeft(t *testing.T) {
+	assert.NotContains(t, readScript().source+writeScript().source, "GENERATED")
 }
 
 // unusedConn fails the test if it is asked to send anything.

@@ -32,20 +32,29 @@ func newScript(files ...string) script {
 		text, _ := luaFiles.ReadFile("lua/" + name + ".lua")
 		joined.Write(text)
 	}
-	source := strings.Replace(joined.String(), "  -- GENERATED ROWS\n", luaRows(), 1)
+	source := generatedLua().Replace(joined.String())
 	sum := sha1.Sum([]byte(source)) //nolint:gosec // See the import.
 	return script{source, hex.EncodeToString(sum[:])}
 }
 
-// luaRows returns the body of rowOf in lua/plan.lua. It is sorted, so that every process has the same script.
-func luaRows() string {
-	var body strings.Builder
+// generatedLua fills the two gaps in the Lua files with the fields of the rows that are not sent with each op.
+// It goes by the order of the kinds, so that every process has the same scripts.
+func generatedLua() *strings.Replacer {
+	var arithmetic, probes strings.Builder
 	for _, kind := range slices.Sorted(maps.Keys(rows)) {
-		if r := rows[kind]; r.probes != nil || r.arithmetic {
-			fmt.Fprintf(&body, "  if name == '%s' then return %s end\n", r.name, r.lua())
+		r := rows[kind]
+		if r.arithmetic {
+			fmt.Fprintf(&arithmetic, "%s = true, ", r.name)
+		}
+		if r.probes != nil {
+			fmt.Fprintf(&probes, "if name == '%s' then\n", r.name)
+			for _, probe := range r.probes {
+				fmt.Fprintf(&probes, "need(key, %t, '%s')\n", r.probeCreates, strings.ReplaceAll(probe, " ", "', '"))
+			}
+			probes.WriteString("return end\n")
 		}
 	}
-	return body.String()
+	return strings.NewReplacer("--[[GENERATED ARITHMETIC]]", arithmetic.String(), "--[[GENERATED PROBES]]", probes.String())
 }
 
 // withSource turns a call by digest into one that carries the script, which the server then keeps.
@@ -83,7 +92,7 @@ func (s script) call(checks, writes []backend.Op, sharded bool) (Command, error)
 			}
 			before := len(values)
 			values = r.appendArgs(values, op.Args)
-			header = appendHeader(header, r, state.position, len(values)-before, verify)
+			header = appendHeader(header, &r, state.position, len(values)-before, verify)
 			wrote = wrote || r.effect.changesData()
 			// The script splits a long op into several commands, so a removal can revisit its own key.
 			revisits = revisits || state.maybeGone || r.effect.canRemove() && len(op.Args) > chunk
@@ -121,12 +130,18 @@ func (s keyState) after(e effect, keyType backend.KeyType) keyState {
 	return s
 }
 
-func appendHeader(header []byte, r row, key, args int, verify backend.KeyType) []byte {
+func appendHeader(header []byte, r *row, key, args int, verify backend.KeyType) []byte {
 	header = appendWord(header, r.name)
 	header = strconv.AppendInt(append(header, ','), int64(key), 10)
 	header = strconv.AppendInt(append(header, ','), int64(args), 10)
-	header = appendWord(header, string(r.effect))
 	header = appendWord(header, string(r.reply))
+	if !r.effect.isWrite() {
+		return header
+	}
+	header = appendWord(header, string(r.effect))
+	if verify == "" {
+		return append(header, ",false"...)
+	}
 	return appendWord(header, string(verify))
 }
 

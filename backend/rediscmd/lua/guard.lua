@@ -1,6 +1,6 @@
--- less compares two integers in canonical decimal.
+-- less compares two integers in decimal, without leading zeros. It compares texts, since a double cannot hold an int64.
 local function less(a, b)
-  local negative = string.byte(a) == 45
+  local negative = string.byte(a) == 45 -- a minus sign
   if negative ~= (string.byte(b) == 45) then return negative end
   if negative then return #b < #a or #a == #b and b < a end
   return #a < #b or #a == #b and a < b

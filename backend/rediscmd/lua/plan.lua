@@ -1,26 +1,20 @@
 -- The start of both scripts.
 --
--- ARGV[1] is a JSON array with six entries for each op:
+-- ARGV[1] is a JSON array with four entries for each op:
 --   its name: a Redis command, or a routine of these scripts
 --   the position of its key in KEYS
 --   how many arguments it has; those of all ops follow in ARGV, in order, and are never parsed as JSON
---   its effect, as row.go lists them
 --   the form of its reply, as row.go lists them
---   the type that its key must be checked for before the first write, or ''
+-- A write has two more:
+--   its effect, as row.go lists them
+--   the type that its key must be checked for before the first write, or false
 --
 -- Lua's numbers are doubles, so a 64-bit integer stays a string. unpack fails on a few thousand values, so commands
 -- take their arguments 1000 at a time.
-local call, unpack, KEYS, ARGV = redis.call, unpack, KEYS, ARGV
+local call, KEYS, ARGV = redis.call, KEYS, ARGV
 local plan = cjson.decode(ARGV[1])
-local at = 1 -- where the current op starts in plan
+local at, index = 1, 0 -- where the current op starts in plan, and how many ops come before it
 local written = false
-
--- rowOf returns the fields of an op's row that are seldom needed, and so are not in ARGV[1]: a list of its probes,
--- with the flags probeCreates and arithmetic. script.go writes the body, with a line for each row that has any.
-local function rowOf(name)
-  -- GENERATED ROWS
-  return {}
-end
 
 local began -- the first reading of the clock
 
@@ -64,9 +58,10 @@ local function execute(run)
   local problem = type(result) == 'table' and result.err or tostring(result)
   problem = string.gsub(problem, '%c', ' ')
   if written then return {err = 'PARTIAL the plan was applied in part: ' .. problem} end
-  if string.find(problem, 'WRONGTYPE', 1, true) then return {'wrongtype', (at - 1) / 6} end
+  if string.find(problem, 'WRONGTYPE', 1, true) then return {'wrongtype', index} end
+  local arithmetic = { --[[GENERATED ARITHMETIC]] } -- script.go puts in the set of names whose rows have that flag
   for _, sign in ipairs({'not an integer', 'overflow', 'not a number'}) do
-    if rowOf(plan[at]).arithmetic and string.find(problem, sign, 1, true) then return {'badnumber', (at - 1) / 6} end
+    if arithmetic[plan[at]] and string.find(problem, sign, 1, true) then return {'badnumber', index} end
   end
   -- Clients look for a new primary when they see this code.
   if string.find(problem, 'READONLY', 1, true) then

@@ -11,24 +11,25 @@ end
 return execute(function()
   local reply, n, first = {'done'}, 1, 2
   while plan[at] do
-    local name, key, last, form = plan[at], KEYS[plan[at + 1]], first + plan[at + 2] - 1, plan[at + 4]
-    local values
-    if plan[at + 3] == 'guard' then
+    local name, key, last, form = plan[at], KEYS[plan[at + 1]], first + plan[at + 2] - 1, plan[at + 3]
+    local count, values = 1, nil
+    if form == 'guard' then
       values = check(name, key, first, last) and 1 or 0
     elseif name == 'deadline' then
       values = deadline(key)
       if values then values = decimal(values) end
     elseif form == 'joined' then
-      values = {}
+      count, values = last - first + 1, {}
       for i = first, last, 1000 do
         values[#values + 1] = call(name, key, unpack(ARGV, i, math.min(i + 999, last)))
       end
     else
       values = call(name, key, unpack(ARGV, first, last))
       if form == 'status' then values = values.ok end
+      if form == 'array' then count = size(values) end
     end
-    reply[n + 1], reply[n + 2] = type(values) == 'table' and size(values) or 1, values
-    n, at, first = n + 2, at + 6, last + 1
+    reply[n + 1], reply[n + 2] = count, values
+    n, at, index, first = n + 2, at + 4, index + 1, last + 1
   end
   return reply
 end)
