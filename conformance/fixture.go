@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/automap/automap/backend"
@@ -71,9 +72,7 @@ func (s *store) replace(entries backend.Dump) {
 	for key := range all {
 		all[key] = gone()
 	}
-	for key, entry := range entries {
-		all[key] = entry
-	}
+	maps.Copy(all, entries)
 	s.load(all)
 }
 

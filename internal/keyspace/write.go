@@ -24,29 +24,15 @@ func (k *Keyspace) Write(plan backend.WritePlan) (backend.WriteResult, error) {
 			return backend.WriteResult{Failed: &backend.FailedGuard{Index: i, Saw: result.saw}}, nil
 		}
 	}
-	deadlines, err := k.prepare(plan.Ops)
-	if err != nil {
-		return backend.WriteResult{}, err
-	}
-	e := execution{space: k, now: k.now(), deadlines: deadlines}
-	replies := make([]backend.Reply, len(plan.Ops))
-	for i, op := range plan.Ops {
-		replies[i] = e.apply(op)
-	}
-	return backend.WriteResult{Replies: replies}, nil
-}
-
-// prepare returns the error that any of the ops would meet, or else the deadlines that they inherit, by key.
-func (k *Keyspace) prepare(ops []backend.Op) (map[string]int64, error) {
 	unlinked, deadlines := map[string]bool{}, map[string]int64{}
-	for _, op := range ops {
+	for _, op := range plan.Ops {
 		w := writes[op.Kind]
 		v, err := k.lookup(op)
 		if err == nil && w.check != nil {
 			err = w.check(v, op.Args)
 		}
 		if err != nil && !unlinked[op.Key] {
-			return nil, err
+			return backend.WriteResult{}, err
 		}
 		if w.unlinks {
 			unlinked[op.Key] = true
@@ -55,50 +41,69 @@ func (k *Keyspace) prepare(ops []backend.Op) (map[string]int64, error) {
 			deadlines[op.Key] = v.deadline
 		}
 	}
-	return deadlines, nil
+	return backend.WriteResult{Replies: k.apply(plan.Ops, deadlines)}, nil
 }
 
-// execution is the state of a plan whose writes are being applied.
-type execution struct {
-	space     *Keyspace
-	now       int64            // one instant for the whole plan
-	deadlines map[string]int64 // from prepare
-	inherited int64            // the deadline that the last Inherit or InheritIfNone took, or 0 for none
-	replaces  bool             // inherited also goes to a key that has a deadline
+// inheritance is the deadline that a plan's ops give to their keys, or 0 for none.
+type inheritance struct {
+	deadline int64
+	// replaces says that a key which has a deadline gets this one too.
+	replaces bool
 }
 
-func (e *execution) apply(op backend.Op) backend.Reply {
-	w := writes[op.Kind]
-	if w.edit == nil {
-		w.manage(e, op)
-		return nil
+// apply executes ops that cannot fail. deadlines holds what the keys of the inheriting ops had before the plan.
+func (k *Keyspace) apply(ops []backend.Op, deadlines map[string]int64) []backend.Reply {
+	now := k.now()
+	var inherited inheritance
+	replies := make([]backend.Reply, len(ops))
+	for i, op := range ops {
+		w := writes[op.Kind]
+		switch {
+		case w.inherits:
+			inherited = inheritance{deadline: deadlines[op.Key], replaces: w.replaces}
+		case w.unlinks:
+			k.remove(op.Key)
+		case w.deadline != nil:
+			if at := w.deadline(op.Args, now); at == 0 || at > now {
+				k.setDeadline(op.Key, at)
+			} else {
+				k.remove(op.Key)
+			}
+		default:
+			replies[i] = k.edit(w, op, inherited)
+		}
 	}
-	v, _ := e.space.lookup(op)
+	return replies
+}
+
+func (k *Keyspace) edit(w write, op backend.Op, inherited inheritance) backend.Reply {
+	v, _ := k.lookup(op)
 	reply := w.edit(v, op.Args)
 	v.typ = op.Kind.KeyType()
 	if v.empty() {
-		e.space.remove(op.Key)
+		k.remove(op.Key)
 		return reply
 	}
-	put(&e.space.keys, op.Key, v)
-	if e.inherited != 0 && w.creates && (e.replaces || v.deadline == 0) {
-		e.space.setDeadline(op.Key, e.inherited)
+	put(&k.keys, op.Key, v)
+	if inherited.deadline != 0 && w.creates && (inherited.replaces || v.deadline == 0) {
+		k.setDeadline(op.Key, inherited.deadline)
 	}
 	return reply
 }
 
-// write is how one Kind of write is executed. It has either edit or manage.
+// write is how one Kind of write is executed. It has exactly one of edit, deadline, unlinks and inherits.
 type write struct {
-	// edit changes a key's content, and returns the reply.
+	// edit changes the key's content, and returns the reply.
 	edit func(v *value, args []string) backend.Reply
-	// manage acts on a key as a whole, or on its deadline. The reply is empty.
-	manage func(e *execution, op backend.Op)
 	// check, if set, returns the error that edit would meet.
 	check func(v *value, args []string) error
+	// deadline returns the key's new deadline, or 0 for none.
+	deadline func(args []string, now int64) int64
 
-	creates  bool // can create its key, which then takes an inherited deadline
-	unlinks  bool // later ops of the plan may write the key as any type
-	inherits bool // needs the deadline that its key had before the plan
+	creates  bool // edit can create the key, which then takes an inherited deadline
+	unlinks  bool // removes the key, so that later ops may write it as any type
+	inherits bool // hands the deadline that the key had before the plan to the ops after it
+	replaces bool // that deadline also goes to keys that have one
 }
 
 var writes = map[backend.Kind]write{
@@ -115,26 +120,12 @@ var writes = map[backend.Kind]write{
 	backend.ZRem:     {edit: zRem},
 	backend.ZIncrBy:  {edit: zIncrBy, creates: true, check: checkZIncrBy},
 
-	backend.Unlink:        {manage: unlink, unlinks: true},
-	backend.Inherit:       {manage: inherit, inherits: true},
-	backend.InheritIfNone: {manage: inheritIfNone, inherits: true},
-	backend.ExpireAt:      {manage: expireAt},
-	backend.ExpireIn:      {manage: expireIn},
-	backend.Persist:       {manage: dropDeadline},
-}
-
-func unlink(e *execution, op backend.Op)        { e.space.remove(op.Key) }
-func inherit(e *execution, op backend.Op)       { e.inherited, e.replaces = e.deadlines[op.Key], true }
-func inheritIfNone(e *execution, op backend.Op) { e.inherited, e.replaces = e.deadlines[op.Key], false }
-func expireIn(e *execution, op backend.Op)      { e.space.setDeadline(op.Key, e.now+intArg(op.Args[0])) }
-func dropDeadline(e *execution, op backend.Op)  { e.space.setDeadline(op.Key, 0) }
-
-func expireAt(e *execution, op backend.Op) {
-	if at := intArg(op.Args[0]); at > e.now {
-		e.space.setDeadline(op.Key, at)
-	} else {
-		e.space.remove(op.Key)
-	}
+	backend.Unlink:        {unlinks: true},
+	backend.Inherit:       {inherits: true, replaces: true},
+	backend.InheritIfNone: {inherits: true},
+	backend.ExpireAt:      {deadline: func(args []string, _ int64) int64 { return intArg(args[0]) }},
+	backend.ExpireIn:      {deadline: func(args []string, now int64) int64 { return now + intArg(args[0]) }},
+	backend.Persist:       {deadline: func([]string, int64) int64 { return 0 }},
 }
 
 func set(v *value, args []string) backend.Reply {
