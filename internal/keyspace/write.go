@@ -16,45 +16,32 @@ func (k *Keyspace) Write(plan backend.WritePlan) (backend.WriteResult, error) {
 		return backend.WriteResult{}, err
 	}
 	for i, op := range plan.Guards {
-		holds, saw, err := k.check(op)
-		if err != nil {
-			return backend.WriteResult{}, err
+		result := k.check(op)
+		if result.err != nil {
+			return backend.WriteResult{}, result.err
 		}
-		if !holds {
-			return backend.WriteResult{Failed: &backend.FailedGuard{Index: i, Saw: saw}}, nil
+		if !result.holds {
+			return backend.WriteResult{Failed: &backend.FailedGuard{Index: i, Saw: result.saw}}, nil
 		}
 	}
 	unlinked, deadlines := map[string]bool{}, map[string]int64{}
 	for _, op := range plan.Ops {
+		w := writes[op.Kind]
 		v, err := k.lookup(op)
-		if err == nil {
-			err = canIncrement(v, op)
+		if err == nil && w.check != nil {
+			err = w.check(v, op.Args)
 		}
 		if err != nil && !unlinked[op.Key] {
 			return backend.WriteResult{}, err
 		}
-		switch op.Kind {
-		case backend.Unlink:
+		if w.unlinks {
 			unlinked[op.Key] = true
-		case backend.Inherit, backend.InheritIfNone:
+		}
+		if w.inherits {
 			deadlines[op.Key] = v.deadline
 		}
 	}
 	return backend.WriteResult{Replies: k.apply(plan.Ops, deadlines)}, nil
-}
-
-func canIncrement(v *value, op backend.Op) error {
-	if op.Kind == backend.ZIncrBy && math.IsNaN(v.zset.scores[op.Args[1]]+floatArg(op.Args[0])) {
-		return backend.ErrBadNumber
-	}
-	if op.Kind != backend.IncrBy {
-		return nil
-	}
-	n, err := v.integer()
-	if d := intArg(op.Args[0]); err != nil || (n+d > n) != (d > 0) {
-		return backend.ErrBadNumber
-	}
-	return nil
 }
 
 // inheritance is the deadline that a plan's ops give to their keys, or 0 for none.
@@ -64,122 +51,180 @@ type inheritance struct {
 	replaces bool
 }
 
+// apply executes ops that cannot fail. deadlines holds what the keys of the inheriting ops had before the plan.
 func (k *Keyspace) apply(ops []backend.Op, deadlines map[string]int64) []backend.Reply {
 	now := k.now()
 	var inherited inheritance
 	replies := make([]backend.Reply, len(ops))
 	for i, op := range ops {
-		switch op.Kind {
-		case backend.Unlink:
+		w := writes[op.Kind]
+		switch {
+		case w.inherits:
+			inherited = inheritance{deadline: deadlines[op.Key], replaces: w.replaces}
+		case w.unlinks:
 			k.remove(op.Key)
-		case backend.Inherit, backend.InheritIfNone:
-			inherited = inheritance{deadline: deadlines[op.Key], replaces: op.Kind == backend.Inherit}
-		case backend.Persist:
-			k.setDeadline(op.Key, 0)
-		case backend.ExpireIn:
-			k.setDeadline(op.Key, now+intArg(op.Args[0]))
-		case backend.ExpireAt:
-			if at := intArg(op.Args[0]); at > now {
+		case w.deadline != nil:
+			if at := w.deadline(op.Args, now); at == 0 || at > now {
 				k.setDeadline(op.Key, at)
 			} else {
 				k.remove(op.Key)
 			}
 		default:
-			replies[i] = k.change(op, inherited)
+			replies[i] = k.edit(w, op, inherited)
 		}
 	}
 	return replies
 }
 
-func (k *Keyspace) change(op backend.Op, inherited inheritance) backend.Reply {
+func (k *Keyspace) edit(w write, op backend.Op, inherited inheritance) backend.Reply {
 	v, _ := k.lookup(op)
-	reply := writes[op.Kind](v, op.Args)
+	reply := w.edit(v, op.Args)
 	v.typ = op.Kind.KeyType()
 	if v.empty() {
 		k.remove(op.Key)
 		return reply
 	}
-	if k.keys == nil {
-		k.keys = map[string]*value{}
-	}
-	k.keys[op.Key] = v
-	removes := op.Kind == backend.HDel || op.Kind == backend.SRem || op.Kind == backend.ZRem
-	if inherited.deadline != 0 && !removes && (inherited.replaces || v.deadline == 0) {
+	put(&k.keys, op.Key, v)
+	if inherited.deadline != 0 && w.creates && (inherited.replaces || v.deadline == 0) {
 		k.setDeadline(op.Key, inherited.deadline)
 	}
 	return reply
 }
 
-var writes = map[backend.Kind]func(v *value, args []string) backend.Reply{
-	backend.Set: func(v *value, args []string) backend.Reply {
-		v.text = args[0]
-		return nil
-	},
-	backend.IncrBy: func(v *value, args []string) backend.Reply {
-		n, _ := v.integer()
-		v.text = strconv.FormatInt(n+intArg(args[0]), 10)
-		return backend.Reply{backend.Text(v.text)}
-	},
-	backend.HSet: func(v *value, args []string) backend.Reply {
-		before := len(v.hash)
-		for pair := range slices.Chunk(args, 2) {
-			put(&v.hash, pair[0], pair[1])
-		}
-		return count(len(v.hash) - before)
-	},
-	backend.HDel: func(v *value, fields []string) backend.Reply { return deleteAll(v.hash, fields) },
-	backend.HPrepend: func(v *value, args []string) backend.Reply {
-		text := args[1] + v.hash[args[0]]
-		put(&v.hash, args[0], text[:min(int64(len(text)), intArg(args[2]))])
-		return nil
-	},
-	backend.HMax: func(v *value, args []string) backend.Reply {
-		if n, ok := parseInt(v.hash[args[0]]); !ok || n < intArg(args[1]) {
-			put(&v.hash, args[0], args[1])
-		}
-		return nil
-	},
-	backend.RPush: func(v *value, entries []string) backend.Reply {
-		v.list = append(v.list, entries...)
-		return count(len(v.list))
-	},
-	backend.SAdd: func(v *value, members []string) backend.Reply {
-		before := len(v.set)
-		for _, member := range members {
-			put(&v.set, member, true)
-		}
-		return count(len(v.set) - before)
-	},
-	backend.SRem: func(v *value, members []string) backend.Reply { return deleteAll(v.set, members) },
-	backend.ZAdd: func(v *value, args []string) backend.Reply {
-		before := len(v.zset.scores)
-		for pair := range slices.Chunk(args, 2) {
-			v.zset.put(pair[1], floatArg(pair[0]))
-		}
-		return count(len(v.zset.scores) - before)
-	},
-	backend.ZRem: func(v *value, members []string) backend.Reply {
-		before := len(v.zset.scores)
-		for _, member := range members {
-			v.zset.remove(member)
-		}
-		return count(before - len(v.zset.scores))
-	},
-	backend.ZIncrBy: func(v *value, args []string) backend.Reply {
-		score := v.zset.scores[args[1]] + floatArg(args[0])
-		v.zset.put(args[1], score)
-		return backend.Reply{scoreValue(score)}
-	},
+// write is how one Kind of write is executed. It has exactly one of edit, deadline, unlinks and inherits.
+type write struct {
+	// edit changes the key's content, and returns the reply.
+	edit func(v *value, args []string) backend.Reply
+	// check, if set, returns the error that edit would meet.
+	check func(v *value, args []string) error
+	// deadline returns the key's new deadline, or 0 for none.
+	deadline func(args []string, now int64) int64
+
+	creates  bool // edit can create the key, which then takes an inherited deadline
+	unlinks  bool // removes the key, so that later ops may write it as any type
+	inherits bool // hands the deadline that the key had before the plan to the ops after it
+	replaces bool // that deadline also goes to keys that have one
 }
 
-func put[V string | bool | float64](m *map[string]V, key string, v V) {
+var writes = map[backend.Kind]write{
+	backend.Set:      {edit: set, creates: true},
+	backend.IncrBy:   {edit: incrBy, creates: true, check: checkIncrBy},
+	backend.HSet:     {edit: hSet, creates: true},
+	backend.HDel:     {edit: hDel},
+	backend.HPrepend: {edit: hPrepend, creates: true},
+	backend.HMax:     {edit: hMax, creates: true},
+	backend.RPush:    {edit: rPush, creates: true},
+	backend.SAdd:     {edit: sAdd, creates: true},
+	backend.SRem:     {edit: sRem},
+	backend.ZAdd:     {edit: zAdd, creates: true},
+	backend.ZRem:     {edit: zRem},
+	backend.ZIncrBy:  {edit: zIncrBy, creates: true, check: checkZIncrBy},
+
+	backend.Unlink:        {unlinks: true},
+	backend.Inherit:       {inherits: true, replaces: true},
+	backend.InheritIfNone: {inherits: true},
+	backend.ExpireAt:      {deadline: func(args []string, _ int64) int64 { return intArg(args[0]) }},
+	backend.ExpireIn:      {deadline: func(args []string, now int64) int64 { return now + intArg(args[0]) }},
+	backend.Persist:       {deadline: func([]string, int64) int64 { return 0 }},
+}
+
+func set(v *value, args []string) backend.Reply {
+	v.text = args[0]
+	return nil
+}
+
+func checkIncrBy(v *value, args []string) error {
+	n, err := v.integer()
+	delta := intArg(args[0])
+	overflows := (n+delta > n) != (delta > 0)
+	if err != nil || overflows {
+		return backend.ErrBadNumber
+	}
+	return nil
+}
+
+func incrBy(v *value, args []string) backend.Reply {
+	n, _ := v.integer()
+	v.text = strconv.FormatInt(n+intArg(args[0]), 10)
+	return backend.Reply{backend.Text(v.text)}
+}
+
+func hSet(v *value, args []string) backend.Reply {
+	before := len(v.hash)
+	for pair := range slices.Chunk(args, 2) {
+		put(&v.hash, pair[0], pair[1])
+	}
+	return count(len(v.hash) - before)
+}
+
+func hDel(v *value, fields []string) backend.Reply { return deleteAll(v.hash, fields) }
+
+func hPrepend(v *value, args []string) backend.Reply {
+	text := args[1] + v.hash[args[0]]
+	put(&v.hash, args[0], text[:min(int64(len(text)), intArg(args[2]))])
+	return nil
+}
+
+func hMax(v *value, args []string) backend.Reply {
+	if n, ok := parseInt(v.hash[args[0]]); !ok || n < intArg(args[1]) {
+		put(&v.hash, args[0], args[1])
+	}
+	return nil
+}
+
+func rPush(v *value, entries []string) backend.Reply {
+	v.list = append(v.list, entries...)
+	return count(len(v.list))
+}
+
+func sAdd(v *value, members []string) backend.Reply {
+	before := len(v.set)
+	for _, member := range members {
+		put(&v.set, member, true)
+	}
+	return count(len(v.set) - before)
+}
+
+func sRem(v *value, members []string) backend.Reply { return deleteAll(v.set, members) }
+
+func zAdd(v *value, args []string) backend.Reply {
+	before := len(v.zset.scores)
+	for pair := range slices.Chunk(args, 2) {
+		v.zset.put(pair[1], floatArg(pair[0]))
+	}
+	return count(len(v.zset.scores) - before)
+}
+
+func zRem(v *value, members []string) backend.Reply {
+	before := len(v.zset.scores)
+	for _, member := range members {
+		v.zset.remove(member)
+	}
+	return count(before - len(v.zset.scores))
+}
+
+func checkZIncrBy(v *value, args []string) error {
+	if math.IsNaN(v.zset.scores[args[1]] + floatArg(args[0])) {
+		return backend.ErrBadNumber
+	}
+	return nil
+}
+
+func zIncrBy(v *value, args []string) backend.Reply {
+	score := v.zset.scores[args[1]] + floatArg(args[0])
+	v.zset.put(args[1], score)
+	return backend.Reply{scoreValue(score)}
+}
+
+// put sets an entry of a map that may be nil.
+func put[V any](m *map[string]V, key string, v V) {
 	if *m == nil {
 		*m = map[string]V{}
 	}
 	(*m)[key] = v
 }
 
-func deleteAll[V string | bool](m map[string]V, keys []string) backend.Reply {
+func deleteAll[V any](m map[string]V, keys []string) backend.Reply {
 	before := len(m)
 	for _, key := range keys {
 		delete(m, key)

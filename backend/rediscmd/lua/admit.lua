@@ -1,54 +1,55 @@
--- admit raises an error if the server would refuse one of the writes, which start at plan[start], after it had
--- accepted another.
+-- admit raises an error if the server, for lack of memory or by its ACL, would refuse one of the writes after it had
+-- accepted another. The writes start at plan[start], and adds says whether any of them can create a key.
 local function admit(start, adds)
-  -- With these arguments, a command leaves a missing key missing. RPUSH and SADD have none that do.
-  local idle = {
-    SET = {'', 'XX'}, HSET = {'', '', ''}, HGET = {''}, HDEL = {''}, RPUSH = {''}, SADD = {''}, SREM = {''},
-    ZADD = {'XX', '0', ''}, ZREM = {''}, UNLINK = {}, PEXPIREAT = {'1'}, PERSIST = {},
-  }
+  -- refusal runs a command, and returns its error if that contains sign.
   local function refusal(sign, ...)
     local reply = redis.pcall(...)
     return type(reply) == 'table' and reply.err and string.find(reply.err, sign, 1, true) and reply.err
   end
 
+  local lead = start -- the first op that changes data
+  while plan[lead + 4] == 'inherit' do lead = lead + 6 end
+
   -- The server checks its memory at a script's first write command only, and only if that command can add data.
-  local lead = start
-  while plan[lead] == 'inherit' or plan[lead] == 'inheritifnone' do lead = lead + 5 end
-  if adds and (plan[lead + 3] ~= 2 or not redis.acl_check_cmd) then
+  -- So a SET that changes nothing goes first.
+  if adds and (plan[lead + 4] ~= 'create' or not modern) then
     local key = KEYS[plan[lead + 1]]
     local full = refusal('OOM ', 'SET', key, '', call('TYPE', key).ok == 'none' and 'XX' or 'NX')
     if full then error(full, 0) end
   end
 
+  -- need raises an error unless the ACL allows the command on the key. Its further arguments are those of a probe.
   local tried = {}
-  local function need(command, key)
+  local function need(key, probeCreates, command, ...)
     local allowed = true
-    if redis.acl_check_cmd then
-      allowed = redis.acl_check_cmd(command, key, unpack(idle[command]))
+    if modern then
+      allowed = redis.acl_check_cmd(command, key, ...)
     elseif not tried[command] then
       -- Redis 6.2 has checked the declared keys. To learn whether it allows a command, try that on a scratch key.
       tried[command] = true
-      local scratch, creates = key .. '::\0probe', command == 'RPUSH' or command == 'SADD'
-      if creates then need('UNLINK', key) end
-      allowed = not refusal("can't run this command", command, scratch, unpack(idle[command]))
-      if creates then redis.pcall('UNLINK', scratch) end
+      local scratch = key .. '::\0probe'
+      if probeCreates then need(key, false, 'UNLINK') end
+      allowed = not refusal("can't run this command", command, scratch, ...)
+      if probeCreates then redis.pcall('UNLINK', scratch) end
     end
     if not allowed then error('NOPERM this user may not run ' .. command .. ' on a key of the plan', 0) end
   end
 
+  -- probe calls need for each probe in the op's row. script.go writes its body.
+  local function probe(name, key)
+    --[[GENERATED PROBES]]
+  end
+
   local inherited = false
-  for i = start, #plan, 5 do
-    local name, key = plan[i], KEYS[plan[i + 1]]
-    if name == 'inherit' or name == 'inheritifnone' then
-      inherited = plan[i + 4]
-    else
-      if name == 'hprepend' or name == 'hmax' then
-        need('HGET', key)
-        need('HSET', key)
-      elseif i > lead then -- a refusal of the first write does no harm
-        need(name == 'expirein' and 'PEXPIREAT' or name, key)
-      end
-      if inherited and plan[i + 3] == 2 then need('PEXPIREAT', key) end
+  for i = start, #plan, 6 do
+    local name, key, form, effect = plan[i], KEYS[plan[i + 1]], plan[i + 3], plan[i + 4]
+    -- If the first write is one command, it needs no probe: its refusal comes before anything is written.
+    local oneCommand = form ~= 'routine' or effect == 'expire'
+    if effect == 'inherit' then
+      inherited = deadline(key)
+    elseif i > lead or not oneCommand then
+      probe(name, key)
     end
+    if inherited and effect == 'create' then need(key, false, 'PEXPIREAT', '1') end
   end
 end

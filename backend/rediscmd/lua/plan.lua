@@ -1,17 +1,19 @@
 -- The start of both scripts.
 --
--- ARGV[1] is a JSON array with five entries for each op:
---   its name: a Redis command in upper case, or a routine of these scripts in lower case
+-- ARGV[1] is a JSON array with four entries for each op:
+--   its name: a Redis command, or a routine of these scripts
 --   the position of its key in KEYS
 --   how many arguments it has; those of all ops follow in ARGV, in order, and are never parsed as JSON
---   its role: 1 for a guard, 2 if it can create its key
+--   the form of its reply, as row.go lists them
+-- A write has two more:
+--   its effect, as row.go lists them
 --   the type that its key must be checked for before the first write, or false
 --
 -- Lua's numbers are doubles, so a 64-bit integer stays a string. unpack fails on a few thousand values, so commands
 -- take their arguments 1000 at a time.
 local call, KEYS, ARGV = redis.call, KEYS, ARGV
 local plan = cjson.decode(ARGV[1])
-local at = 1 -- where the current op starts in plan
+local at, index = 1, 0 -- where the current op starts in plan, and how many ops come before it
 local written = false
 
 local began -- the first reading of the clock
@@ -27,14 +29,15 @@ end
 local modern = redis.acl_check_cmd -- it came in Redis 7.0, as did PEXPIRETIME and PEXPIREAT's NX
 local deadlines = {}
 
--- deadline returns the Unix milliseconds at which a key expires, or false. It is for use before the first write.
+-- deadline returns the Unix milliseconds at which a key expires, or false. It remembers its answers, so a
+-- key that was asked about before the first write keeps giving the deadline that it had before the plan.
 local function deadline(key)
   local time = deadlines[key]
   if time == nil and modern then
     time = call('PEXPIRETIME', key)
   elseif time == nil then
     time = call('PTTL', key)
-    -- The sum is exact if the clock does not tick between the readings.
+    -- Redis 6.2 tells only the time left. Added to the clock, that is exact if the clock did not tick meanwhile.
     for _ = 1, time < 0 and 0 or 10 do
       local now = clock()
       time = now + call('PTTL', key)
@@ -55,10 +58,10 @@ local function execute(run)
   local problem = type(result) == 'table' and result.err or tostring(result)
   problem = string.gsub(problem, '%c', ' ')
   if written then return {err = 'PARTIAL the plan was applied in part: ' .. problem} end
-  if string.find(problem, 'WRONGTYPE', 1, true) then return {'wrongtype', (at - 1) / 5} end
+  if string.find(problem, 'WRONGTYPE', 1, true) then return {'wrongtype', index} end
+  local arithmetic = { --[[GENERATED ARITHMETIC]] } -- script.go puts in the set of names whose rows have that flag
   for _, sign in ipairs({'not an integer', 'overflow', 'not a number'}) do
-    local counts = plan[at] == 'INCRBY' or plan[at] == 'ZINCRBY' or plan[at] == 'between'
-    if counts and string.find(problem, sign, 1, true) then return {'badnumber', (at - 1) / 5} end
+    if arithmetic[plan[at]] and string.find(problem, sign, 1, true) then return {'badnumber', index} end
   end
   -- Clients look for a new primary when they see this code.
   if string.find(problem, 'READONLY', 1, true) then
