@@ -14,7 +14,8 @@ type RepoOption struct{ apply func(*store.Config) error }
 // without WithName no longer finds its objects once the type is renamed.
 func WithName(name string) RepoOption {
 	return RepoOption{func(c *store.Config) error {
-		if c.Name = name; name == "" {
+		c.Name = name
+		if name == "" {
 			return invalid("WithName needs a name")
 		}
 		return nil
@@ -39,7 +40,8 @@ func WithGeneratedIDs() RepoOption {
 // WithTTL makes each object expire d after it is created, unless an Option or its expires tag says otherwise.
 func WithTTL(d time.Duration) RepoOption {
 	return RepoOption{func(c *store.Config) error {
-		if c.TTL = d; d <= 0 {
+		c.TTL = d
+		if d <= 0 {
 			return invalid("WithTTL needs a positive duration")
 		}
 		return nil
@@ -52,7 +54,8 @@ func WithTTL(d time.Duration) RepoOption {
 // Objects from before the option was set count once Reindex has run.
 func WithLimit(n int) RepoOption {
 	return RepoOption{func(c *store.Config) error {
-		if c.Limit = n; n <= 0 {
+		c.Limit = n
+		if n <= 0 {
 			return invalid("WithLimit needs a positive number")
 		}
 		return nil

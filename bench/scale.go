@@ -199,7 +199,8 @@ func iterate(ctx context.Context, r *rig) error {
 		if entry.ID != flatID(seen) {
 			return fmt.Errorf("entry %d has the id %q", seen, entry.ID)
 		}
-		if seen++; seen%(s.n/samples) == 1 {
+		seen++
+		if seen%(s.n/samples) == 1 {
 			grown = max(grown, liveHeap()-base)
 		}
 	}

@@ -40,7 +40,7 @@ func (s *store) race(step func(racer, round int)) {
 }
 
 // glance returns the replies to a plan as one list, or nil after failing the case. Any goroutine may call it.
-func (s *store) glance(plan backend.ReadPlan) words {
+func glance(s *store, plan backend.ReadPlan) words {
 	results, err := s.backend.Read(s.t.Context(), plan)
 	if !assert.NoError(s.t, err) || !assert.Len(s.t, results, 1) || !assert.NoError(s.t, results[0].Err) {
 		return nil
@@ -58,9 +58,9 @@ func stamp(value string) (write backend.WritePlan, read backend.ReadPlan) {
 	return write, read
 }
 
-func checkSnapshots(s *store) { s.raceStamps(false) }
+func checkSnapshots(s *store) { raceStamps(s, false) }
 
-func (s *store) raceStamps(allowStale bool) {
+func raceStamps(s *store, allowStale bool) {
 	first, read := stamp("first")
 	read.AllowStale = allowStale
 	s.need(read.Ops...)
@@ -72,7 +72,7 @@ func (s *store) raceStamps(allowStale bool) {
 	for range 2 {
 		readers.Go(func() {
 			for more := true; more; more = !done.Load() && !s.t.Failed() {
-				seen := s.glance(read)
+				seen := glance(s, read)
 				assert.Len(s.t, slices.Compact(slices.Clone(seen)), 1, "these were never stored together: %q", seen)
 			}
 		})
@@ -91,7 +91,7 @@ func checkNoLostUpdate(s *store) {
 	s.write(op(backend.Set, numberKey, "0"))
 	var applied atomic.Int64
 	s.race(func(int, int) {
-		seen := s.glance(reading(op(backend.Get, numberKey)))
+		seen := glance(s, reading(op(backend.Get, numberKey)))
 		if !assert.Len(s.t, seen, 1) {
 			return
 		}

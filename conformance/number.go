@@ -62,7 +62,7 @@ func checkExactComparisons(s *store) {
 }
 
 // refuseNumber checks that an increment fails, and that its key does not get the deadline of an Inherit before it.
-func (s *store) refuseNumber(increment backend.Op) {
+func refuseNumber(s *store, increment backend.Op) {
 	s.t.Helper()
 	plan := writing(op(backend.Inherit, mortalKey), increment)
 	s.need(plan.Ops...)
@@ -73,7 +73,7 @@ func (s *store) refuseNumber(increment backend.Op) {
 func checkOverflow(s *store) {
 	for from, add := range map[string]string{maxInt: "1", minInt: "-1", "1": maxInt, "-1": minInt} {
 		s.load(backend.Dump{numberKey: text(from)})
-		s.refuseNumber(op(backend.IncrBy, numberKey, add))
+		refuseNumber(s, op(backend.IncrBy, numberKey, add))
 	}
 }
 
@@ -84,14 +84,14 @@ func checkMalformedNumbers(s *store) {
 		s.load(backend.Dump{numberKey: text(bad), hashKey: hash(fields{"n": bad})})
 		assert.ErrorIs(s.t, s.readError(between), backend.ErrBadNumber, "%q", bad)
 		assert.ErrorIs(s.t, s.refuse(guarded(between)), backend.ErrBadNumber, "%q", bad)
-		s.refuseNumber(op(backend.IncrBy, numberKey, "1"))
+		refuseNumber(s, op(backend.IncrBy, numberKey, "1"))
 		s.write(op(backend.HMax, hashKey, "n", "-5"))
 		assert.Equal(s.t, hash(fields{"n": "-5"}), s.dump()[hashKey], "%q", bad)
 	}
 }
 
 // expectScore stores a score, and reads it back in each way.
-func (s *store) expectScore(spelling string) {
+func expectScore(s *store, spelling string) {
 	s.t.Helper()
 	score, err := strconv.ParseFloat(spelling, 64)
 	require.NoError(s.t, err)
@@ -111,19 +111,19 @@ func checkExactScores(s *store) {
 		0.1, 1.0 / 3, -123456789.12345679, 1<<53 - 1, 1 << 63, 1e21, 1e-7,
 		math.MaxFloat64, math.SmallestNonzeroFloat64, math.Inf(1), math.Inf(-1),
 	} {
-		s.expectScore(formatScore(score))
+		expectScore(s, formatScore(score))
 	}
 }
 
 func checkScoreSpellings(s *store) {
 	for _, spelling := range []string{"+1", "007", ".5", "5.", "1E3", "inf", "-Infinity", "0x1p-2", "1e-999"} {
 		if writing(op(backend.ZAdd, scoresKey, spelling, "m")).Validate() == nil {
-			s.expectScore(spelling)
+			expectScore(s, spelling)
 		}
 	}
 }
 
 func checkNaN(s *store) {
 	s.load(backend.Dump{scoresKey: zset(scores{"m": math.Inf(1)})})
-	s.refuseNumber(op(backend.ZIncrBy, scoresKey, "-inf", "m"))
+	refuseNumber(s, op(backend.ZIncrBy, scoresKey, "-inf", "m"))
 }

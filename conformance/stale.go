@@ -20,7 +20,7 @@ func staleCases() []testCase {
 		{"stale/expiry", "AllowStale catches up with an expiry.", checkStaleExpiry},
 		{"stale/error", "AllowStale catches up with a key whose type was put right.", checkStaleError},
 		{"stale/kinds", "AllowStale does not change the meaning of any read or guard.", checkStaleKinds},
-		{"stale/snapshot", "AllowStale does not mix two states in one answer.", func(s *store) { s.raceStamps(true) }},
+		{"stale/snapshot", "AllowStale does not mix two states in one answer.", func(s *store) { raceStamps(s, true) }},
 		{"stale/not-allowed", "Without AllowStale, a read sees every write that has returned.", checkFreshReads},
 	}
 }
@@ -30,7 +30,7 @@ const typeError = "(type error)"
 
 // converge reads with AllowStale until the answer is the current one. states lists the answers that the plan has had,
 // oldest first: a cache may give any of them meanwhile, and nothing else.
-func (s *store) converge(ops []backend.Op, states ...[]words) {
+func converge(s *store, ops []backend.Op, states ...[]words) {
 	s.t.Helper()
 	s.need(ops...)
 	for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
@@ -68,7 +68,7 @@ func watches() []watch {
 }
 
 // catchUp waits for every watch to reach the last value of history.
-func (s *store) catchUp(history ...string) {
+func catchUp(s *store, history ...string) {
 	s.t.Helper()
 	for _, w := range watches() {
 		var states [][]words
@@ -76,8 +76,8 @@ func (s *store) catchUp(history ...string) {
 			states = append(states, w.answer(value))
 		}
 		// The first read may fill a cache, and the second be answered from it.
-		s.converge(w.ops, states...)
-		s.converge(w.ops, states...)
+		converge(s, w.ops, states...)
+		converge(s, w.ops, states...)
 	}
 }
 
@@ -92,7 +92,7 @@ func checkStaleChanges(s *store) {
 	history := []string{absent, "one", "two", absent, "three"}
 	for i, value := range history {
 		s.write(watched(value)...)
-		s.catchUp(history[:i+1]...)
+		catchUp(s, history[:i+1]...)
 	}
 }
 
@@ -106,16 +106,16 @@ func checkStaleExpiry(s *store) {
 		require.NoError(s.t, s.sendRead(backend.ReadPlan{Ops: w.ops, AllowStale: true})[0].Err)
 	}
 	s.pass(life)
-	s.catchUp("one", absent)
+	catchUp(s, "one", absent)
 }
 
 func checkStaleError(s *store) {
 	field := []backend.Op{op(backend.HMGet, hashKey, "f")}
 	empty, wrong, right := []words{{absent}}, []words{{typeError}}, []words{{"v"}}
 	s.load(backend.Dump{hashKey: text("v")})
-	s.converge(field, empty, wrong)
+	converge(s, field, empty, wrong)
 	s.load(backend.Dump{hashKey: hash(fields{"f": "v"})})
-	s.converge(field, empty, wrong, right)
+	converge(s, field, empty, wrong, right)
 }
 
 func checkStaleKinds(s *store) {
@@ -133,8 +133,8 @@ func checkStaleKinds(s *store) {
 	for plan := range slices.Chunk(s.declared(ops), 1) {
 		fresh := s.read(plan...)
 		// Nothing has read the store before it was filled, so no cache can know an earlier state.
-		s.converge(plan, fresh)
-		s.converge(plan, fresh)
+		converge(s, plan, fresh)
+		converge(s, plan, fresh)
 	}
 }
 

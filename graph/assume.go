@@ -14,7 +14,23 @@ import (
 // A draft can depend on stored data that the snapshot does not hold, such as the items of a list that is not loaded.
 // It then either assumes the common case and adds a guard for it, or asks for a read and is drafted again.
 
-// readID identifies such a read. A draft makes at most one read of each kind for a key.
+// storedData answers a draft's questions about such data, and adds the reads and guards that they take to the draft.
+type storedData struct {
+	diff  *Diff
+	draft *Draft
+	// inline holds, by key, the data that the draft moves out of documents. It needs no read and no guard.
+	inline map[string]backend.Reply
+}
+
+func (s *storedData) isInline(key string) bool {
+	_, inline := s.inline[key]
+	return inline
+}
+
+// mayAssume reports whether the draft is to guess at the data of a key, rather than to read it.
+func (s *storedData) mayAssume(key string) bool { return !s.diff.ReadFirst && !s.isInline(key) }
+
+// readID identifies a read. A draft makes at most one read of each kind for a key.
 type readID struct {
 	kind backend.Kind
 	key  string
@@ -29,46 +45,46 @@ func (diff *Diff) Learn(reads []backend.Op, replies []backend.Reply) {
 }
 
 // ask returns the reply to a read if that is known, and otherwise notes it as missing.
-func (p *planner) ask(op backend.Op) (backend.Reply, bool) {
-	reply, ok := p.learned[readID{op.Kind, op.Key}]
+func (s *storedData) ask(op backend.Op) (backend.Reply, bool) {
+	reply, ok := s.diff.learned[readID{op.Kind, op.Key}]
 	if !ok {
-		p.draft.Missing = append(p.draft.Missing, op)
+		s.draft.Missing = append(s.draft.Missing, op)
 	}
 	return reply, ok
 }
 
 // askAll returns all that is stored at a key.
-func (p *planner) askAll(op backend.Op) (backend.Reply, bool) {
-	if reply, ok := p.inline[op.Key]; ok {
+func (s *storedData) askAll(op backend.Op) (backend.Reply, bool) {
+	if reply, ok := s.inline[op.Key]; ok {
 		return reply, true
 	}
-	return p.ask(op)
+	return s.ask(op)
 }
 
 // askHash returns the fields and values of a hash.
-func (p *planner) askHash(key string) (backend.Reply, bool) {
-	reply, ok := p.askAll(backend.Op{Kind: backend.HGetAll, Key: key})
-	if ok && p.byContent(key) {
+func (s *storedData) askHash(key string) (backend.Reply, bool) {
+	reply, ok := s.askAll(backend.Op{Kind: backend.HGetAll, Key: key})
+	if ok && s.byContent(key) {
 		pairs := make([]string, len(reply))
 		for i, value := range reply {
 			pairs[i] = value.Text
 		}
-		p.assumeHash(key, pairs)
+		s.assumeHash(key, pairs)
 	}
 	return reply, ok
 }
 
 // askItems returns those of the given fields of a hash that exist, and their values.
-func (p *planner) askItems(key string, fields []string) (backend.Reply, bool) {
-	if reply, ok := p.inline[key]; ok {
+func (s *storedData) askItems(key string, fields []string) (backend.Reply, bool) {
+	if reply, ok := s.inline[key]; ok {
 		return reply, true
 	}
-	values, ok := p.ask(backend.Op{Kind: backend.HMGet, Key: key, Args: fields})
-	for i := 0; p.byContent(key) && i < len(values); i++ {
+	values, ok := s.ask(backend.Op{Kind: backend.HMGet, Key: key, Args: fields})
+	for i := 0; s.byContent(key) && i < len(values); i++ {
 		if values[i].Present {
-			p.assume(backend.HEquals, key, fields[i], values[i].Text)
+			s.assume(backend.HEquals, key, fields[i], values[i].Text)
 		} else {
-			p.assume(backend.HAbsent, key, fields[i])
+			s.assume(backend.HAbsent, key, fields[i])
 		}
 	}
 	return pairs(fields, values), ok
@@ -76,34 +92,30 @@ func (p *planner) askItems(key string, fields []string) (backend.Reply, bool) {
 
 // byContent reports whether the data that was read from a key must be guarded value by value. That is so in an item's
 // write, which the rev does not guard.
-func (p *planner) byContent(key string) bool {
-	if p.Hash == "" {
-		return false
-	}
-	_, inline := p.inline[key]
-	return !inline
+func (s *storedData) byContent(key string) bool {
+	return s.diff.Hash != "" && !s.isInline(key)
 }
 
-func (p *planner) assume(kind backend.Kind, key string, args ...string) {
-	p.draft.Assumptions = append(p.draft.Assumptions, layout.Op(kind, key, args...))
+func (s *storedData) assume(kind backend.Kind, key string, args ...string) {
+	s.draft.Assumptions = append(s.draft.Assumptions, layout.Op(kind, key, args...))
 }
 
-func (p *planner) assumeHash(key string, pairs []string) {
-	p.assume(backend.HLenIs, key, strconv.Itoa(len(pairs)/2))
+func (s *storedData) assumeHash(key string, pairs []string) {
+	s.assume(backend.HLenIs, key, strconv.Itoa(len(pairs)/2))
 	if len(pairs) > 0 {
-		p.assume(backend.HEquals, key, pairs...)
+		s.assume(backend.HEquals, key, pairs...)
 	}
 }
 
-func (p *planner) assumeList(key string, list *snapshot.List) {
-	if !p.byContent(key) {
+func (s *storedData) assumeList(key string, list *snapshot.List) {
+	if !s.byContent(key) {
 		return
 	}
 	pairs := make([]string, 0, 2*len(list.Docs))
 	for _, doc := range list.Docs {
 		pairs = append(pairs, doc.Field, doc.Stored)
 	}
-	p.assumeHash(key, pairs)
+	s.assumeHash(key, pairs)
 }
 
 // isNew reports whether a place does not exist in the stored document, so that its key is known to be empty.

@@ -20,11 +20,12 @@ func (p *planner) lazy(d *model.Doc, place model.Place, h *field.Handle, s slot,
 	}
 	var after *field.State
 	if err != nil || h.State != nil {
-		key := p.docKey(s, binder) + place.Rel
-		if empty := isNew(d, place, key, s.base); err == nil && place.Kind.HasItems() {
-			after, err = p.lazyList(place, key, h, empty)
-		} else if err == nil {
-			after, err = p.values(place, key, h, empty)
+		key, plan := p.docKey(s, binder)+place.Rel, p.values
+		if place.Kind.HasItems() {
+			plan = p.lazyList
+		}
+		if err == nil {
+			after, err = plan(place, key, h, isNew(d, place, key, s.base))
 		}
 		if err != nil {
 			return fault.At(key, place.Label, err)
@@ -142,17 +143,16 @@ func (p *planner) nextOrder() int64 {
 }
 
 func (p *planner) storedItems(d *model.Doc, key string, adds, removals []string) (map[string]string, bool) {
-	_, inline := p.inline[key]
-	if len(adds)+len(removals) == 0 || !p.ReadFirst && !inline && (len(removals) == 0 || d.Struct == nil) {
+	if len(adds)+len(removals) == 0 || p.stored.mayAssume(key) && (len(removals) == 0 || d.Struct == nil) {
 		if len(adds) > 0 {
-			p.assume(backend.HAbsent, key, adds...)
+			p.stored.assume(backend.HAbsent, key, adds...)
 		}
 		if len(removals) > 0 {
-			p.assume(backend.HLacks, key, append([]string{layout.MarkerSign}, removals...)...)
+			p.stored.assume(backend.HLacks, key, append([]string{layout.MarkerSign}, removals...)...)
 		}
 		return nil, true
 	}
-	reply, known := p.askItems(key, slices.Concat(adds, removals))
+	reply, known := p.stored.askItems(key, slices.Concat(adds, removals))
 	stored := map[string]string{}
 	for pair := range slices.Chunk(reply, 2) {
 		stored[pair[0].Text] = pair[1].Text
@@ -168,16 +168,15 @@ func (p *planner) appendItems(place model.Place, key string, added field.Content
 	}
 	var name int
 	taken := map[string]bool{}
-	_, inline := p.inline[key]
-	assumed := !p.ReadFirst && !inline
+	assumed := p.stored.mayAssume(key)
 	if assumed {
-		reply, ok := p.ask(backend.Op{Kind: backend.HLen, Key: key})
+		reply, ok := p.stored.ask(backend.Op{Kind: backend.HLen, Key: key})
 		if !ok {
 			return nil
 		}
 		name, _ = strconv.Atoi(reply[0].Text)
 	} else {
-		reply, ok := p.askHash(key)
+		reply, ok := p.stored.askHash(key)
 		if !ok {
 			return nil
 		}
@@ -192,7 +191,7 @@ func (p *planner) appendItems(place model.Place, key string, added field.Content
 		slots[i].field, slots[i].i = fields[i], p.nextOrder()
 	}
 	if assumed {
-		p.assume(backend.HAbsent, key, fields...)
+		p.stored.assume(backend.HAbsent, key, fields...)
 	}
 	_, err = p.items(place.Item, key, slots, nil)
 	return err

@@ -23,9 +23,9 @@ func (p *planner) list(place model.Place, key string, items reflect.Value, base,
 	case empty:
 		base = &snapshot.List{Rel: place.Rel}
 	case base != nil:
-		p.assumeList(key, base)
+		p.stored.assumeList(key, base)
 	default:
-		stored, ok := p.askHash(key)
+		stored, ok := p.stored.askHash(key)
 		if !ok {
 			return nil, nil
 		}
@@ -45,9 +45,9 @@ func (p *planner) list(place model.Place, key string, items reflect.Value, base,
 		return nil, err
 	}
 	if had != nil {
-		p.trace(place.Item, slots, had.Docs)
+		trace(place.Item, slots, had.Docs)
 	} else if place.Item.ID == nil && len(base.Docs) > 0 && place.Item.HasMembers {
-		p.trace(place.Item, slots, base.Docs)
+		trace(place.Item, slots, base.Docs)
 	}
 	docs, err := p.items(place.Item, key, slots, removed)
 	if err != nil || slices.Equal(docs, base.Docs) {
@@ -58,10 +58,10 @@ func (p *planner) list(place model.Place, key string, items reflect.Value, base,
 
 // slots opens the items that are to take the place of the stored ones.
 func (p *planner) slots(d *model.Doc, items field.Content, stored []*snapshot.Doc) ([]slot, error) {
-	if probe := p.budget; items.Len() > len(stored) {
-		if err := probe.Spend(2*(items.Len()-len(stored)), 0); err != nil {
-			return nil, err
-		}
+	// A list that is too long is refused before any work on it. The items themselves are counted later.
+	budget := p.budget
+	if err := budget.Spend(2*max(items.Len()-len(stored), 0), 0); err != nil {
+		return nil, err
 	}
 	slots := make([]slot, items.Len())
 	for i := range slots {
@@ -124,7 +124,8 @@ func matchPositions(slots []slot, stored []*snapshot.Doc) []*snapshot.Doc {
 			s.base, s.field, s.i = stored[i], stored[i].Field, stored[i].I
 			continue
 		}
-		if s.field = freeName(&name, taken); i > 0 {
+		s.field = freeName(&name, taken)
+		if i > 0 {
 			s.i = slots[i-1].i + 1
 		}
 	}
@@ -135,7 +136,8 @@ func matchPositions(slots []slot, stored []*snapshot.Doc) []*snapshot.Doc {
 func freeName(next *int, taken map[string]bool) string {
 	for {
 		name := strconv.Itoa(*next)
-		if *next++; !taken[name] {
+		*next++
+		if !taken[name] {
 			return name
 		}
 	}
@@ -152,16 +154,19 @@ func (p *planner) items(d *model.Doc, key string, slots []slot, removed []*snaps
 			docs[i] = s.base
 			continue
 		}
-		if p.path = append(p.path, s.value.Addr().Pointer()); len(p.path) > fault.MaxDepth {
+		p.path = append(p.path, s.value.Addr().Pointer())
+		if len(p.path) > fault.MaxDepth {
 			return nil, shape.TooDeep(p.path)
 		}
 		doc, err := p.doc(d, s, binder)
-		if p.path = p.path[:len(p.path)-1]; errors.Is(err, fault.ErrTooLarge) {
+		p.path = p.path[:len(p.path)-1]
+		if errors.Is(err, fault.ErrTooLarge) {
 			return nil, err
 		} else if err != nil {
 			return nil, document.InItem(s.field, err)
 		}
-		if docs[i] = doc; s.base == nil || doc.Stored != s.base.Stored {
+		docs[i] = doc
+		if s.base == nil || doc.Stored != s.base.Stored {
 			set = append(set, s.field, doc.Stored)
 		}
 	}

@@ -31,7 +31,7 @@ func (src *source) list(rel string) *snapshot.List {
 }
 
 // trace finds the source of each slot among the items that its list had.
-func (p *planner) trace(d *model.Doc, slots []slot, had []*snapshot.Doc) {
+func trace(d *model.Doc, slots []slot, had []*snapshot.Doc) {
 	before, after := make([]string, len(had)), make([]string, len(slots))
 	for i := range max(len(had), len(slots)) {
 		if d.ID == nil && i < len(had) && i < len(slots) && had[i].Value.IsValid() && d.Shape.Equal(slots[i].value, had[i].Value) {
@@ -41,12 +41,14 @@ func (p *planner) trace(d *model.Doc, slots []slot, had []*snapshot.Doc) {
 			continue
 		}
 		if i < len(had) {
-			if before[i] = had[i].Field; d.ID == nil {
-				before[i] = p.known(d, had[i])
+			before[i] = had[i].Field
+			if d.ID == nil {
+				before[i] = knownJSON(d, had[i])
 			}
 		}
 		if i < len(slots) {
-			if after[i] = slots[i].field; d.ID == nil {
+			after[i] = slots[i].field
+			if d.ID == nil {
 				after[i] = plainJSON(d, slots[i].value)
 			}
 		}
@@ -62,8 +64,8 @@ func (p *planner) trace(d *model.Doc, slots []slot, had []*snapshot.Doc) {
 	}
 }
 
-// known returns what the model sees of a stored document.
-func (p *planner) known(d *model.Doc, doc *snapshot.Doc) string {
+// knownJSON returns what the model sees of a stored document.
+func knownJSON(d *model.Doc, doc *snapshot.Doc) string {
 	v := doc.Value
 	// A marshaler may change its value, and the snapshot is shared.
 	if !v.IsValid() || d.Shape.Custom {

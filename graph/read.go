@@ -69,20 +69,22 @@ func (r *Reading) Next() []backend.Op {
 	if r.opened && len(r.lists) == 0 && r.takeValues() {
 		return nil
 	}
-	ops := []backend.Op{{Kind: backend.HMGet, Key: layout.MetaKey(r.Key), Args: []string{layout.Rev}}, {Kind: backend.Type, Key: r.Key}}
+	// Each plan starts with the meta hash and the root: their content until the reading is open, and then a check.
+	meta, root := layout.Op(backend.HMGet, layout.MetaKey(r.Key), layout.Rev), layout.Op(backend.Type, r.Key)
 	if !r.opened {
-		ops[0] = backend.Op{Kind: backend.HGetAll, Key: ops[0].Key}
-		if r.Root != nil {
-			ops[1].Kind = backend.Get
-		}
+		meta = layout.Op(backend.HGetAll, meta.Key)
+	}
+	if !r.opened && r.Root != nil {
+		root.Kind = backend.Get
 	}
 	r.asked = slices.Concat(r.guesses, r.lists, r.values)
 	if !r.restarted && slices.ContainsFunc(r.asked, func(k keyRead) bool { return k.Kind.HasItems() && r.leadsOn(k) }) {
 		r.asked = slices.DeleteFunc(r.asked, func(k keyRead) bool { return !k.Kind.HasItems() })
 	}
+	ops := append(make([]backend.Op, 0, 2+len(r.asked)), meta, root)
 	for _, k := range r.asked {
 		if k.key == r.ListKey && r.Only != nil {
-			ops = append(ops, backend.Op{Kind: backend.HMGet, Key: k.key, Args: r.Only})
+			ops = append(ops, layout.Op(backend.HMGet, k.key, r.Only...))
 		} else {
 			ops = append(ops, k.Kind.ReadAll(k.key))
 		}
@@ -108,6 +110,7 @@ func (r *Reading) begin() {
 
 func (r *Reading) start() keyRead { return keyRead{Place: r.Place, key: r.ListKey, sel: r.Selection} }
 
+// selected reports whether a place is to be read.
 func selected(place model.Place, sel model.Selection) bool {
 	return !place.Kind.Lazy() || sel.At(place) != nil
 }
@@ -121,6 +124,7 @@ func (r *Reading) leadsOn(k keyRead) bool {
 	return (k.key != r.ListKey || r.Only == nil) && hasSelected(k.Item, k.sel)
 }
 
+// guess notes the selected keys that the model predicts beneath the document at key.
 func (r *Reading) guess(d *model.Doc, key string, sel model.Selection) {
 	for _, place := range d.Static {
 		if selected(place, sel) {
@@ -139,10 +143,11 @@ func (r *Reading) Take(replies []backend.Reply, err error) error {
 	if err != nil {
 		return err
 	}
-	if root := replies[1][0]; !root.Present || root.Text == string(backend.TypeNone) && (r.opened || r.Root == nil) {
+	meta, root, fields := replies[0], replies[1][0], replies[2:]
+	if !root.Present || root.Text == string(backend.TypeNone) && (r.opened || r.Root == nil) {
 		return fault.ErrNotFound
 	}
-	if r.opened && replies[0][0].Text != r.Lazy.Rev {
+	if r.opened && meta[0].Text != r.Lazy.Rev {
 		r.restart()
 		return nil
 	}
@@ -155,18 +160,20 @@ func (r *Reading) Take(replies []backend.Reply, err error) error {
 		}
 	}
 	for i, k := range r.asked {
-		if r.replies[k.key] = replies[2+i]; !k.Kind.HasItems() {
+		r.replies[k.key] = fields[i]
+		if !k.Kind.HasItems() {
 			r.parsed = append(r.parsed, k)
 		}
 	}
 	if !r.opened {
-		if err := r.open(replies[0], replies[1][0].Text); err != nil {
+		if err := r.open(meta, root.Text); err != nil {
 			return err
 		}
 	}
 	return r.parseLists()
 }
 
+// restart begins again after the rev has moved. The keys known so far become guesses, so one plan may be enough.
 func (r *Reading) restart() {
 	known := map[string]bool{r.ListKey: true}
 	guesses := slices.DeleteFunc(slices.Concat(r.parsed, r.lists, r.values), func(k keyRead) bool {
@@ -178,12 +185,14 @@ func (r *Reading) restart() {
 		begun: r.Cached == nil, restarted: r.Cached == nil,
 	}
 	if r.begun {
-		if r.guesses = guesses; r.Root == nil {
+		r.guesses = guesses
+		if r.Root == nil {
 			r.lists = []keyRead{r.start()}
 		}
 	}
 }
 
+// open takes the replies of the first plan for the meta hash and the root.
 func (r *Reading) open(meta backend.Reply, root string) error {
 	r.opened, r.restarted, r.guesses, r.Meta = true, false, nil, layout.ParseMeta(meta)
 	r.Lazy.Rev = r.Meta.Rev

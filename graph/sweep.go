@@ -51,17 +51,16 @@ func (p *planner) walk(children []document.Child, key string, doc *snapshot.Doc,
 		if !child.Kind.HasItems() {
 			continue
 		}
-		_, inline := p.inline[child.Key]
 		switch known := doc.List(strings.TrimPrefix(child.Key, key)); {
 		case known != nil && doc.Adoption == nil:
-			p.assumeList(child.Key, known)
+			p.stored.assumeList(child.Key, known)
 			for _, item := range known.Docs {
 				p.walkItem(child.Item, child.Key, item, visit)
 			}
-		case !p.ReadFirst && !inline:
-			p.assume(backend.HAllLack, child.Key, layout.MarkerSign, assumedItems)
+		case p.stored.mayAssume(child.Key):
+			p.stored.assume(backend.HAllLack, child.Key, layout.MarkerSign, assumedItems)
 		default:
-			stored, _ := p.askHash(child.Key)
+			stored, _ := p.stored.askHash(child.Key)
 			for pair := range slices.Chunk(stored, 2) {
 				p.walkItem(child.Item, child.Key, &snapshot.Doc{Field: pair[0].Text, Stored: pair[1].Text}, visit)
 			}

@@ -26,7 +26,8 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 	}
 	content := view
 	if !whole && !merge {
-		if content = (field.Content{}); added > 0 {
+		content = field.Content{}
+		if added > 0 {
 			content.Items = view.Items.Slice(view.Len()-added, view.Len())
 		}
 	}
@@ -53,7 +54,7 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 		put(&p.draft.Fills, place.Kind, true)
 	}
 	observed := p.Instance.Observations.For(key, h)
-	if _, inline := p.inline[key]; whole && !empty && !inline && observed.Seen() {
+	if whole && !empty && !p.stored.isInline(key) && observed.Seen() {
 		p.draft.Overwritten = append(p.draft.Overwritten, observed)
 	}
 	switch {
@@ -76,7 +77,7 @@ func (p *planner) withoutStored(place model.Place, key string, entries []string,
 	if n == 0 {
 		return entries, nil
 	}
-	reply, _ := p.askAll(place.Kind.ReadAll(key))
+	reply, _ := p.stored.askAll(place.Kind.ReadAll(key))
 	stored, err := document.DecodeContent(place.Field, reply)
 	if err != nil {
 		return nil, err
@@ -88,7 +89,8 @@ func (p *planner) withoutStored(place model.Place, key string, entries []string,
 	}
 	var fresh []string
 	for _, entry := range entries[:n] {
-		if count[entry]--; count[entry] < 0 {
+		count[entry]--
+		if count[entry] < 0 {
 			fresh = append(fresh, entry)
 		}
 	}

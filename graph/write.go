@@ -96,8 +96,7 @@ type planner struct {
 	draft  Draft
 	budget fault.Budget
 	parser document.Parser
-	// inline holds, by key, the data that the draft moves out of documents.
-	inline map[string]backend.Reply
+	stored storedData
 	// unbound holds the new lazy fields met so far, and path the items that lead to the present one.
 	unbound map[*field.Handle]bool
 	path    []uintptr
@@ -116,6 +115,7 @@ type slot struct {
 // Draft works out the ops that store the change. It leaves the caller's data as it is.
 func (diff *Diff) Draft() (*Draft, error) {
 	p := &planner{Diff: diff, draft: Draft{Next: diff.Next, instance: diff.Instance}}
+	p.stored = storedData{diff: diff, draft: &p.draft}
 	if err := diff.Doc.Shape.CheckDepth(diff.Value, fault.MaxDepth); err != nil {
 		return nil, err
 	}
@@ -125,13 +125,14 @@ func (diff *Diff) Draft() (*Draft, error) {
 	top := slot{value: diff.Value, base: diff.Base}
 	if diff.Hash != "" {
 		top.field, top.i = diff.Base.Field, diff.Base.I
-		p.assume(backend.HEquals, diff.Hash, top.field, diff.Base.Stored)
+		p.stored.assume(backend.HEquals, diff.Hash, top.field, diff.Base.Stored)
 	}
 	doc, err := p.doc(diff.Doc, top, &field.Binder{Instance: diff.Instance, Hash: diff.Hash})
 	if err != nil {
 		return nil, err
 	}
-	switch p.draft.Doc = doc; {
+	p.draft.Doc = doc
+	switch {
 	case diff.Base != nil && doc.Stored == diff.Base.Stored:
 	case diff.Hash != "":
 		p.write(backend.HSet, diff.Hash, doc.Field, doc.Stored)
@@ -142,7 +143,7 @@ func (diff *Diff) Draft() (*Draft, error) {
 }
 
 func (p *planner) write(kind backend.Kind, key string, args ...string) {
-	p.draft.Ops = append(p.draft.Ops, backend.Op{Kind: kind, Key: key, Args: args})
+	p.draft.Ops = append(p.draft.Ops, layout.Op(kind, key, args...))
 }
 
 // observe notes what the object will know of a field once the draft is stored. nil is nothing.
@@ -209,11 +210,12 @@ func (p *planner) doc(d *model.Doc, s slot, binder *field.Binder) (*snapshot.Doc
 }
 
 func (p *planner) adopt(a *snapshot.Adoption) {
-	if p.inline == nil {
-		p.inline = map[string]backend.Reply{}
+	if p.stored.inline == nil {
+		p.stored.inline = map[string]backend.Reply{}
 	}
-	a.Contents(p.inline)
-	p.draft.Ops, p.draft.Next = append(p.draft.Ops, a.Ops...), max(p.draft.Next, a.Next)
+	a.Contents(p.stored.inline)
+	p.draft.Ops = append(p.draft.Ops, a.Ops...)
+	p.draft.Next = max(p.draft.Next, a.Next)
 }
 
 // places plans the detached fields of a document. It returns the eager lists, and whether they are the base's.

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -63,9 +64,7 @@ func (db Database) Import(ctx context.Context, input io.Reader, overwrite bool, 
 	err = im.objects(rr, source)
 	if im.writing {
 		// A Reindex may have run meanwhile, and missed the later objects.
-		if unbuilt := im.unbuild(); err == nil {
-			err = unbuilt
-		}
+		err = cmp.Or(err, im.unbuild())
 	}
 	return im.result, err
 }

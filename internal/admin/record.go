@@ -94,7 +94,8 @@ func (rr *recordReader) bad(format string, args ...any) error {
 // more moves to the next line that is not blank.
 func (rr *recordReader) more() (bool, error) {
 	for rr.lines.Scan() {
-		if rr.line++; len(bytes.TrimSpace(rr.lines.Bytes())) > 0 {
+		rr.line++
+		if len(bytes.TrimSpace(rr.lines.Bytes())) > 0 {
 			return true, rr.lines.Err()
 		}
 	}

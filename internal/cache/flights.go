@@ -43,8 +43,9 @@ func (f *Flights) Do(ctx context.Context, id string, work func() error) (led boo
 		f.mu.Unlock()
 		close(current.done)
 	}()
+	err = work()
 	// The end of the leader's context is no reason for the others to fail.
-	if err = work(); ctx.Err() == nil {
+	if ctx.Err() == nil {
 		current.err = err
 	}
 	return true, err

@@ -111,11 +111,11 @@ func (p *Parser) item(d *model.Doc, hash string, doc *snapshot.Doc, decoded bool
 	return checkID(d, doc, doc.Field)
 }
 
-func checkID(d *model.Doc, doc *snapshot.Doc, want string) error {
+func checkID(d *model.Doc, doc *snapshot.Doc, expected string) error {
 	if d.ID == nil {
 		return nil
 	}
-	if id, err := d.ID.Get(doc.Value); err != nil || id != want {
+	if id, err := d.ID.Get(doc.Value); err != nil || id != expected {
 		return corrupt("%s in the JSON is not the id that it is stored under", d.ID.Label)
 	}
 	return nil
@@ -216,7 +216,8 @@ func markedPlain(d *model.Doc, key, text string) (marked layout.Place, label str
 		t := d.Elem
 		for segment := range strings.SplitSeq(marked.Key[len(key)+1:], ":") {
 			var f *codec.Field
-			if name, _ := layout.Unescape(segment); t.Kind() == reflect.Struct && !codec.Custom(t) {
+			name, _ := layout.Unescape(segment)
+			if t.Kind() == reflect.Struct && !codec.Custom(t) {
 				f = codec.StructOf(t).Lookup(name)
 			}
 			if f == nil || model.Detached(f.Type) {

@@ -101,7 +101,8 @@ func (sc *scan) skipCursor(cursor string) error {
 	if err != nil || !ok || strings.Count(position, "\x00") != 1 {
 		return fault.New(fault.ErrInvalid, "the query's After is not a cursor that Find gave for %q", sc.name)
 	}
-	if named := valueRange(position, position); sc.desc {
+	named := valueRange(position, position)
+	if sc.desc {
 		sc.skipTo(named.min[1:])
 	} else {
 		sc.skipTo(named.max[1:])

@@ -80,7 +80,8 @@ func (sc *scan) next(size int) ([]entry, error) {
 			}
 			// The ranges that were read and not used would be read again, so ask for fewer.
 			sc.width = min(sc.width, max(len(entries)/max(len(reply), 1), 1))
-			if last := entries[len(entries)-1].member; sc.desc {
+			last := entries[len(entries)-1].member
+			if sc.desc {
 				sc.skipTo(last)
 			} else {
 				sc.skipTo(last + "\x00")

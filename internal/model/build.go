@@ -92,9 +92,12 @@ func (b *builder) doc(t reflect.Type, label string) *Doc {
 			b.refuse(ownerLabel(d.Elem, label)+"."+f.Name, "an id cannot be a %s: use a string, an integer or a TextMarshaler, with no pointer", f.Type)
 		}
 	}
-	if detaches(d.Elem, nil) {
+	switch {
+	case detaches(d.Elem, nil):
 		d.Struct = b.structOf(d.Elem, label)
-	} else {
+	case d.Elem.Kind() == reflect.Struct && publicName(d.Elem) == "":
+		b.checkInline(d.Elem, label, "inside a plain slice, array or map")
+	default:
 		b.checkInline(d.Elem, label, "directly inside a list")
 	}
 	return d

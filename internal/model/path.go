@@ -154,7 +154,8 @@ func (d *Doc) Route(path []string) ([]Hop, error) {
 		var names []string
 		var f *Field
 		for i := 0; s != nil && i < len(s.Fields); i++ {
-			if names = append(names, s.Fields[i].Name); len(path) > 0 && s.Fields[i].Name == path[0] {
+			names = append(names, s.Fields[i].Name)
+			if len(path) > 0 && s.Fields[i].Name == path[0] {
 				f = s.Fields[i]
 			}
 		}

@@ -93,7 +93,7 @@ func TestRefusedPlacesOfLazyFields(t *testing.T) {
 		{"as an element", besideList[[]automap.Counter](), "listOwner.V", "inside a plain slice, array or map" + remedy},
 		{"in an inline List", besideList[[]automap.List[*Flat]](), "Flat.Mail", "inside a plain slice, array or map" + remedy},
 		{"in an inline marshaler", besideList[[]marshaler[automap.Counter]](), "marshaler.V", "inside a plain slice, array or map" + remedy},
-		{"in a root with no lists", boxOf[[]mailbox](), "mailbox.Mail", remedy},
+		{"in a root with no lists", boxOf[[]mailbox](), "mailbox.Mail", "inside a plain slice, array or map" + remedy},
 		{"in an AppendList entry", boxOf[automap.AppendList[mailbox]](), "mailbox.Mail", "inside a value of AppendList" + remedy},
 		{"in a live value", boxOf[automap.Map[*mailbox]](), "mailbox.Mail", "inside a value of Map" + remedy},
 		{"as an item", boxOf[automap.List[automap.Counter]](), "Box.V", "directly inside a list" + remedy},

@@ -22,7 +22,8 @@ type Buffer struct {
 
 // Write implements io.Writer.
 func (b *Buffer) Write(p []byte) (int, error) {
-	if b.tail = append(b.tail, p...); len(b.tail) < memoryLimit {
+	b.tail = append(b.tail, p...)
+	if len(b.tail) < memoryLimit {
 		return len(p), nil
 	}
 	if b.file == nil {
@@ -35,7 +36,8 @@ func (b *Buffer) Write(p []byte) (int, error) {
 		b.file = file
 	}
 	n, err := b.file.Write(b.tail)
-	if b.tail, b.stored = b.tail[:0], b.stored+int64(n); err != nil {
+	b.tail, b.stored = b.tail[:0], b.stored+int64(n)
+	if err != nil {
 		return 0, err
 	}
 	return len(p), nil

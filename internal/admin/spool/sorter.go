@@ -36,7 +36,8 @@ type run struct {
 
 // Add takes an entry.
 func (s *Sorter) Add(e Entry) error {
-	if s.held, s.size = append(s.held, e), s.size+e.Size(); s.size < memoryLimit {
+	s.held, s.size = append(s.held, e), s.size+e.Size()
+	if s.size < memoryLimit {
 		return nil
 	}
 	return s.spill()
