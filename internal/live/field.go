@@ -60,16 +60,18 @@ func Bind(loader *read.Loader, path []string) (h field.Handle, item string, err 
 }
 
 // marked returns the guards that the field's owner exists and has the field's marker.
-func (f Field) marked() []backend.Op {
+func (f Field) marked() []backend.Op { return f.appendMarked(nil) }
+
+func (f Field) appendMarked(guards []backend.Op) []backend.Op {
 	b := f.Binding
 	args := append(make([]string, 0, 3), f.Item)
 	for _, kind := range b.Kind.Compatible() {
 		args = append(args, layout.MarkerMember(b.Name, f.key, kind))
 	}
 	if b.Hash == "" {
-		return []backend.Op{layout.Op(backend.Contains, b.RootKey, args[1:]...)}
+		return append(guards, layout.Op(backend.Contains, b.RootKey, args[1:]...))
 	}
-	return []backend.Op{layout.Exists(b.RootKey), layout.Op(backend.HContains, b.Hash, args...)}
+	return append(guards, layout.Exists(b.RootKey), layout.Op(backend.HContains, b.Hash, args...))
 }
 
 // untilMarked runs attempt. Each time that finds the marker missing, it runs mend and then attempt again. A key of

@@ -29,7 +29,7 @@ func (f Field) WriteIf(condition *backend.Op, op backend.Op) (session.Reply, err
 	op.Key = f.key
 	c := &txn.Change{Kind: txn.Blind, Objects: f.loader.Objects, ID: b.ID, Key: f.key}
 	c.Ops = []backend.Op{object.Inherit(f.session.Driver, b.RootKey), op}
-	for _, guard := range f.marked() {
+	for _, guard := range f.appendMarked(make([]backend.Op, 0, 2)) {
 		c.Require(txn.Unmarked, guard)
 	}
 	c.RequireAlive(b.RootKey)

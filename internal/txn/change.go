@@ -74,7 +74,9 @@ type Change struct {
 	// Reply is set in a Blind change: to the reply to its last op, or to what the guard saw that refused it.
 	Reply backend.Reply
 
-	guards []guard
+	// guards go into the plan as they are, and each has its entry in meanings. Only require adds to the two.
+	guards   []backend.Op
+	meanings []meaning
 	// diff and fills are those of the draft that was given to Assume.
 	diff  *graph.Diff
 	fills map[layout.Kind]bool

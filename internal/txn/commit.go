@@ -32,7 +32,7 @@ type transaction struct {
 	plan    backend.WritePlan
 	// fenced is the change whose object's fence guards the plan, or nil.
 	fenced  *Change
-	learned *learned
+	learned learned
 	// outcome is set once a later call has settled a transaction that was left pending.
 	outcome atomic.Pointer[error]
 }
@@ -42,13 +42,18 @@ const maxLostClaims = 12
 
 // Commit applies the changes as one write, or none of them. It does not try again after a conflict: Retry does.
 func Commit(s *session.Session, drafters ...Drafter) error {
-	pace, known, lostClaims := s.Contention(), new(learned), 0
+	var known learned
+	pace, lostClaims := s.Contention(), 0
 	for attempt := 1; ; attempt++ {
 		t, err := draft(s, drafters, known)
 		if err != nil {
 			return err
 		}
 		err = t.run(s)
+		if err == nil {
+			return nil
+		}
+		known = t.learned
 		// The object is not written yet, and the next attempt has a new token, so it cannot be confused with this one.
 		if _, lost := errors.AsType[ClaimLost](err); lost && lostClaims < maxLostClaims {
 			lostClaims++
@@ -65,7 +70,7 @@ func Commit(s *session.Session, drafters ...Drafter) error {
 
 // Plan returns what Commit would send first.
 func Plan(s *session.Session, drafters ...Drafter) (backend.WritePlan, error) {
-	t, err := draft(s, drafters, new(learned))
+	t, err := draft(s, drafters, learned{})
 	if err != nil {
 		return backend.WritePlan{}, err
 	}
@@ -93,10 +98,13 @@ func Retry(s *session.Session, attempt func() (outraced bool, err error)) error 
 }
 
 // draft is step 1.
-func draft(s *session.Session, drafters []Drafter, known *learned) (*transaction, error) {
-	t := &transaction{token: object.NewToken(), learned: known}
-	keys := map[string]bool{}
+func draft(s *session.Session, drafters []Drafter, known learned) (*transaction, error) {
+	t, keys := &transaction{learned: known}, map[string]bool{}
 	for _, drafter := range drafters {
+		// A Blind change needs no token, and a live write would notice the cost of one.
+		if c, ready := drafter.(*Change); t.token == "" && (!ready || c.Kind != Blind) {
+			t.token = object.NewToken()
+		}
 		c, err := drafter.Draft(s, t.token)
 		if err != nil {
 			return nil, err
@@ -125,15 +133,11 @@ func draft(s *session.Session, drafters []Drafter, known *learned) (*transaction
 
 // join makes one plan of the changes. Its guards are in the order of the changes, which refusalAt relies on.
 func join(changes []*Change) (plan backend.WritePlan) {
-	for _, c := range changes {
-		plan.Guards = slices.Grow(plan.Guards, len(c.guards))
-		for _, g := range c.guards {
-			plan.Guards = append(plan.Guards, g.op)
-		}
-	}
 	if len(changes) == 1 {
-		plan.Ops = changes[0].Ops
-		return plan
+		return backend.WritePlan{Guards: changes[0].guards, Ops: changes[0].Ops}
+	}
+	for _, c := range changes {
+		plan.Guards = append(plan.Guards, c.guards...)
 	}
 	// A change that inherits a deadline would pass it on to those after it, so the others go first.
 	for _, inherits := range []bool{false, true} {
@@ -152,7 +156,7 @@ func refusalAt(changes []*Change, position int, saw backend.Reply) *refusal {
 		position -= len(changes[0].guards)
 		changes = changes[1:]
 	}
-	return &refusal{changes[0].guards[position], changes[0], session.Reply{Values: saw}}
+	return &refusal{changes[0].meanings[position], changes[0], session.Reply{Values: saw}}
 }
 
 // run takes a drafted transaction through steps 2 to 5.
@@ -197,7 +201,7 @@ func (t *transaction) claim(s *session.Session) error {
 func revGuards(changes []*Change) []*Change {
 	copies := make([]*Change, len(changes))
 	for i, c := range changes {
-		end := slices.IndexFunc(c.guards, func(g guard) bool { return g.reason == revMoved || g.reason == idTaken })
+		end := slices.IndexFunc(c.meanings, func(m meaning) bool { return m.reason == revMoved || m.reason == idTaken })
 		short := *c
 		short.guards = c.guards[:end+1]
 		copies[i] = &short
@@ -227,18 +231,18 @@ func check(s *session.Session, changes []*Change) error {
 	var queries []session.Query
 	var first *refusal
 	for _, c := range changes {
-		for _, g := range c.guards {
+		for i, guard := range c.guards {
 			// A plain read needs no script, and tells what the guard would have seen.
-			read, holdsAt := g.op, "1"
+			read, holdsAt := guard, "1"
 			switch {
-			case g.op.Kind == backend.HasType:
-				read, holdsAt = layout.Op(backend.Type, g.op.Key), g.op.Args[0]
-			case g.op.Kind == backend.HEquals && len(g.op.Args) == 2:
-				read, holdsAt = layout.Op(backend.HMGet, g.op.Key, g.op.Args[0]), g.op.Args[1]
+			case guard.Kind == backend.HasType:
+				read, holdsAt = layout.Op(backend.Type, guard.Key), guard.Args[0]
+			case guard.Kind == backend.HEquals && len(guard.Args) == 2:
+				read, holdsAt = layout.Op(backend.HMGet, guard.Key, guard.Args[0]), guard.Args[1]
 			}
 			queries = append(queries, session.Query{Op: read, Take: func(saw session.Reply) {
 				if first == nil && (!saw.Present() || saw.Text() != holdsAt) {
-					first = &refusal{g, c, saw}
+					first = &refusal{c.meanings[i], c, saw}
 				}
 			}})
 		}

@@ -13,20 +13,23 @@ import (
 	"github.com/automap/automap/internal/session"
 )
 
-// guard is a condition of a write, and what it means if the condition fails.
-type guard struct {
-	op     backend.Op
+// meaning is what the failure of a guard says.
+type meaning struct {
 	reason Reason
 	// loaded is the field that the guard compares, if the reason is about one.
 	loaded *field.Observation
 }
 
 // Require adds a guard to the change.
-func (c *Change) Require(reason Reason, op backend.Op) {
+func (c *Change) Require(reason Reason, guard backend.Op) { c.require(meaning{reason: reason}, guard) }
+
+func (c *Change) require(m meaning, guard backend.Op) {
 	if c.guards == nil {
-		c.guards = make([]guard, 0, 4)
+		// A Save has three guards, and a live write two or three.
+		c.guards, c.meanings = make([]backend.Op, 0, 3), make([]meaning, 0, 3)
 	}
-	c.guards = append(c.guards, guard{op: op, reason: reason})
+	c.guards = append(c.guards, guard)
+	c.meanings = append(c.meanings, m)
 }
 
 // RequireRoot guards the change against an object that is gone, or has reached its deadline.
@@ -113,9 +116,8 @@ func (t *transaction) requireAsLoaded(s *session.Session) error {
 }
 
 func (t *transaction) requireDigest(s *session.Session, c *Change, reason Reason, o *field.Observation) error {
-	g := guard{layout.Op(backend.HasDigest, o.Key, o.Digest()), reason, o}
 	if s.Supports(backend.HasDigest) {
-		c.guards = append(c.guards, g)
+		c.require(meaning{reason, o}, layout.Op(backend.HasDigest, o.Key, o.Digest()))
 		return nil
 	}
 	// With a driver that has no digests, a change that comes between this read and the write is missed.
@@ -123,7 +125,7 @@ func (t *transaction) requireDigest(s *session.Session, c *Change, reason Reason
 	if err != nil || o.Field.Kind.Digest(stored.Values) == o.Digest() {
 		return fault.At(o.Key, o.Field.Label, err)
 	}
-	if err := t.react(s, &refusal{guard: g, change: c}); !errors.Is(err, ErrRedraft) {
+	if err := t.react(s, &refusal{meaning: meaning{reason, o}, change: c}); !errors.Is(err, ErrRedraft) {
 		return err
 	}
 	return nil
@@ -136,7 +138,7 @@ func (t *transaction) requireDigest(s *session.Session, c *Change, reason Reason
 
 // needsFence reports whether the change has a guard that can fail and later hold again.
 func (c *Change) needsFence() bool {
-	return c.Kind == Create || c.Kind == ItemUpdate || slices.ContainsFunc(c.guards, func(g guard) bool { return g.loaded != nil })
+	return c.Kind == Create || c.Kind == ItemUpdate || slices.ContainsFunc(c.meanings, func(m meaning) bool { return m.loaded != nil })
 }
 
 // writesExisting reports whether the change writes to an object that is stored already.

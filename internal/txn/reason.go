@@ -83,12 +83,12 @@ var reactions = [...]struct {
 
 // refusal is the error of a write that a guard has stopped, until react turns it into what follows.
 type refusal struct {
-	guard
+	meaning
 	change *Change
 	saw    session.Reply
 }
 
-func (r *refusal) Error() string { return "the write was refused by the guard " + r.op.String() }
+func (r *refusal) Error() string { return "a guard has refused the write" }
 
 // react looks a refusal up in the reactions. It returns any other error as it is.
 func (t *transaction) react(s *session.Session, err error) error {
