@@ -69,7 +69,8 @@ func length(ctx context.Context, c *cell, op string, kind backend.Kind) (int, er
 	return atPlace(ctx, c, op, func(f live.Field) (int, error) { return integer(f.Read(kind)) })
 }
 
-// writeContent runs a write whose arguments are the encoded content, and returns the number in its reply.
+// writeContent runs a write whose arguments are the encoded content, and returns the number in its reply. With no
+// content it sends nothing, and returns 0.
 func writeContent(ctx context.Context, c *cell, op string, kind backend.Kind, content field.Content) (int, error) {
 	return atPlace(ctx, c, op, func(f live.Field) (int, error) {
 		args, err := document.EncodeContent(f.Binding.Field, content)

@@ -27,8 +27,12 @@ func deadlineCases() []testCase {
 	}
 }
 
+// removes reports whether a write cannot create its key, as its example on a missing key shows.
 func removes(kind backend.Kind) bool {
-	return slices.Contains([]backend.Kind{backend.HDel, backend.SRem, backend.ZRem}, kind)
+	leavesMissing := func(e writeExample) bool { return e.as(kind).Key == missingKey && e.after.Type == backend.TypeNone }
+	return slices.ContainsFunc(writeRules(), func(r kindRule[writeExample]) bool {
+		return r.kind == kind && slices.ContainsFunc(r.examples, leavesMissing)
+	})
 }
 
 // eachDataWrite calls check with each example of a write to a key's content.

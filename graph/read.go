@@ -40,6 +40,8 @@ type Reading struct {
 	// Meta is the meta hash, unless Cached was used.
 	Meta layout.Meta
 
+	// begun is set by the first Next, and opened once the root and the meta hash have been read. restarted says that
+	// the rev has moved, so that the next plan is to read every key known so far.
 	begun, opened, restarted bool
 	// guesses are the keys that the model predicts. They are read with the first plan, before the markers are known.
 	guesses []keyRead

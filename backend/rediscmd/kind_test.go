@@ -62,6 +62,13 @@ func tour(t *testing.T, b backend.Backend) {
 		op(backend.ZRangeByScore, "z", "(1.75", "Inf", "0", "-1"), op(backend.ZRevRangeByScore, "z", "9", "-inf", "1", "1"),
 		op(backend.ZRangeByLex, "x", "(a", "+", "0", "-1"), op(backend.ZRevRangeByLex, "x", "+", "-", "0", "1"),
 	}
+	toured := []backend.Kind{backend.Deadline}
+	for _, plan := range append(plans, backend.WritePlan{Ops: ops}) {
+		for _, op := range slices.Concat(plan.Guards, plan.Ops) {
+			toured = append(toured, op.Kind)
+		}
+	}
+	require.Subset(t, toured, b.Info().Kinds, "the tour lacks a kind")
 	for _, ops := range [][]backend.Op{ops, slices.Concat(ops, guards), ops[2:3], ops[4:5], {op(backend.Deadline, "l")}} {
 		require.Equal(t, read(t, model, ops...), read(t, b, ops...))
 	}

@@ -109,8 +109,11 @@ func TestDeniedCommandWritesNothing(t *testing.T) {
 func TestDocumentedPermissionsSuffice(t *testing.T) {
 	source, err := os.ReadFile("rediscmd.go")
 	require.NoError(t, err)
+	manual, err := os.ReadFile("../../docs/guarantees.md")
+	require.NoError(t, err)
 	var rules []string
 	for _, line := range regexp.MustCompile(`(?m)^//\t(\+.*)$`).FindAllStringSubmatch(string(source), -1) {
+		require.Contains(t, string(manual), line[1], "the manual has another list")
 		rules = append(rules, strings.Fields(line[1])...)
 	}
 	eachDriver(t, func(t *testing.T, open opener) {

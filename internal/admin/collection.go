@@ -139,7 +139,7 @@ func holds(s *session.Session, guards ...backend.Op) (all bool, err error) {
 
 // write commits ops on the keys of one object, and reports whether the guards held. An error names key.
 func (c *Collection) write(s *session.Session, key string, guards []backend.Op, ops ...backend.Op) (bool, error) {
-	change := &txn.Change{Kind: txn.Blind, Objects: c.store.Objects, Key: key, Ops: ops, Unlimited: true}
+	change := &txn.Change{Mode: txn.Blind, Objects: c.store.Objects, Key: key, Ops: ops, Unlimited: true}
 	for _, guard := range guards {
 		change.Require(txn.ConditionFailed, guard)
 	}

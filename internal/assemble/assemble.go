@@ -19,14 +19,14 @@ type Assembler struct {
 	Lazy     snapshot.Lazy
 	// Shared says that others use the snapshot too. Otherwise a value that cannot be copied is taken out of it.
 	Shared bool
-	// Pending collects the Refs that are selected, and so are still to be loaded.
-	Pending []PendingRef
+	// Unloaded collects the Refs that are selected, and so are still to be loaded.
+	Unloaded []UnloadedRef
 
 	parser document.Parser
 }
 
-// PendingRef is a Ref whose target is to be loaded with the given selection.
-type PendingRef struct {
+// UnloadedRef is a Ref whose target is to be loaded with the given selection.
+type UnloadedRef struct {
 	From      field.Repository
 	Target    reflect.Type
 	ID        string
@@ -130,7 +130,7 @@ func (a *Assembler) Refs(d *model.Doc, v reflect.Value, sel model.Selection) {
 		}
 		if sub := sel.AtRef(path); sub != nil {
 			id := ref.ID
-			a.Pending = append(a.Pending, PendingRef{a.Instance.Repository, model.Parameter(atom.Type()), id, sub, func(target any) {
+			a.Unloaded = append(a.Unloaded, UnloadedRef{a.Instance.Repository, model.Parameter(atom.Type()), id, sub, func(target any) {
 				// The holder may have been read again since, to load more of it.
 				if ref.ID == id {
 					ref.Target = target

@@ -133,7 +133,7 @@ func (c *Cache) end(t Ticket, object *snapshot.Object, wrote bool) {
 	if valid || wrote {
 		c.entries.Remove(t.id)
 	}
-	if valid && object != nil && object.Rev != "" && object.Size > 0 && int64(object.Size) <= c.config.MaxBytes {
+	if valid && object != nil && object.Rev != "" && object.Shared() && int64(object.Size) <= c.config.MaxBytes {
 		c.add(t.id, object)
 	}
 }

@@ -14,26 +14,26 @@ import (
 )
 
 // Claim implements txn.Entries. It takes the lease, and adds the new entries.
-func (u *update) Claim(s *session.Session, all []*txn.Change) error {
-	changesValue := len(u.claims) > 0 || len(u.releases) > 0 || u.respelled
-	if u.change.Kind == txn.Delete || u.change.Kind != txn.Create && !changesValue {
+func (d *delta) Claim(s *session.Session, all []*txn.Change) error {
+	changesValue := len(d.claims) > 0 || len(d.releases) > 0 || d.respelled
+	if d.change.Mode == txn.Delete || d.change.Mode != txn.Create && !changesValue {
 		return nil
 	}
-	if err := u.checkRegistry(s); err != nil || len(u.claims) == 0 {
+	if err := d.checkRegistry(s); err != nil || len(d.claims) == 0 {
 		return err
 	}
-	u.claimed = true
+	d.claimed = true
 	if !s.Sharded {
-		return u.send(s, all, object.TakeLease(u.lease()), u.claims)
+		return d.send(s, all, object.TakeLease(d.lease()), d.claims)
 	}
 	// On a cluster, the lease and each index need a write of their own.
-	err := u.send(s, all, object.TakeLease(u.lease()), nil)
-	for rest := u.claims; err == nil && len(rest) > 0; {
+	err := d.send(s, all, object.TakeLease(d.lease()), nil)
+	for rest := d.claims; err == nil && len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rest[n].Index == rest[0].Index {
 			n++
 		}
-		err = u.send(s, all, nil, rest[:n])
+		err = d.send(s, all, nil, rest[:n])
 		rest = rest[n:]
 	}
 	return err
@@ -53,12 +53,12 @@ func (e *duplicate) Unwrap() error { return fault.ErrDuplicate }
 
 // send writes some claims together with other ops. A unique value is guarded against any other entry with that value.
 // An entry that blocks it but does not count is excused or removed, and the write is sent again.
-func (u *update) send(s *session.Session, all []*txn.Change, ops []backend.Op, claims []claim) error {
+func (d *delta) send(s *session.Session, all []*txn.Change, ops []backend.Op, claims []claim) error {
 	var guards []backend.Op
 	var guarded []claim
 	for _, c := range claims {
-		key := u.Objects.Keys.Index(c.Index)
-		ops = append(ops, layout.Op(backend.ZAdd, key, "0", c.Member(u.change.ID)))
+		key := d.Objects.Keys.Index(c.Index)
+		ops = append(ops, layout.Op(backend.ZAdd, key, "0", c.Member(d.change.ID)))
 		if c.unique != nil {
 			r := valueRange(c.Value, c.Value)
 			guards = append(guards, layout.Op(backend.ZOnly, key, r.min, r.max))
@@ -77,20 +77,20 @@ func (u *update) send(s *session.Session, all []*txn.Change, ops []backend.Op, c
 		switch {
 		case blocker.id != "" && blocker.Value != c.Value:
 			return fault.At(guard.Key, c.unique.Label, fault.New(fault.ErrCorrupt, "the index is out of order, as a member's score is not 0: delete the key, and call Reindex"))
-		case blocker.id == u.change.ID || u.isReleased(all, blocker):
+		case blocker.id == d.change.ID || d.isReleased(all, blocker):
 			guard.Args = append(guard.Args, blocker.member)
 			continue
 		}
 		// An entry with this write's token is that of another object in the same commit.
 		state := live
-		if blocker.Token != u.token {
-			if state, err = u.awaitClaim(s, blocker); err != nil {
+		if blocker.Token != d.token {
+			if state, err = d.awaitClaim(s, blocker); err != nil {
 				return err
 			}
 		}
 		// Reindex goes on to the other objects, so for it a damaged one counts as holding its value.
-		if state == damaged && !u.rebuilds {
-			return u.damage(blocker)
+		if state == damaged && !d.rebuilds {
+			return d.damage(blocker)
 		} else if state != dead {
 			return fault.At("", c.unique.Label, &duplicate{c.WithoutToken(), blocker.id})
 		}
@@ -98,10 +98,10 @@ func (u *update) send(s *session.Session, all []*txn.Change, ops []backend.Op, c
 }
 
 // isReleased reports whether one of the commit's own changes ends an entry, as when two objects swap their values.
-func (u *update) isReleased(all []*txn.Change, e entry) bool {
+func (d *delta) isReleased(all []*txn.Change, e entry) bool {
 	return slices.ContainsFunc(all, func(c *txn.Change) bool {
-		other, ok := c.Entries.(*update)
-		return ok && c.ID == e.id && c.Objects.Keys == u.Objects.Keys && slices.Contains(other.releases, e.Entry)
+		other, ok := c.Entries.(*delta)
+		return ok && c.ID == e.id && c.Objects.Keys == d.Objects.Keys && slices.Contains(other.releases, e.Entry)
 	})
 }
 
@@ -140,22 +140,22 @@ func ignoreLostReply(err error) error {
 }
 
 // Release implements txn.Entries. An entry that it fails to remove is dead, and a sweep finds it.
-func (u *update) Release(s *session.Session) {
-	_ = u.remove(s, entriesOf(u.change.ID, u.releases))
-	if len(u.claims) > 0 {
-		u.sweep(s, 2*len(u.claims))
+func (d *delta) Release(s *session.Session) {
+	_ = d.remove(s, entriesOf(d.change.ID, d.releases))
+	if len(d.claims) > 0 {
+		d.sweep(s, 2*len(d.claims))
 	}
 }
 
 // Withdraw implements txn.Entries. An entry that it fails to remove dies with the lease.
-func (u *update) Withdraw(s *session.Session) {
+func (d *delta) Withdraw(s *session.Session) {
 	// While the lease stands, a delayed copy of a create can still apply, and it would then lack its entries.
-	if !u.claimed || object.EndLease(s, u.lease()) != nil {
+	if !d.claimed || object.EndLease(s, d.lease()) != nil {
 		return
 	}
-	entries := make([]layout.Entry, len(u.claims))
-	for i, c := range u.claims {
+	entries := make([]layout.Entry, len(d.claims))
+	for i, c := range d.claims {
 		entries[i] = c.Entry
 	}
-	_ = u.remove(s, entriesOf(u.change.ID, entries))
+	_ = d.remove(s, entriesOf(d.change.ID, entries))
 }

@@ -23,7 +23,7 @@ import (
 // Indexes is the indexes of one collection.
 type Indexes struct {
 	Objects *object.Collection
-	Loader *read.Loader
+	Loader  *read.Loader
 	// Limit is the most objects that the collection keeps, or zero for any number.
 	Limit int
 

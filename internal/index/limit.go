@@ -14,18 +14,18 @@ import (
 const ageIndex = ",age"
 
 // age returns an object's value in the age index. One that is older than its entry has only its created time to go by.
-func (u *update) age(root reflect.Value) string {
-	if u.change.Kind != txn.Create {
+func (d *delta) age(root reflect.Value) string {
+	if d.change.Mode != txn.Create {
 		var created time.Time
-		if stamp := u.Objects.Model.Created; stamp != nil {
+		if stamp := d.Objects.Model.Created; stamp != nil {
 			created = stamp.Get(root)
 		}
 		return layout.SortableTime(created)
 	}
 	// A coarse clock must not tie two objects of one process.
 	for {
-		last := u.lastAge.Load()
-		if now := max(time.Now().UnixNano(), last+1); u.lastAge.CompareAndSwap(last, now) {
+		last := d.lastAge.Load()
+		if now := max(time.Now().UnixNano(), last+1); d.lastAge.CompareAndSwap(last, now) {
 			return layout.SortableTime(time.Unix(0, now))
 		}
 	}

@@ -144,7 +144,7 @@ func (o *repair) Draft(_ *session.Session, token string) (*txn.Change, error) {
 
 // draft returns the change that gives the object exactly the needed entries, and whether it has any others now.
 func (o *repair) draft(token string) (c *txn.Change, differs bool) {
-	c = &txn.Change{Kind: txn.Update, Objects: o.indexes.Objects, Cache: o.indexes.Loader.Cache, ID: o.ID, Key: o.Key, Base: o.Meta}
+	c = &txn.Change{Mode: txn.Update, Objects: o.indexes.Objects, Cache: o.indexes.Loader.Cache, ID: o.ID, Key: o.Key, Base: o.Meta}
 	c.RequireRev(o.Root)
 	c.Write(nil, token, o.Meta.NextOrder())
 	if len(o.lost) > 0 {
@@ -154,9 +154,9 @@ func (o *repair) draft(token string) (c *txn.Change, differs bool) {
 		}
 		c.Ops = append(c.Ops, forget)
 	}
-	u := &update{Indexes: o.indexes, change: c, token: token, rebuilds: true}
-	u.set(o.root, o.needed, o.held)
-	return c, len(u.claims)+len(u.releases)+len(o.lost) > 0
+	d := &delta{Indexes: o.indexes, change: c, token: token, rebuilds: true}
+	d.set(o.root, o.needed, o.held)
+	return c, len(d.claims)+len(d.releases)+len(o.lost) > 0
 }
 
 // refusals is what the indexes could not take of one object. Each has been reported.

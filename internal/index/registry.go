@@ -43,14 +43,14 @@ func (x *Indexes) setStates(s *session.Session, pairs []string) error {
 }
 
 // checkRegistry makes sure that the registry has the model's indexes. While it shows the signature of an earlier tag,
-// a write must also make the entries of that former index. The error is ErrRedraft if the update has not done so.
-func (u *update) checkRegistry(s *session.Session) error {
-	indexes := u.Objects.Model.Indexes
+// a write must also make the entries of that former index. The error is ErrRedraft if the delta has not done so.
+func (d *delta) checkRegistry(s *session.Session) error {
+	indexes := d.Objects.Model.Indexes
 	if len(indexes) == 0 {
 		return nil
 	}
-	states, err := u.register(s)
-	if err != nil || u.rebuilds {
+	states, err := d.register(s)
+	if err != nil || d.rebuilds {
 		return err
 	}
 	var formers []*model.Index
@@ -62,8 +62,8 @@ func (u *update) checkRegistry(s *session.Session) error {
 			formers = append(formers, former)
 		}
 	}
-	u.Indexes.formers.Store(&formers)
-	if slices.EqualFunc(formers, u.formers, func(a, b *model.Index) bool { return a.Name == b.Name && a.Signature() == b.Signature() }) {
+	d.Indexes.formers.Store(&formers)
+	if slices.EqualFunc(formers, d.formers, func(a, b *model.Index) bool { return a.Name == b.Name && a.Signature() == b.Signature() }) {
 		return nil
 	}
 	return txn.ErrRedraft

@@ -15,7 +15,7 @@ type Kind uint8
 type descriptor struct {
 	// name is that of the field type in package automap.
 	name string
-	// traits is the JSON that follows the key in the field's marker.
+	// traits is the JSON that follows the key in the field's marker. It starts with {"type":" and is unique.
 	traits   string
 	loading  loading
 	encoding Encoding

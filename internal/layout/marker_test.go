@@ -50,6 +50,14 @@ func TestTheMarkerOfEachKind(t *testing.T) {
 	}
 }
 
+func TestEveryRowOfKindsIsFoundByItsNameAndItsMarker(t *testing.T) {
+	for kind := layout.Kind(1); kind < layout.KindCount; kind++ {
+		assert.Equal(t, kind, layout.KindNamed(kind.String()))
+		document := "{" + layout.MarkerMember("f", "b:foo:f", kind) + "}"
+		assert.Equal(t, []layout.Place{{Key: "b:foo:f", Kind: kind}}, layout.Markers("b:foo", document), "%s", kind)
+	}
+}
+
 func TestOtherNamesHaveNoKind(t *testing.T) {
 	for _, name := range []string{"", "list", "Ref", "Root", "List[int]"} {
 		assert.Zero(t, layout.KindNamed(name), name)

@@ -159,7 +159,7 @@ func (f Field) Decode(reply backend.Reply) (field.Content, error) {
 	}
 	a := assemble.Assembler{Instance: b.Instance}
 	a.Values(b.Item, content, model.Selection(nil).At(b.Place))
-	return content, read.LoadRefs(f.session, a.Pending)
+	return content, read.LoadRefs(f.session, a.Unloaded)
 }
 
 // Load reads the whole of a LazyList or an AppendList into its handle.
@@ -184,5 +184,5 @@ func (f Field) Load() error {
 	if err := a.Fill(f.Handle, nil); err != nil {
 		return err
 	}
-	return read.LoadRefs(f.session, a.Pending)
+	return read.LoadRefs(f.session, a.Unloaded)
 }

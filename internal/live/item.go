@@ -97,7 +97,7 @@ func (u *ItemUpdate) Draft(s *session.Session, token string) (*txn.Change, error
 	if err != nil {
 		return nil, err
 	}
-	c := &txn.Change{Kind: txn.ItemUpdate, Objects: u.loader.Objects, Cache: u.loader.Cache, ID: u.diff.Instance.ID, Key: u.diff.Instance.RootKey, Base: u.meta}
+	c := &txn.Change{Mode: txn.ItemUpdate, Objects: u.loader.Objects, Cache: u.loader.Cache, ID: u.diff.Instance.ID, Key: u.diff.Instance.RootKey, Base: u.meta}
 	c.RequireRoot()
 	c.Require(txn.ContentChanged, u.meta.Unchanged(c.Key, layout.Fence))
 	if d.NeedsRev {

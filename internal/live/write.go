@@ -27,7 +27,7 @@ func (f Field) WriteIf(condition *backend.Op, op backend.Op) (session.Reply, err
 		return session.Reply{}, f.Locate(err)
 	}
 	op.Key = f.key
-	c := &txn.Change{Kind: txn.Blind, Objects: f.loader.Objects, ID: b.ID, Key: f.key}
+	c := &txn.Change{Mode: txn.Blind, Objects: f.loader.Objects, ID: b.ID, Key: f.key}
 	c.Ops = []backend.Op{object.Inherit(f.session.Driver, b.RootKey), op}
 	for _, guard := range f.appendMarked(make([]backend.Op, 0, 2)) {
 		c.Require(txn.Unmarked, guard)
@@ -81,7 +81,7 @@ type adoption struct {
 func (a adoption) Draft(_ *session.Session, token string) (*txn.Change, error) {
 	o := a.owner
 	// A successor of the rev tells other writers that only markers were added.
-	c := &txn.Change{Kind: txn.Update, Objects: a.loader.Objects, Cache: a.loader.Cache, ID: o.ID, Key: o.Key, Base: o.Meta, Token: o.Meta.Successor()}
+	c := &txn.Change{Mode: txn.Update, Objects: a.loader.Objects, Cache: a.loader.Cache, ID: o.ID, Key: o.Key, Base: o.Meta, Token: o.Meta.Successor()}
 	c.RequireRoot()
 	c.Require(txn.ContentChanged, o.Meta.Unchanged(o.Key, layout.Rev))
 	c.Require(txn.ContentChanged, o.Unchanged())

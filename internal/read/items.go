@@ -26,7 +26,7 @@ func BuildItems(s *session.Session, h *field.Handle, r *graph.Reading) (reflect.
 	a := assemble.Assembler{Instance: h.Binding.Instance, Lazy: r.Lazy}
 	items, err := a.List(h.Binding.Item, r.ListKey, r.Lazy.Lists[r.ListKey], r.Selection)
 	if err == nil {
-		err = LoadRefs(s, a.Pending)
+		err = LoadRefs(s, a.Unloaded)
 	}
 	return items, h.Locate(err)
 }

@@ -25,8 +25,8 @@ type Load struct {
 	snapshot *snapshot.Object
 	lazy     snapshot.Lazy
 	done     bool
-	// entry is the cache's snapshot, until its rev has been checked.
-	entry *snapshot.Object
+	// cached is the cache's snapshot, until its rev has been checked.
+	cached *snapshot.Object
 	// reading is nil while nothing but that check is needed.
 	reading *graph.Reading
 	ticket  cache.Ticket
@@ -68,8 +68,8 @@ func (r *Loader) runShared(s *session.Session, l *Load) error {
 // run gets the snapshot of each load. The loads go in step, so that each round trip has the next plans of them all.
 func (r *Loader) run(s *session.Session, loads ...*Load) {
 	for _, l := range loads {
-		l.entry = r.Cache.Get(l.id)
-		if l.entry == nil || l.Selection != nil || r.Objects.Model.EagerLive {
+		l.cached = r.Cache.Get(l.id)
+		if l.cached == nil || l.Selection != nil || r.Objects.Model.EagerLive {
 			r.startReading(l)
 		}
 	}
@@ -93,7 +93,7 @@ func (r *Loader) run(s *session.Session, loads ...*Load) {
 			case err != nil:
 				r.finish(s, l, nil, err)
 			case l.reading == nil:
-				r.checkEntry(s, l, next(), next())
+				r.checkCached(s, l, next(), next())
 			default:
 				r.continueReading(s, l, next())
 			}
@@ -102,13 +102,13 @@ func (r *Loader) run(s *session.Session, loads ...*Load) {
 }
 
 func (r *Loader) startReading(l *Load) {
-	l.reading = &graph.Reading{ID: l.id, Key: l.key, Selection: l.Selection, Root: r.Objects.Model.Doc, Cached: l.entry}
+	l.reading = &graph.Reading{ID: l.id, Key: l.key, Selection: l.Selection, Root: r.Objects.Model.Doc, Cached: l.cached}
 	if !l.ticket.Taken() {
 		l.ticket = r.Cache.Begin(l.id)
 	}
 }
 
-// appendPlans adds what a load needs next: the plan of its reading, or the two for checkEntry, or nothing.
+// appendPlans adds what a load needs next: the plan of its reading, or the two for checkCached, or nothing.
 func (r *Loader) appendPlans(s *session.Session, plans []backend.ReadPlan, l *Load) []backend.ReadPlan {
 	if l.done {
 		return plans
@@ -118,11 +118,11 @@ func (r *Loader) appendPlans(s *session.Session, plans []backend.ReadPlan, l *Lo
 			return append(plans, backend.ReadPlan{Ops: object.WithAliveCheck(s.Driver, l.key, ops)})
 		}
 		l.lazy = l.reading.Lazy
-		if l.entry == nil {
+		if l.cached == nil {
 			r.finish(s, l, l.reading.Object, nil)
 			return plans
 		}
-		// The selection needed no key, so nothing has checked the entry yet.
+		// The selection needed no key, so nothing has checked the cached snapshot yet.
 		l.reading = nil
 	}
 	// The two need not be atomic, and cost less apart. The second notices a root that was removed by hand.
@@ -140,24 +140,24 @@ func (r *Loader) continueReading(s *session.Session, l *Load, result backend.Rea
 		err = object.AwaitExpiry(s, 0)
 	}
 	// The reading checks the rev itself.
-	l.entry = nil
+	l.cached = nil
 	if err != nil {
 		r.finish(s, l, nil, err)
 	}
 }
 
-// checkEntry ends a load with the cache's entry if that is current, and otherwise starts to read the object.
-func (r *Loader) checkEntry(s *session.Session, l *Load, rev, rootType backend.ReadResult) {
+// checkCached ends a load with the cached snapshot if that is current, and otherwise starts to read the object.
+func (r *Loader) checkCached(s *session.Session, l *Load, rev, rootType backend.ReadResult) {
 	switch err := errors.Join(rev.Err, rootType.Err); {
 	case err != nil:
 		r.finish(s, l, nil, err)
-	case rev.Replies[0][0].Text == l.entry.Rev && rootType.Replies[0][0].Text == string(backend.TypeString):
-		r.finish(s, l, l.entry, nil)
-	case l.AllowStale && l.entry.Saved:
+	case rev.Replies[0][0].Text == l.cached.Rev && rootType.Replies[0][0].Text == string(backend.TypeString):
+		r.finish(s, l, l.cached, nil)
+	case l.AllowStale && l.cached.Saved:
 		// A client-side cache may not have heard of this repository's own write yet, so ask the server.
 		l.AllowStale = false
 	default:
-		l.entry = nil
+		l.cached = nil
 		r.startReading(l)
 	}
 }
@@ -168,7 +168,7 @@ func (r *Loader) finish(s *session.Session, l *Load, found *snapshot.Object, err
 		return
 	}
 	// Only a snapshot that came from the cache has been shared before.
-	hit := found != nil && found.Size > 0
+	hit := found != nil && found.Shared()
 	if found != nil && !hit {
 		found.Share()
 	}

@@ -39,7 +39,7 @@ func LoaderOf(r field.Repository) *Loader { return r.(Repository).Loader() }
 // Request says how to load objects.
 type Request struct {
 	Selection model.Selection
-	// AllowStale lets a client-side cache confirm that an entry of the repository's cache is current.
+	// AllowStale lets a client-side cache confirm that a snapshot in the repository's cache is current.
 	AllowStale bool
 }
 
@@ -110,23 +110,23 @@ func (r *Loader) FetchEachApart(s *session.Session, ids []string, req Request) (
 }
 
 // build fills the zero struct with the caller's own copy of what was loaded, and returns the Refs still to load.
-func (r *Loader) build(l *Load, value reflect.Value) ([]assemble.PendingRef, error) {
+func (r *Loader) build(l *Load, value reflect.Value) ([]assemble.UnloadedRef, error) {
 	a := assemble.Assembler{Instance: &field.Instance{Repository: r.Repository, ID: l.id, RootKey: l.key}, Lazy: l.lazy, Shared: r.Cache != nil}
 	if err := a.Root(r.Objects.Model.Doc, l.snapshot.Root, value, l.Selection); err != nil {
 		return nil, err
 	}
 	*r.Objects.Baseline(value) = field.Baseline{Snapshot: l.snapshot, Instance: a.Instance}
-	return a.Pending, nil
+	return a.Unloaded, nil
 }
 
 // buildEach gives a Value to each load that has succeeded, and returns the Refs in them that are still to load.
-func (r *Loader) buildEach(loads []*Load) (refs []assemble.PendingRef) {
+func (r *Loader) buildEach(loads []*Load) (refs []assemble.UnloadedRef) {
 	for _, l := range loads {
 		if l.Err != nil {
 			continue
 		}
 		value := reflect.New(r.Objects.Model.Elem).Elem()
-		var more []assemble.PendingRef
+		var more []assemble.UnloadedRef
 		if more, l.Err = r.build(l, value); l.Err == nil {
 			l.Value = value
 			refs = append(refs, more...)

@@ -32,7 +32,7 @@ func (r *Loader) Linked(target reflect.Type) (*Loader, error) {
 }
 
 // LoadRefs loads the targets of Refs, and of the selected Refs in those.
-func LoadRefs(s *session.Session, refs []assemble.PendingRef) error { return targets{}.load(s, refs) }
+func LoadRefs(s *session.Session, refs []assemble.UnloadedRef) error { return targets{}.load(s, refs) }
 
 // targets holds the objects that the Refs of one call point to. All Refs to one get the same pointer, so cycles end.
 type targets map[targetID]*target
@@ -57,7 +57,7 @@ type hop struct {
 }
 
 // load loads targets hop by hop: those of the Refs, then those of the Refs in them, and so on.
-func (known targets) load(s *session.Session, refs []assemble.PendingRef) error {
+func (known targets) load(s *session.Session, refs []assemble.UnloadedRef) error {
 	for len(refs) > 0 {
 		h := hop{batches: map[*Loader][]*Load{}}
 		found := make([]*target, len(refs))
@@ -67,7 +67,7 @@ func (known targets) load(s *session.Session, refs []assemble.PendingRef) error 
 				return err
 			}
 		}
-		var next []assemble.PendingRef
+		var next []assemble.UnloadedRef
 		for _, to := range h.loaders {
 			more, err := known.loadBatch(s.On(to.Objects.Driver), to, h.batches[to])
 			if err != nil {
@@ -86,7 +86,7 @@ func (known targets) load(s *session.Session, refs []assemble.PendingRef) error 
 }
 
 // add returns the target of a Ref, and adds it to the hop if it is new, or if this Ref selects more of it.
-func (known targets) add(h *hop, ref assemble.PendingRef) (*target, error) {
+func (known targets) add(h *hop, ref assemble.UnloadedRef) (*target, error) {
 	to, err := LoaderOf(ref.From).Linked(ref.Target)
 	if err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func (known targets) add(h *hop, ref assemble.PendingRef) (*target, error) {
 }
 
 // loadBatch fills the targets in one repository, and returns the Refs in them that are still to load.
-func (known targets) loadBatch(s *session.Session, from *Loader, loads []*Load) (refs []assemble.PendingRef, err error) {
+func (known targets) loadBatch(s *session.Session, from *Loader, loads []*Load) (refs []assemble.UnloadedRef, err error) {
 	from.run(s, loads...)
 	for _, l := range loads {
 		t := known[targetID{from, l.id}]

@@ -17,7 +17,7 @@ type Object struct {
 	Root *Doc
 	// Saved says that the snapshot came from a write, and not from a read.
 	Saved bool
-	// Size is set by Share, and is zero for a snapshot that a cache must not hold.
+	// Size is set by Share.
 	Size int
 }
 
@@ -57,8 +57,12 @@ type List struct {
 	size int
 }
 
-// Share estimates the bytes that the object keeps alive. It comes before any other goroutine can see the object.
+// Share makes the object fit for a cache, and estimates the bytes that it keeps alive. It comes before any other
+// goroutine can see the object.
 func (o *Object) Share() { o.Size = len(o.ID) + len(o.Key) + len(o.Revs) + measure(o.Root) }
+
+// Shared reports whether Share has been called.
+func (o *Object) Shared() bool { return o.Size > 0 }
 
 // measure counts a document's text, and as much again for its decoded form. A list that is measured already is
 // shared with an earlier snapshot, and is not touched.

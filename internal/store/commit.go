@@ -79,11 +79,12 @@ func (st *Store) writable(value reflect.Value) (*field.Baseline, error) {
 }
 
 // settleEarlier deals with objects whose last write ended with ErrOutcomeUnknown, since this call may be a repetition
-// of that one. It returns the requests that are still to be made. If there are none, the error is the call's result.
-func settleEarlier(s *session.Session, requests []Request) (rest []Request, outcome error) {
+// of that one. It returns the requests that are still to be made. If there are none, the call is over, with err as its
+// result: nil or ErrNotReplicated if the earlier write has done all that was asked, and otherwise a failure.
+func settleEarlier(s *session.Session, requests []Request) (rest []Request, err error) {
 	var together []*field.Baseline
-	// repeated says that the earlier writes have done all that this call asks for.
-	repeated := true
+	var notReplicated error
+	allDone := true
 	for _, r := range requests {
 		b, err := r.Store.writable(r.Value)
 		if err != nil {
@@ -93,30 +94,31 @@ func settleEarlier(s *session.Session, requests []Request) (rest []Request, outc
 			together = baselinesOf(requests)
 		}
 		done, err := txn.SettlePending(s, b, together)
-		if !fault.Applied(err) {
+		switch {
+		case done == nil && err != nil:
 			return nil, err
-		}
-		if done == nil || (done.Kind == txn.Delete) != r.Delete {
-			rest, repeated = append(rest, r), false
+		case done == nil || (done.Mode == txn.Delete) != r.Delete:
+			rest, allDone = append(rest, r), false
 			continue
 		}
-		outcome = cmp.Or(outcome, err)
+		notReplicated = cmp.Or(notReplicated, err)
 		if r.Delete {
 			continue
 		}
-		if done.Kind == txn.Create {
+		if done.Mode == txn.Create {
 			r.Store.enforceLimit(s)
 		}
 		// The condition held when the earlier write was applied.
 		if r.Options.IfRev != nil && *r.Options.IfRev == done.Base.Rev {
 			r.Options.IfRev = &b.Snapshot.Rev
 		}
+		// The object may have been edited again since.
 		rest = append(rest, r)
 		plan, err := r.Store.Plan(s, r.Value, Options{})
-		repeated = repeated && err == nil && len(plan.Ops) == 0 && r.Options.Expiry.Equal(done.Option)
+		allDone = allDone && err == nil && len(plan.Ops) == 0 && r.Options.Expiry.Equal(done.Option)
 	}
-	if repeated {
-		return nil, outcome
+	if allDone {
+		return nil, notReplicated
 	}
 	return rest, nil
 }

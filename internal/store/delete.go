@@ -132,7 +132,7 @@ func (d *objectDelete) commit(s *session.Session) error {
 func (d *objectDelete) Draft(s *session.Session, token string) (*txn.Change, error) {
 	objects, h := d.store.Objects, d.head
 	c := &txn.Change{
-		Kind: txn.Delete, Objects: objects, ID: h.ID, Key: h.Key, Base: h.Meta, Idempotent: d.idempotent,
+		Mode: txn.Delete, Objects: objects, ID: h.ID, Key: h.Key, Base: h.Meta, Idempotent: d.idempotent,
 		Cache: d.store.loader.Cache, Baseline: d.baseline,
 	}
 	requireHead(c, h)

@@ -130,11 +130,11 @@ func (w *objectWrite) Draft(s *session.Session, token string) (*txn.Change, erro
 	}
 	st, instance := w.store, w.diff.Instance
 	c := &txn.Change{
-		Kind: txn.Update, Objects: st.Objects, ID: instance.ID, Key: instance.RootKey, Deadline: deadline,
+		Mode: txn.Update, Objects: st.Objects, ID: instance.ID, Key: instance.RootKey, Deadline: deadline,
 		Cache: st.loader.Cache, After: w.base, Baseline: st.Objects.Baseline(w.value), Option: w.option,
 	}
 	if w.base == nil {
-		c.Kind, c.ClearLeftovers = txn.Create, w.clearLeftovers
+		c.Mode, c.ClearLeftovers = txn.Create, w.clearLeftovers
 		c.RequireVacant(d.Ops)
 	} else {
 		c.Base, c.Rebase = w.base.Meta, w.rebase
@@ -167,7 +167,7 @@ func (w *objectWrite) addOps(c *txn.Change, d *graph.Draft, token string) (err e
 		c.ApplyDeadline(append(d.Keys, c.Key))
 	}
 	// The new snapshot has the unchanged parts of the base, so it is fit for the cache only if the base was.
-	if c.Cache != nil && (w.base == nil || w.base.Size > 0) {
+	if c.Cache != nil && (w.base == nil || w.base.Shared()) {
 		c.After.Share()
 	}
 	return nil

@@ -17,12 +17,12 @@ type Drafter interface {
 	Draft(s *session.Session, token string) (*Change, error)
 }
 
-// Kind says what guards a change, and so what can be learned about it after a lost reply.
-type Kind int
+// Mode says what guards a change, and so what can be learned about it after a lost reply.
+type Mode int
 
 const (
 	// Update is guarded by the object's rev.
-	Update Kind = iota
+	Update Mode = iota
 	// Create is guarded by the absence of the object.
 	Create
 	// Delete is guarded by the object's rev, and leaves no meta hash.
@@ -35,7 +35,7 @@ const (
 
 // Change is what a write does to one object: guards, ops, and what follows from them in memory.
 type Change struct {
-	Kind    Kind
+	Mode    Mode
 	Objects *object.Collection
 	// Key is the root key. In a Blind change it is the key that is written.
 	ID, Key string
@@ -107,7 +107,7 @@ func (c *Change) Draft(*session.Session, string) (*Change, error) { return c, ni
 
 // inherits reports whether the keys that the change creates take the object's present deadline. Those of a write that
 // sets a new one must not, since the present one may pass while it runs, and take them away.
-func (c *Change) inherits() bool { return c.Kind != Create && c.Deadline == nil }
+func (c *Change) inherits() bool { return c.Mode != Create && c.Deadline == nil }
 
 // Write sets the change's ops, with those that record the new rev and the next order number. It returns the meta
 // hash as it will be.
@@ -118,7 +118,7 @@ func (c *Change) Write(ops []backend.Op, token string, next int64) layout.Meta {
 	}
 	c.Ops = append(c.Ops, ops...)
 	after, newRev := c.Base.Advance(c.Key, token, next)
-	if c.Kind == ItemUpdate {
+	if c.Mode == ItemUpdate {
 		c.Ops = append(c.Ops, c.Base.AdvanceUnguarded(c.Key, token, next)...)
 	} else {
 		c.Ops = append(c.Ops, newRev)

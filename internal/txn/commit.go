@@ -102,7 +102,7 @@ func draft(s *session.Session, drafters []Drafter, known learned) (*transaction,
 	t, keys := &transaction{learned: known}, map[string]bool{}
 	for _, drafter := range drafters {
 		// A Blind change needs no token, and a live write would notice the cost of one.
-		if c, ready := drafter.(*Change); t.token == "" && (!ready || c.Kind != Blind) {
+		if c, ready := drafter.(*Change); t.token == "" && (!ready || c.Mode != Blind) {
 			t.token = object.NewToken()
 		}
 		c, err := drafter.Draft(s, t.token)
@@ -220,7 +220,7 @@ func (t *transaction) send(s *session.Session) error {
 		return refusalAt(t.changes, result.Failed.Index, result.Failed.Saw)
 	case fault.ReplyLost(err):
 		return t.settle(s, err, false)
-	case fault.Applied(err) && first.Kind == Blind:
+	case fault.Applied(err) && first.Mode == Blind:
 		first.Reply = result.Replies[len(result.Replies)-1]
 	}
 	return err

@@ -62,7 +62,7 @@ const clusterSkew = 100 * time.Millisecond
 // The margin is at most a tenth of the new life, so that a short life can still be renewed.
 func (c *Change) margin() time.Duration {
 	switch {
-	case c.Kind == Create || c.Deadline == nil || !c.Objects.Driver.Sharded:
+	case c.Mode == Create || c.Deadline == nil || !c.Objects.Driver.Sharded:
 		return 0
 	case c.Deadline.kind == "":
 		return clusterSkew

@@ -135,14 +135,15 @@ func (t *transaction) requireDigest(s *session.Session, c *Change, reason Reason
 // later: that a counter is still 10, or that an id is free. A copy of the write that is delayed in the network could
 // then apply after the caller was told that it had not. Such a write is also guarded by the fence of one of its
 // objects: a token in the meta hash, which settle changes to rule out every copy that is still on its way.
+// A commit of nothing but creates has no object to hold a fence. docs/guarantees.md says what follows from that.
 
 // needsFence reports whether the change has a guard that can fail and later hold again.
 func (c *Change) needsFence() bool {
-	return c.Kind == Create || c.Kind == ItemUpdate || slices.ContainsFunc(c.meanings, func(m meaning) bool { return m.loaded != nil })
+	return c.Mode == Create || c.Mode == ItemUpdate || slices.ContainsFunc(c.meanings, func(m meaning) bool { return m.loaded != nil })
 }
 
 // writesExisting reports whether the change writes to an object that is stored already.
-func (c *Change) writesExisting() bool { return c.Kind != Create && len(c.Ops) > 0 }
+func (c *Change) writesExisting() bool { return c.Mode != Create && len(c.Ops) > 0 }
 
 // requireFence guards the transaction by a fence, if it needs one and has an object to hold it.
 func (t *transaction) requireFence() {
@@ -152,7 +153,7 @@ func (t *transaction) requireFence() {
 	}
 	c := t.changes[i]
 	t.fenced = c
-	if c.Kind == ItemUpdate {
+	if c.Mode == ItemUpdate {
 		// Its drafter has added the guard, since for an item a moved fence is a conflict.
 		return
 	}

@@ -40,9 +40,9 @@ func SettlePending(s *session.Session, b *field.Baseline, together []*field.Base
 		return &c, fault.At(c.Key, "", err)
 	}
 	// The object keeps a record of the write, with nothing left to do, so that the next such call is refused too.
-	b.Pending = &Change{Kind: c.Kind, Objects: c.Objects, ID: c.ID, Key: c.Key, Base: c.Base, Cache: c.Cache, Option: c.Option, Baseline: b, unsettled: t}
+	b.Pending = &Change{Mode: c.Mode, Objects: c.Objects, ID: c.ID, Key: c.Key, Base: c.Base, Cache: c.Cache, Option: c.Option, Baseline: b, unsettled: t}
 	class := fault.ErrConflict
-	if c.Kind == Delete {
+	if c.Mode == Delete {
 		class = fault.ErrNotFound
 	}
 	return nil, fault.At(c.Key, "", fault.New(class, "an earlier Commit of this object, whose reply was lost, has been applied, and this one has other objects: fetch them all again"))
@@ -67,8 +67,9 @@ func (t *transaction) settleOnce(s *session.Session) error {
 
 // isRepeatedBy reports whether a call with the given objects can stand for the transaction, which has been applied.
 // One with other objects cannot: it would pair them with a change that is used up, such as the delete of a voucher.
+// A Save on its own was paired with nothing, so any call can follow it.
 func (t *transaction) isRepeatedBy(objects []*field.Baseline) bool {
-	if len(t.changes) == 1 && t.changes[0].Kind != Delete {
+	if len(t.changes) == 1 && t.changes[0].Mode != Delete {
 		return true
 	}
 	written := map[*field.Baseline]bool{}

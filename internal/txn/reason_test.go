@@ -38,7 +38,7 @@ func TestEachReasonLeadsToItsReaction(t *testing.T) {
 	}{
 		{"the root is gone", rootGone, []backend.Op{layout.Op(backend.Unlink, root)}, atRev, fault.ErrNotFound},
 		{"the root has the wrong type", rootGone, []backend.Op{layout.Op(backend.Unlink, root), layout.Op(backend.RPush, root, "x")}, atRev, fault.ErrCorrupt},
-		{"the id is taken", idTaken, nil, func(_ *bench, c *Change, _ int) { c.Kind = Create; c.RequireVacant(nil) }, fault.ErrExists},
+		{"the id is taken", idTaken, nil, func(_ *bench, c *Change, _ int) { c.Mode = Create; c.RequireVacant(nil) }, fault.ErrExists},
 		{"the rev has moved", revMoved, []backend.Op{layout.Op(backend.HSet, meta, layout.Rev, rev(1))}, atRev, ErrChanged},
 		{"markers were added, and the change cannot rebase", revMoved, []backend.Op{layout.Op(backend.HSet, meta, layout.Rev, successor)}, atRev, ErrChanged},
 		{"a value has changed", ContentChanged, nil, always(ContentChanged), ErrChanged},
@@ -77,7 +77,7 @@ func TestEachReasonLeadsToItsReaction(t *testing.T) {
 			c.RequireRev("")
 		}, errStep},
 		{"keys were left behind", leftovers, []backend.Op{layout.Op(backend.Unlink, root)}, func(b *bench, c *Change, _ int) {
-			c.Kind, c.ClearLeftovers = Create, func(*session.Session) error { b.rival(layout.Op(backend.Unlink, meta)); return nil }
+			c.Mode, c.ClearLeftovers = Create, func(*session.Session) error { b.rival(layout.Op(backend.Unlink, meta)); return nil }
 			c.RequireVacant(nil)
 		}, nil},
 		{"the fence has moved", fenceMoved, []backend.Op{layout.Op(backend.Set, root+":hits", "1"), layout.Op(backend.HSet, meta, layout.Fence, "moved")}, func(_ *bench, c *Change, _ int) {

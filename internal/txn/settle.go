@@ -21,7 +21,8 @@ type verdict int
 const (
 	// unknowable: nothing can tell, as when the object is gone, or has forgotten the revs of that time.
 	unknowable verdict = iota
-	// notCreated: a new object is not there. The write may yet arrive, or the object may have been deleted again.
+	// notCreated: there is no object with the create's token, though there may be a rival's. The create may yet
+	// arrive, or its object may have been deleted again.
 	notCreated
 	// gone: an object that was to be deleted is gone, but someone else may have deleted it.
 	gone
@@ -42,26 +43,28 @@ func (c *Change) judge(token string, now *object.Head) verdict {
 	switch {
 	case len(c.Ops) == 0:
 		return unknowable
-	case now.Meta.Remembers(token), c.Kind == Delete && strings.HasPrefix(now.Meta.Deleted, token):
+	case now.Meta.Remembers(token), c.Mode == Delete && strings.HasPrefix(now.Meta.Deleted, token):
 		return applied
-	case c.Kind == Create && now.Exists() && !allRevs:
+	case c.Mode == Create && now.Exists() && !allRevs:
+		// The token would be the first rev, which is forgotten.
 		return unknowable
-	case c.Kind == Create:
+	case c.Mode == Create:
 		return notCreated
-	case c.Kind == Delete && !now.Exists():
+	case c.Mode == Delete && !now.Exists():
 		return gone
 	case !now.Exists():
 		return unknowable
-	case c.Kind == ItemUpdate && now.Meta.Fence == c.Base.Fence && sinceBase:
+	case c.Mode == ItemUpdate && now.Meta.Fence == c.Base.Fence && sinceBase:
+		// Other writes may have moved the rev, but that does not stop an item's write.
 		return notYet
-	case c.Kind != ItemUpdate && now.Meta.Rev == c.Base.Rev:
+	case c.Mode != ItemUpdate && now.Meta.Rev == c.Base.Rev:
 		return notYet
-	case c.Kind == Delete && c.Base.Rev == "" && !c.Idempotent:
+	case c.Mode == Delete && c.Base.Rev == "" && !c.Idempotent:
 		// With no rev to look for, an object that was changed looks like one that was deleted and created again.
 		return unknowable
 	case sinceBase:
 		return overtaken
-	case c.Kind == Delete && allRevs:
+	case c.Mode == Delete && allRevs:
 		// This object never had the base's rev, so it was created after the other one had gone.
 		return gone
 	}
@@ -69,7 +72,8 @@ func (c *Change) judge(token string, now *object.Head) verdict {
 }
 
 // lookUp judges a transaction by all its objects. They are written together, so the most certain verdict holds.
-func (t *transaction) lookUp(s *session.Session) (verdict, error) {
+// rivalry is the error to give if that is overtaken.
+func (t *transaction) lookUp(s *session.Session) (best verdict, rivalry, err error) {
 	heads := make([]object.Head, len(t.changes))
 	var queries []session.Query
 	for i, c := range t.changes {
@@ -77,18 +81,22 @@ func (t *transaction) lookUp(s *session.Session) (verdict, error) {
 		queries = append(queries, heads[i].AskRootType(), heads[i].AskMeta())
 	}
 	if err := s.Ask(queries...); err != nil {
-		return unknowable, err
+		return unknowable, nil, err
 	}
-	best := unknowable
+	rivalry = ErrChanged
 	for i, c := range t.changes {
 		// That an object is gone proves nothing, unless its being gone is all that the caller has asked for.
 		if v := c.judge(t.token, &heads[i]); v != gone {
 			best = max(best, v)
 		} else if c.Idempotent {
-			return applied, nil
+			return applied, nil, nil
+		}
+		// A rival that has only added markers is no conflict, just as when the reply arrives.
+		if c.Rebase != nil && c.Base.Precedes(heads[i].Meta.Rev) {
+			rivalry = &refusal{meaning: meaning{reason: markersAdded}, change: c}
 		}
 	}
-	return best, nil
+	return best, rivalry, nil
 }
 
 const (
@@ -98,57 +106,70 @@ const (
 	createLookups = 5
 )
 
-// settle is step 4. It finds out what became of a write that failed with cause, and returns nil if that was applied,
-// ErrChanged or a refusal if it never can be, and otherwise ErrOutcomeUnknown.
+// settle is step 4. It brings a write that failed with cause to a known outcome. It returns nil if the write is
+// applied, ErrChanged or a refusal if it is not, and otherwise ErrOutcomeUnknown.
 //
 // A write that has not arrived is sent again if its guards ensure that at most one copy applies. A create has no such
 // guard, since the first copy may have been applied and its object deleted. It is sent again only with resendCreate.
 func (t *transaction) settle(s *session.Session, cause error, resendCreate bool) error {
-	if t.changes[0].Kind == Blind {
+	if t.changes[0].Mode == Blind {
 		return fault.Unknown(cause)
 	}
-	pace := s.Pacer(time.Millisecond, 500*time.Millisecond)
-	// refused is the guard that stopped the copy which was sent last.
-	var refused *backend.FailedGuard
-	// refusalIsFinal says that such a guard would also stop each copy that is still on its way.
-	refusalIsFinal := t.fenced == nil
+	pace, copies := s.Pacer(time.Millisecond, 500*time.Millisecond), resending{transaction: t}
 	for attempt := range settleAttempts {
-		v, err := t.lookUp(s)
-		canResend := v == notYet || v == notCreated && resendCreate
-		switch {
+		switch v, rivalry, err := t.lookUp(s); {
 		case err != nil:
+			// The server does not answer, so look again after a pause.
 		case v == applied && s.Replicated:
 			return fmt.Errorf("%w: the reply to the write was lost", backend.ErrNotReplicated)
 		case v == applied:
 			return nil
 		case v == overtaken:
-			return ErrChanged
-		case v == unknowable, v == notCreated && !resendCreate && attempt >= createLookups:
-			return fault.Unknown(cause)
-		case !canResend:
-			// The create may still arrive, so look again after a pause.
-		case refused != nil && refusalIsFinal:
-			// The lookup came after the refusal and found no token, so it was not the first copy that caused it.
-			return refusalAt(t.changes, refused.Index, refused.Saw)
-		case t.changes[0].Kind == ItemUpdate, refused != nil && v == notYet:
-			err = moveFence(s, t.fenced.Key)
-			refusalIsFinal = err == nil
-		default:
-			var result backend.WriteResult
-			s.Retries++
-			if result, err = s.Write(t.plan); result.Failed == nil && fault.Applied(err) {
+			return rivalry
+		case v == notYet, v == notCreated && resendCreate:
+			decided, err := copies.next(s)
+			if decided {
 				return err
+			} else if err == nil {
+				continue
 			}
-			refused = result.Failed
-		}
-		if err == nil && canResend {
-			continue
+		case v == notCreated && attempt < createLookups:
+			// The create may still arrive, so look again after a pause.
+		default:
+			return fault.Unknown(cause)
 		}
 		if err := pace.Pause(cause); err != nil {
 			return fault.Unknown(err)
 		}
 	}
 	return fault.Unknown(cause)
+}
+
+// resending forces an outcome for a write that a lookup has just shown to be neither applied nor ruled out.
+type resending struct {
+	*transaction
+	// refused is the guard that stopped the copy which was sent last, or nil.
+	refused    *backend.FailedGuard
+	fenceMoved bool
+}
+
+// next takes one step. If that decides the write, err is its outcome. Otherwise err says whether the step has failed.
+func (r *resending) next(s *session.Session) (decided bool, err error) {
+	switch {
+	case r.refused != nil && (r.fenced == nil || r.fenceMoved):
+		// The lookup came after the refusal and found no token, so it was not the first copy that caused it.
+		return true, refusalAt(r.changes, r.refused.Index, r.refused.Saw)
+	case r.refused != nil || r.changes[0].Mode == ItemUpdate:
+		// The guard that refused could hold again for a late copy, so rule all copies out before believing it. An item's
+		// write is ruled out at once: its content may have changed and come back, so two copies could both apply.
+		err = moveFence(s, r.fenced.Key)
+		r.fenceMoved = err == nil
+		return false, err
+	}
+	s.Retries++
+	result, err := s.Write(r.plan)
+	r.refused = result.Failed
+	return result.Failed == nil && fault.Applied(err), err
 }
 
 // moveFence rules out every write on its way that is guarded by the object's fence.

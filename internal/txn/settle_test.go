@@ -24,8 +24,8 @@ func TestVerdictOnALostWrite(t *testing.T) {
 	full := history(slices.Repeat([]string{other}, layout.History)...)
 	fenced := history(other, base)
 	fenced.Fence = "moved"
-	at := func(kind Kind, rev string) Change {
-		return Change{Kind: kind, Base: layout.Meta{Rev: rev}, Ops: make([]backend.Op, 1)}
+	at := func(mode Mode, rev string) Change {
+		return Change{Mode: mode, Base: layout.Meta{Rev: rev}, Ops: make([]backend.Op, 1)}
 	}
 	idempotent := at(Delete, "")
 	idempotent.Idempotent = true
@@ -98,8 +98,8 @@ func (b *bench) lose(applied bool, rival ...backend.Op) *backend.WritePlan {
 
 func TestWhatFollowsFromAVerdict(t *testing.T) {
 	update := func(c *Change) { c.RequireRev("") }
-	create := func(c *Change) { c.Kind, c.Base = Create, layout.Meta{}; c.RequireVacant(nil) }
-	item := func(c *Change) { c.Kind = ItemUpdate; c.Require(ContentChanged, c.Base.Unchanged(root, layout.Fence)) }
+	create := func(c *Change) { c.Mode, c.Base = Create, layout.Meta{}; c.RequireVacant(nil) }
+	item := func(c *Change) { c.Mode = ItemUpdate; c.Require(ContentChanged, c.Base.Unchanged(root, layout.Fence)) }
 	assign := func(c *Change) { update(c); c.Overwritten = append(c.Overwritten, loadedCounter()) }
 	guarded := func(c *Change) { update(c); c.Require(ContentChanged, layout.Op(backend.Equals, root, "old")) }
 	remove := []backend.Op{layout.Op(backend.Unlink, root), layout.Op(backend.Unlink, meta)}
@@ -125,7 +125,7 @@ func TestWhatFollowsFromAVerdict(t *testing.T) {
 		{name: "the second copy is refused: that guard's error", rival: []backend.Op{layout.Op(backend.Set, root, "by hand")}, shape: guarded, want: ErrChanged, stored: "by hand", writes: 2},
 		{name: "the second copy is refused by a digest: fenced out first", before: counter("1"), rival: counter("2"), shape: assign, want: errFieldChanged, stored: "old", writes: 3, fencedOut: true},
 		{name: "an item's write is fenced out, and not sent again", shape: item, want: ErrChanged, stored: "old", writes: 2, fencedOut: true},
-		{name: "a blind write: unknown", shape: func(c *Change) { c.Kind = Blind }, arrives: true, want: fault.ErrOutcomeUnknown, stored: "new", writes: 1},
+		{name: "a blind write: unknown", shape: func(c *Change) { c.Mode = Blind }, arrives: true, want: fault.ErrOutcomeUnknown, stored: "new", writes: 1},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			b := newBench(t)
@@ -145,6 +145,18 @@ func TestWhatFollowsFromAVerdict(t *testing.T) {
 	}
 }
 
+func TestALostWriteIsDraftedAgainAfterARivalThatOnlyAddedMarkers(t *testing.T) {
+	b, base := newBench(t), rev(0)
+	successor := layout.Meta{Rev: base}.Successor()
+	b.lose(false, layout.Op(backend.HSet, meta, layout.Rev, successor, layout.Revs, successor+base))
+	_, err := b.commit(func(c *Change, _ int) {
+		c.Base.Rev, c.Rebase = base, func(*session.Session) error { base = successor; return nil }
+		c.RequireRev("")
+	})
+	require.NoError(t, err)
+	assert.Equal(t, "new", b.stored())
+}
+
 func TestAnAppliedWriteWhoseReplyIsLostIsNotReplicated(t *testing.T) {
 	b := newBench(t)
 	b.session.Replicated = true
@@ -159,7 +171,7 @@ func TestAnObjectThatIsGoneProvesOnlyAnIdempotentDelete(t *testing.T) {
 		b := newBench(t)
 		b.lose(true)
 		c := b.update()
-		c.Kind, c.Idempotent, c.Ops = Delete, idempotent, object.Unlinks([]string{root, meta})
+		c.Mode, c.Idempotent, c.Ops = Delete, idempotent, object.Unlinks([]string{root, meta})
 		assert.ErrorIs(t, Commit(b.session, c), want)
 	}
 }
@@ -170,7 +182,7 @@ func TestAPendingCreateIsSentAgainByTheNextCall(t *testing.T) {
 	b.lose(false)
 	baseline, updated := &field.Baseline{}, 0
 	_, err := b.commit(func(c *Change, _ int) {
-		c.Kind, c.Baseline, c.OnApplied = Create, baseline, func(*session.Session) { updated++ }
+		c.Mode, c.Baseline, c.OnApplied = Create, baseline, func(*session.Session) { updated++ }
 		c.RequireVacant(nil)
 	})
 	require.ErrorIs(t, err, fault.ErrOutcomeUnknown)

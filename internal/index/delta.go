@@ -11,8 +11,8 @@ import (
 	"github.com/automap/automap/internal/txn"
 )
 
-// update is what one change does to the indexes. It implements txn.Entries, by the methods in claim.go.
-type update struct {
+// delta is what one change does to the indexes. It implements txn.Entries, by the methods in claim.go.
+type delta struct {
 	*Indexes
 	change *txn.Change
 	token  string
@@ -56,9 +56,9 @@ func (x *Indexes) Save(c *txn.Change, token string, root reflect.Value, text str
 	if len(indexes) == 0 && x.Limit == 0 {
 		return c.Base.Entries, nil
 	}
-	u := &update{Indexes: x, change: c, token: token}
+	d := &delta{Indexes: x, change: c, token: token}
 	if len(indexes) == 0 {
-		return u.set(root, nil, c.Base.Entries), nil
+		return d.set(root, nil, c.Base.Entries), nil
 	}
 	// An index holds what a fetch gives, which a marshaler or a format can make other than what the caller has.
 	root, err := x.Objects.Decode(c.Key, text)
@@ -74,31 +74,31 @@ func (x *Indexes) Save(c *txn.Change, token string, root reflect.Value, text str
 		needed = append(needed, claims...)
 	}
 	if known := x.formers.Load(); known != nil {
-		u.formers = *known
-	} else if c.Kind != txn.Create {
+		d.formers = *known
+	} else if c.Mode != txn.Create {
 		before := stored()
-		u.respelled = slices.ContainsFunc(indexes, func(ix *model.Index) bool { return ix.Respelled(before, root) })
+		d.respelled = slices.ContainsFunc(indexes, func(ix *model.Index) bool { return ix.Respelled(before, root) })
 	}
-	for _, former := range u.formers {
+	for _, former := range d.formers {
 		// A value that the former index cannot take is one that no program with its tag can ask for.
 		claims, _ := claimsIn(former, root)
 		needed = append(needed, claims...)
 	}
-	return u.set(root, needed, c.Base.Entries), nil
+	return d.set(root, needed, c.Base.Entries), nil
 }
 
 // Delete makes a change release all the entries of its object.
 func (x *Indexes) Delete(c *txn.Change) {
 	if len(c.Base.Entries) > 0 {
-		c.Entries = &update{Indexes: x, change: c, releases: c.Base.Entries}
+		c.Entries = &delta{Indexes: x, change: c, releases: c.Base.Entries}
 	}
 }
 
 // set makes the change take its object from the entries that it holds to the needed ones, and returns the entries
 // after the write. Those of an index that the model does not know stay as they are.
-func (u *update) set(root reflect.Value, needed []claim, held []layout.Entry) (after []layout.Entry) {
-	c := u.change
-	c.Entries = u
+func (d *delta) set(root reflect.Value, needed []claim, held []layout.Entry) (after []layout.Entry) {
+	c := d.change
+	c.Entries = d
 	// isNeeded has a key for each entry that the object holds or claims.
 	isNeeded := make(map[layout.Entry]bool, len(held))
 	for _, e := range held {
@@ -108,29 +108,29 @@ func (u *update) set(root reflect.Value, needed []claim, held []layout.Entry) (a
 		_, has := isNeeded[n.Entry]
 		isNeeded[n.Entry] = true
 		if !has {
-			n.Token = u.token
-			u.claims = append(u.claims, n)
+			n.Token = d.token
+			d.claims = append(d.claims, n)
 		}
 	}
-	if u.Limit > 0 && !slices.ContainsFunc(held, func(e layout.Entry) bool { return e.Index == ageIndex }) {
-		u.claims = append(u.claims, claim{Entry: layout.Entry{Index: ageIndex, Value: u.age(root), Token: u.token}})
+	if d.Limit > 0 && !slices.ContainsFunc(held, func(e layout.Entry) bool { return e.Index == ageIndex }) {
+		d.claims = append(d.claims, claim{Entry: layout.Entry{Index: ageIndex, Value: d.age(root), Token: d.token}})
 	}
 	var record, forget []string
 	for _, e := range held {
-		if isNeeded[e.WithoutToken()] || u.Named(e.Index) == nil {
+		if isNeeded[e.WithoutToken()] || d.Named(e.Index) == nil {
 			after = append(after, e)
 		} else {
-			u.releases = append(u.releases, e)
+			d.releases = append(d.releases, e)
 			forget = append(forget, e.Field())
 		}
 	}
-	for _, n := range u.claims {
+	for _, n := range d.claims {
 		after = append(after, n.Entry)
-		record = append(record, n.Field(), u.token)
+		record = append(record, n.Field(), d.token)
 	}
 	if len(record) > 0 {
-		c.Require(txn.LeaseLost, layout.HasType(u.lease(), backend.TypeString))
-		c.Ops = append(c.Ops, layout.Op(backend.HSet, layout.MetaKey(c.Key), record...), layout.Op(backend.Unlink, u.lease()))
+		c.Require(txn.LeaseLost, layout.HasType(d.lease(), backend.TypeString))
+		c.Ops = append(c.Ops, layout.Op(backend.HSet, layout.MetaKey(c.Key), record...), layout.Op(backend.Unlink, d.lease()))
 	}
 	if len(forget) > 0 {
 		c.Ops = append(c.Ops, layout.Op(backend.HDel, layout.MetaKey(c.Key), forget...))
@@ -138,4 +138,4 @@ func (u *update) set(root reflect.Value, needed []claim, held []layout.Entry) (a
 	return after
 }
 
-func (u *update) lease() string { return layout.Lease(u.change.Key, u.token) }
+func (d *delta) lease() string { return layout.Lease(d.change.Key, d.token) }
