@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"iter"
 	"testing"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/backend/memory"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // watch is a repository with one stored shop, whose events and calls to the backend are recorded.
@@ -57,18 +57,6 @@ func (w *watch) event(operation func() error) automap.Event {
 	return e
 }
 
-func second[A any](_ A, err error) error        { return err }
-func third[A, B any](_ A, _ B, err error) error { return err }
-
-func drain[T any](items iter.Seq2[T, error]) error {
-	for _, err := range items {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func TestEachOperationIsOneEvent(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		w := newWatch(t, bed.Backend)
@@ -76,8 +64,7 @@ func TestEachOperationIsOneEvent(t *testing.T) {
 		top, named := automap.Path{"a", "shelves", "top"}, automap.Query{Field: "name", In: []any{"first"}}
 		stock := func(s *shelf) error { s.Goods = append(s.Goods, "jam"); return nil }
 		load := func(context.Context) (*shop, error) { return &shop{}, nil }
-		opened, err := automap.Open[automap.Counter](r, automap.Path{"a", "visits"})
-		require.NoError(t, err)
+		opened := must.OpenField[automap.Counter](t, r, "a", "visits")
 		for _, step := range []struct {
 			op  string
 			run func() error
@@ -85,37 +72,37 @@ func TestEachOperationIsOneEvent(t *testing.T) {
 			{"Save", func() error { s.Sales++; return r.Save(ctx, s) }},
 			{"Commit", func() error { s.Sales++; return automap.Commit(ctx, r.Saving(s), r.Saving(&shop{ID: "b"})) }},
 			{"Replace", func() error { return r.Replace(ctx, &shop{ID: "b", Name: "second"}) }},
-			{"Fetch", func() error { return second(r.Fetch(ctx, "a", automap.With("parent", "log"))) }},
-			{"FetchMany", func() error { return second(r.FetchMany(ctx, []string{"a", "b", "none"})) }},
-			{"FetchOrCreate", func() error { return second(r.FetchOrCreate(ctx, "c", load)) }},
-			{"FetchItem", func() error { return second(automap.FetchItem[shelf](ctx, r, top)) }},
-			{"FetchBy", func() error { return second(r.FetchBy(ctx, "name", "first")) }},
-			{"Find", func() error { return third(r.Find(ctx, named)) }},
-			{"Count", func() error { return second(r.Count(ctx, named)) }},
-			{"Exists", func() error { return second(r.Exists(ctx, "a")) }},
-			{"Deadline", func() error { return second(r.Deadline(ctx, "a")) }},
-			{"All", func() error { return drain(r.All(ctx)) }},
-			{"Ref.Load", func() error { return second(s.Parent.Load(ctx)) }},
-			{"LazyList.Get", func() error { return second(s.Spares.Get(ctx, "old")) }},
-			{"LazyList.All", func() error { return drain(s.Spares.All(ctx)) }},
-			{"LazyList.Load", func() error { return second(s.Spares.Load(ctx)) }},
-			{"AppendList.Append", func() error { return second(s.Log.Append(ctx, "sold")) }},
-			{"AppendList.Range", func() error { return second(s.Log.Range(ctx, 0, 1)) }},
-			{"AppendList.All", func() error { return drain(s.Log.All(ctx)) }},
-			{"Counter.Incr", func() error { return second(s.Visits.Incr(ctx, 1)) }},
-			{"Counter.Get", func() error { return second(opened.Get(ctx)) }},
+			{"Fetch", func() error { return testbed.ErrOf(r.Fetch(ctx, "a", automap.With("parent", "log"))) }},
+			{"FetchMany", func() error { return testbed.ErrOf(r.FetchMany(ctx, []string{"a", "b", "none"})) }},
+			{"FetchOrCreate", func() error { return testbed.ErrOf(r.FetchOrCreate(ctx, "c", load)) }},
+			{"FetchItem", func() error { return testbed.ErrOf(automap.FetchItem[shelf](ctx, r, top)) }},
+			{"FetchBy", func() error { return testbed.ErrOf(r.FetchBy(ctx, "name", "first")) }},
+			{"Find", func() error { return testbed.ErrOf3(r.Find(ctx, named)) }},
+			{"Count", func() error { return testbed.ErrOf(r.Count(ctx, named)) }},
+			{"Exists", func() error { return testbed.ErrOf(r.Exists(ctx, "a")) }},
+			{"Deadline", func() error { return testbed.ErrOf(r.Deadline(ctx, "a")) }},
+			{"All", func() error { return testbed.ErrOf(testbed.Collect(r.All(ctx))) }},
+			{"Ref.Load", func() error { return testbed.ErrOf(s.Parent.Load(ctx)) }},
+			{"LazyList.Get", func() error { return testbed.ErrOf(s.Spares.Get(ctx, "old")) }},
+			{"LazyList.All", func() error { return testbed.ErrOf(testbed.Collect(s.Spares.All(ctx))) }},
+			{"LazyList.Load", func() error { return testbed.ErrOf(s.Spares.Load(ctx)) }},
+			{"AppendList.Append", func() error { return testbed.ErrOf(s.Log.Append(ctx, "sold")) }},
+			{"AppendList.Range", func() error { return testbed.ErrOf(s.Log.Range(ctx, 0, 1)) }},
+			{"AppendList.All", func() error { return testbed.ErrOf(testbed.Collect(s.Log.All(ctx))) }},
+			{"Counter.Incr", func() error { return testbed.ErrOf(s.Visits.Incr(ctx, 1)) }},
+			{"Counter.Get", func() error { return testbed.ErrOf(opened.Get(ctx)) }},
 			{"Value.Put", func() error { return s.Motto.Put(ctx, "fresh") }},
-			{"Set.Insert", func() error { return second(s.Tags.Insert(ctx, "food")) }},
-			{"Set.All", func() error { return drain(s.Tags.All(ctx)) }},
+			{"Set.Insert", func() error { return testbed.ErrOf(s.Tags.Insert(ctx, "food")) }},
+			{"Set.All", func() error { return testbed.ErrOf(testbed.Collect(s.Tags.All(ctx))) }},
 			{"Map.Put", func() error { return s.Prices.Put(ctx, "tea", 3) }},
 			{"SortedSet.Put", func() error { return s.Best.Put(ctx, "tea", 1) }},
-			{"Update", func() error { return second(r.Update(ctx, "a", sell)) }},
-			{"Upsert", func() error { return second(r.Upsert(ctx, "d", sell)) }},
-			{"UpdateItem", func() error { return second(automap.UpdateItem(ctx, r, top, stock)) }},
-			{"UpdateWhere", func() error { return second(r.UpdateWhere(ctx, named, sell)) }},
+			{"Update", func() error { return testbed.ErrOf(r.Update(ctx, "a", sell)) }},
+			{"Upsert", func() error { return testbed.ErrOf(r.Upsert(ctx, "d", sell)) }},
+			{"UpdateItem", func() error { return testbed.ErrOf(automap.UpdateItem(ctx, r, top, stock)) }},
+			{"UpdateWhere", func() error { return testbed.ErrOf(r.UpdateWhere(ctx, named, sell)) }},
 			{"Reindex", func() error { return r.Reindex(ctx) }},
 			{"Delete", func() error { return r.Delete(ctx, "b") }},
-			{"DeleteWhere", func() error { return second(r.DeleteWhere(ctx, named)) }},
+			{"DeleteWhere", func() error { return testbed.ErrOf(r.DeleteWhere(ctx, named)) }},
 		} {
 			e := w.event(step.run)
 			require.NoError(t, e.Err, step.op)
@@ -131,9 +118,9 @@ func TestConflictsAreRetries(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		w, rival, attempts := newWatch(t, bed.Backend), newShops(t, bed.Other()), 0
 		e := w.event(func() error {
-			return second(w.repo.Update(t.Context(), "a", func(s *shop) error {
+			return testbed.ErrOf(w.repo.Update(t.Context(), "a", func(s *shop) error {
 				if attempts++; attempts <= 2 {
-					require.NoError(t, second(rival.Update(t.Context(), "a", sell)))
+					require.NoError(t, testbed.ErrOf(rival.Update(t.Context(), "a", sell)))
 				}
 				return sell(s)
 			}))
@@ -169,7 +156,7 @@ func TestCacheResults(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, w, other := t.Context(), newWatch(t, bed.Backend, automap.WithCache(automap.CacheConfig{})), newShops(t, bed.Other())
 		fetch := func(ids ...string) (hitsAndMisses [2]int) {
-			e := w.event(func() error { return second(w.repo.FetchMany(ctx, ids)) })
+			e := w.event(func() error { return testbed.ErrOf(w.repo.FetchMany(ctx, ids)) })
 			require.NoError(t, e.Err)
 			return [2]int{e.CacheHits, e.CacheMisses}
 		}
@@ -177,7 +164,7 @@ func TestCacheResults(t *testing.T) {
 		assert.Equal(t, [2]int{0, 1}, fetch("b"))
 		assert.Equal(t, [2]int{1, 1}, fetch("b", "c"))
 		assert.Equal(t, [2]int{2, 0}, fetch("b", "c"))
-		require.NoError(t, second(other.Update(ctx, "b", sell)))
+		require.NoError(t, testbed.ErrOf(other.Update(ctx, "b", sell)))
 		assert.Equal(t, [2]int{0, 1}, fetch("b"))
 	})
 }
@@ -188,15 +175,15 @@ func TestFailuresAreEvents(t *testing.T) {
 	ended, cancel := context.WithCancel(ctx)
 	cancel()
 	for want, operation := range map[error]func() error{
-		automap.ErrNotFound: func() error { return second(w.repo.Fetch(ctx, "none")) },
+		automap.ErrNotFound: func() error { return testbed.ErrOf(w.repo.Fetch(ctx, "none")) },
 		automap.ErrExists:   func() error { return w.repo.Save(ctx, &shop{ID: "a"}) },
-		automap.ErrInvalid:  func() error { return second(w.repo.Fetch(ctx, "a", automap.With("typo"))) },
+		automap.ErrInvalid:  func() error { return testbed.ErrOf(w.repo.Fetch(ctx, "a", automap.With("typo"))) },
 		context.Canceled:    func() error { return w.repo.Delete(ended, "a") },
-		soldOut:             func() error { return second(w.repo.Update(ctx, "a", func(*shop) error { return soldOut })) },
-		io.EOF:              func() error { store.FailNext(io.EOF); return drain(w.repo.All(ctx)) },
+		soldOut:             func() error { return testbed.ErrOf(w.repo.Update(ctx, "a", func(*shop) error { return soldOut })) },
+		io.EOF:              func() error { store.FailNext(io.EOF); return testbed.ErrOf(testbed.Collect(w.repo.All(ctx))) },
 		automap.ErrOutcomeUnknown: func() error {
 			store.FailNext(memory.ErrReplyLost)
-			return second(w.shop.Visits.Incr(ctx, 1))
+			return testbed.ErrOf(w.shop.Visits.Incr(ctx, 1))
 		},
 	} {
 		assert.ErrorIs(t, w.event(operation).Err, want)
@@ -210,7 +197,7 @@ func TestObserversRunInOrderWithTheCallersContext(t *testing.T) {
 		return automap.WithObserver(func(ctx context.Context, e automap.Event) { seen = append(seen, name, ctx.Value(key{}), e.Collection) })
 	}
 	repo := newShops(t, memory.New(), observer("first"), observer("second"), automap.WithName("store"), automap.WithPrefix("app:"))
-	require.NoError(t, second(repo.Upsert(context.WithValue(t.Context(), key{}, 7), "a", sell)))
+	require.NoError(t, testbed.ErrOf(repo.Upsert(context.WithValue(t.Context(), key{}, 7), "a", sell)))
 	assert.Equal(t, []any{"first", 7, "store", "second", 7, "store"}, seen)
 
 	_, err := automap.NewRepository[shop](memory.New(), automap.WithObserver(nil))

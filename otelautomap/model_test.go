@@ -8,6 +8,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -36,8 +37,7 @@ type shelf struct {
 
 func newShops(t *testing.T, b backend.Backend, options ...automap.RepoOption) *automap.Repository[shop] {
 	t.Helper()
-	repo, err := automap.NewRepository[shop](b, options...)
-	require.NoError(t, err)
+	repo := must.Open[shop](t, b, options...)
 	require.NoError(t, automap.Link(repo, repo))
 	return repo
 }

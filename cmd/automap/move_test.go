@@ -17,6 +17,7 @@ import (
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type building struct {
@@ -41,10 +42,8 @@ func TestMoveFromOneServerToACluster(t *testing.T) {
 		objects, mails = 200, 30_000
 	}
 	ctx, server, cluster := t.Context(), redistest.Start(t), redistest.StartCluster(t)
-	source, err := automap.NewRepository[building](goredis.New(testbed.GoRedisClient(t, server.Addr)))
-	require.NoError(t, err)
-	target, err := automap.NewRepository[building](goredis.New(testbed.GoRedisClient(t, cluster.Addrs()...)), automap.WithPrefix("app:"), automap.WithHashTags())
-	require.NoError(t, err)
+	source := must.Open[building](t, goredis.New(testbed.GoRedisClient(t, server.Addr)))
+	target := must.Open[building](t, goredis.New(testbed.GoRedisClient(t, cluster.Addrs()...)), automap.WithPrefix("app:"), automap.WithHashTags())
 
 	ids := make([]string, objects)
 	var saves errgroup.Group

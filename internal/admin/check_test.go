@@ -27,14 +27,14 @@ func TestRepairRemovesGarbage(t *testing.T) {
 		s.save(&estate{ID: "lost", Town: "York", Visits: automap.CounterOf(1)})
 		bed.Load(backend.Dump{
 			"estate:lost":              removed,
-			"estate:lost:value":        text(`{"a":1}`),
-			"estate:ghost:flats":       hash("1", "x"),
-			"estate:a:old":             list("1"),
-			"estate:a:tags:deeper":     list("1"),
-			"estate:a:flats:9:mail":    list("1"),
-			"estate:a:flats:f%3A1:old": text("1"),
-			"estate:huge::meta":        hash(layout.Deleted, `0123456789abcdef{`+layout.MarkerMember("mail", "estate:huge:mail", layout.AppendList)+`}`),
-			"estate:huge:mail":         list("1"),
+			"estate:lost:value":        testbed.Text(`{"a":1}`),
+			"estate:ghost:flats":       testbed.Hash("1", "x"),
+			"estate:a:old":             testbed.List("1"),
+			"estate:a:tags:deeper":     testbed.List("1"),
+			"estate:a:flats:9:mail":    testbed.List("1"),
+			"estate:a:flats:f%3A1:old": testbed.Text("1"),
+			"estate:huge::meta":        testbed.Hash(layout.Deleted, `0123456789abcdef{`+layout.MarkerMember("mail", "estate:huge:mail", layout.AppendList)+`}`),
+			"estate:huge:mail":         testbed.List("1"),
 		})
 		want := []string{
 			"orphan-key estate:lost::meta", "orphan-key estate:lost:visits", "orphan-key estate:lost:value", "orphan-key estate:ghost:flats",
@@ -71,38 +71,38 @@ func TestRepairKeepsAllElse(t *testing.T) {
 		return e
 	}
 	root := func(key, name string, kind layout.Kind) backend.Entry {
-		return text("{" + layout.MarkerMember(name, key+":"+name, kind) + "}")
+		return testbed.Text("{" + layout.MarkerMember(name, key+":"+name, kind) + "}")
 	}
 	cases := []struct {
 		load backend.Dump
 		want []string
 	}{
-		{backend.Dump{"estate:a": text(`{"id":`)}, []string{"damaged-value estate:a"}},
-		{backend.Dump{"estate:a": list("1")}, []string{"wrong-type estate:a"}},
-		{backend.Dump{"estate:a::meta": list("1")}, []string{"wrong-type estate:a::meta"}},
-		{backend.Dump{"estate:a:flats": text("1"), "estate:a:tags": list("1")}, []string{"wrong-type estate:a:flats", "wrong-type estate:a:tags"}},
-		{backend.Dump{"estate:a:flats": hash("f:1", `{"i":0,"json":{`)}, []string{"damaged-value estate:a:flats"}},
-		{backend.Dump{"estate:a:annex:log": list("1", "{", "}"), "estate:a:visits": text("x")}, []string{"damaged-value estate:a:annex:log", "damaged-value estate:a:visits"}},
-		{backend.Dump{"estate::index:town": text("1"), "estate::indexes": text("1")}, []string{"wrong-type estate::index:town", "wrong-type estate::indexes"}},
-		{backend.Dump{"estate:a:visits": expiring(text("7"), hour)}, []string{"unequal-deadline estate:a:visits"}},
-		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.Counter), hour), "estate:b:n": expiring(text("7"), hour+100)}, nil},
-		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.Counter), hour), "estate:b:n": text("7")}, []string{"unequal-deadline estate:b:n"}},
+		{backend.Dump{"estate:a": testbed.Text(`{"id":`)}, []string{"damaged-value estate:a"}},
+		{backend.Dump{"estate:a": testbed.List("1")}, []string{"wrong-type estate:a"}},
+		{backend.Dump{"estate:a::meta": testbed.List("1")}, []string{"wrong-type estate:a::meta"}},
+		{backend.Dump{"estate:a:flats": testbed.Text("1"), "estate:a:tags": testbed.List("1")}, []string{"wrong-type estate:a:flats", "wrong-type estate:a:tags"}},
+		{backend.Dump{"estate:a:flats": testbed.Hash("f:1", `{"i":0,"json":{`)}, []string{"damaged-value estate:a:flats"}},
+		{backend.Dump{"estate:a:annex:log": testbed.List("1", "{", "}"), "estate:a:visits": testbed.Text("x")}, []string{"damaged-value estate:a:annex:log", "damaged-value estate:a:visits"}},
+		{backend.Dump{"estate::index:town": testbed.Text("1"), "estate::indexes": testbed.Text("1")}, []string{"wrong-type estate::index:town", "wrong-type estate::indexes"}},
+		{backend.Dump{"estate:a:visits": expiring(testbed.Text("7"), hour)}, []string{"unequal-deadline estate:a:visits"}},
+		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.Counter), hour), "estate:b:n": expiring(testbed.Text("7"), hour+100)}, nil},
+		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.Counter), hour), "estate:b:n": testbed.Text("7")}, []string{"unequal-deadline estate:b:n"}},
 		// A lone surrogate hides a document's markers, so that its fields would look like orphans.
-		{backend.Dump{"estate:a": text(`{"note":"\ud800",` + layout.MarkerMember("tags", "estate:a:tags", layout.Set) + "}")}, []string{"damaged-value estate:a"}},
-		{backend.Dump{"estate:a:flats": hash("f:1", layout.Envelope(0, `{"id":"\udc00",`+layout.MarkerMember("mail", "estate:a:flats:f%3A1:mail", layout.AppendList)+"}"))},
+		{backend.Dump{"estate:a": testbed.Text(`{"note":"\ud800",` + layout.MarkerMember("tags", "estate:a:tags", layout.Set) + "}")}, []string{"damaged-value estate:a"}},
+		{backend.Dump{"estate:a:flats": testbed.Hash("f:1", layout.Envelope(0, `{"id":"\udc00",`+layout.MarkerMember("mail", "estate:a:flats:f%3A1:mail", layout.AppendList)+"}"))},
 			[]string{"damaged-value estate:a:flats"}},
 		// A root that was renamed by hand, and one of a later release.
-		{backend.Dump{"estate:b": root("estate:z", "n", layout.Counter), "estate:b:n": text("7")}, []string{"damaged-value estate:b:n"}},
-		{backend.Dump{"estate:b": text(`{"n":"estate:b:n {\"type\":\"stream\"}"}`), "estate:b:n": text("7"), "estate:b:n:1": text("7")}, []string{"damaged-value estate:b:n"}},
+		{backend.Dump{"estate:b": root("estate:z", "n", layout.Counter), "estate:b:n": testbed.Text("7")}, []string{"damaged-value estate:b:n"}},
+		{backend.Dump{"estate:b": testbed.Text(`{"n":"estate:b:n {\"type\":\"stream\"}"}`), "estate:b:n": testbed.Text("7"), "estate:b:n:1": testbed.Text("7")}, []string{"damaged-value estate:b:n"}},
 		// The JavaScript library escapes no id.
 		{backend.Dump{
-			"estate:b": root("estate:b", "flats", layout.List), "estate:b:flats:1:2:mail": list("1"),
-			"estate:b:flats": hash("1:2", layout.Envelope(0, root("estate:b:flats:1:2", "mail", layout.AppendList).String)),
+			"estate:b": root("estate:b", "flats", layout.List), "estate:b:flats:1:2:mail": testbed.List("1"),
+			"estate:b:flats": testbed.Hash("1:2", layout.Envelope(0, root("estate:b:flats:1:2", "mail", layout.AppendList).String)),
 		}, []string{"damaged-value estate:b:flats"}},
-		{backend.Dump{"estate:a:b": root("estate:a:b", "mail", layout.AppendList), "estate:a:b:mail": list("1"), "estate:x y": text("{}")},
+		{backend.Dump{"estate:a:b": root("estate:a:b", "mail", layout.AppendList), "estate:a:b:mail": testbed.List("1"), "estate:x y": testbed.Text("{}")},
 			[]string{"foreign-key estate:a:b", "foreign-key estate:a:b:mail", "foreign-key estate:x y"}},
 		// Another collection has the prefix "estate:".
-		{backend.Dump{"estate:user:1": text("{}"), "estate:user:2": text("{}"), "estate:user:2::meta": hash("rev", "r")},
+		{backend.Dump{"estate:user:1": testbed.Text("{}"), "estate:user:2": testbed.Text("{}"), "estate:user:2::meta": testbed.Hash("rev", "r")},
 			[]string{"foreign-key estate:user:1", "foreign-key estate:user:2", "foreign-key estate:user:2::meta"}},
 	}
 	each(t, func(t *testing.T, bed *testbed.Bed) {
@@ -137,9 +137,9 @@ func TestRepairSparesAKeyThatComesAliveBeforeTheWrite(t *testing.T) {
 		// Each change makes some keys garbage, until a writer undoes it.
 		for _, change := range []backend.Dump{
 			{"estate:{a}": removed},
-			{"estate:{a}": text(`{"id":"a"}`)},
+			{"estate:{a}": testbed.Text(`{"id":"a"}`)},
 			{"estate:{a}:flats": removed},
-			{"estate:{a}:flats": hash("f:1", `{"i":0,"json":{"id":"f:1"}}`)},
+			{"estate:{a}:flats": testbed.Hash("f:1", `{"i":0,"json":{"id":"f:1"}}`)},
 		} {
 			bed.Load(change)
 			b, ran := beforeWrite(bed.Backend, 1, func() error {

@@ -19,16 +19,6 @@ func expiringAt(export string, deadline time.Time) string {
 	return strings.Replace(export, `"root"`, fmt.Sprintf(`"deadline":%d,"root"`, deadline.UnixMilli()), 1)
 }
 
-// objectKeys returns the keys of the estate "a", with its meta hash and its leases.
-func objectKeys(dump backend.Dump) (keys []string) {
-	for key := range dump {
-		if !strings.HasPrefix(key, "estate::") {
-			keys = append(keys, key)
-		}
-	}
-	return keys
-}
-
 func TestImportGoesByTheServersClock(t *testing.T) {
 	for _, flats := range []int{1, largeFlats} {
 		b := memory.New()
@@ -64,7 +54,7 @@ func TestADeadlineBetweenTheWritesOfAnImport(t *testing.T) {
 			}
 			require.Equal(t, 1, r.Written+r.Expired)
 			time.Sleep(2 * time.Millisecond)
-			require.Empty(t, objectKeys(bed.Dump()), "write %d", n)
+			require.Empty(t, bed.DumpObjects("estate"), "write %d", n)
 			if steps++; steps == 8 {
 				break
 			}
@@ -106,7 +96,7 @@ func TestImportAndRepairNearADeadline(t *testing.T) {
 				require.Empty(t, s.check(true))
 			}
 			time.Sleep(2 * time.Millisecond)
-			require.Empty(t, objectKeys(bed.Dump()))
+			require.Empty(t, bed.DumpObjects("estate"))
 		}
 	}, deadlineSetups()...)
 }

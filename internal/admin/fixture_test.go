@@ -12,6 +12,7 @@ import (
 	"github.com/automap/automap/internal/admin"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -77,8 +78,7 @@ func newSite(t *testing.T, b backend.Backend, prefix string, hashTags bool) site
 	if hashTags {
 		options = append(options, automap.WithHashTags())
 	}
-	repo, err := automap.NewRepository[estate](b, options...)
-	require.NoError(t, err)
+	repo := must.Open[estate](t, b, options...)
 	db := admin.Database{Backend: b, Prefix: prefix, HashTags: hashTags}
 	c, err := db.Collection("estate")
 	require.NoError(t, err)
@@ -86,9 +86,7 @@ func newSite(t *testing.T, b backend.Backend, prefix string, hashTags bool) site
 }
 
 func (s site) save(estates ...*estate) site {
-	for _, e := range estates {
-		require.NoError(s.t, s.repo.Save(s.t.Context(), e))
-	}
+	must.Save(s.t, s.repo, estates...)
 	return s
 }
 
@@ -136,16 +134,6 @@ func data(bed *testbed.Bed) backend.Dump {
 		}
 	}
 	return dump
-}
-
-func text(s string) backend.Entry { return backend.Entry{Type: backend.TypeString, String: s} }
-
-func list(entries ...string) backend.Entry {
-	return backend.Entry{Type: backend.TypeList, List: entries}
-}
-
-func hash(field, value string) backend.Entry {
-	return backend.Entry{Type: backend.TypeHash, Hash: map[string]string{field: value}}
 }
 
 var removed = backend.Entry{Type: backend.TypeNone}

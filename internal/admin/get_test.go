@@ -11,6 +11,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestGetAssemblesEveryKind(t *testing.T) {
@@ -23,7 +24,7 @@ func TestGetAssemblesEveryKind(t *testing.T) {
 			"photo":null,"tags":[],"owners":{},"scores":[]}`, s.get("bare"))
 
 		const unknownKind = `{"note":"estate:odd:note {\"type\":\"tall\"}"}`
-		bed.Load(backend.Dump{"estate:odd": text(unknownKind)})
+		bed.Load(backend.Dump{"estate:odd": testbed.Text(unknownKind)})
 		require.Equal(t, unknownKind+"\n", s.get("odd"))
 	})
 }
@@ -40,8 +41,7 @@ func TestGetPagesThroughLongFields(t *testing.T) {
 		}
 		e.Tags, e.Scores = automap.SetOf(tags...), automap.SortedSetOf(scores...)
 		s := newSite(t, bed.Backend, "", false).save(e)
-		loaded, err := s.repo.Fetch(t.Context(), "a", automap.With("annex.log", "flats.mail", "flats.visitors", "visits", "photo", "tags", "owners", "scores"))
-		require.NoError(t, err)
+		loaded := must.Fetch(t, s.repo, "a", automap.With("annex.log", "flats.mail", "flats.visitors", "visits", "photo", "tags", "owners", "scores"))
 		want, err := json.Marshal(loaded)
 		require.NoError(t, err)
 		require.JSONEq(t, string(want), s.get("a"))

@@ -99,7 +99,7 @@ func TestQueriesWaitForReindex(t *testing.T) {
 
 		bed.Reset()
 		s.mustImport(export, false)
-		require.Equal(t, hash("town", "pending"), bed.Dump()["estate::indexes"])
+		require.Equal(t, testbed.Hash("town", "pending"), bed.Dump()["estate::indexes"])
 	})
 }
 
@@ -127,8 +127,8 @@ func TestImportInheritsNoOrphan(t *testing.T) {
 	export := exportOf(t, newEstate("a", 1))
 	each(t, func(t *testing.T, bed *testbed.Bed) {
 		bed.Load(backend.Dump{
-			"estate:a::meta": text("x"), "estate:a:annex:log": list("9"), "estate:a:tags": text("x"),
-			"estate:a:flats:f%3A1:visitors": hash("v", `{"i":0,"json":{"id":"v"}}`),
+			"estate:a::meta": testbed.Text("x"), "estate:a:annex:log": testbed.List("9"), "estate:a:tags": testbed.Text("x"),
+			"estate:a:flats:f%3A1:visitors": testbed.Hash("v", `{"i":0,"json":{"id":"v"}}`),
 		})
 		s := newSite(t, bed.Backend, "", false)
 		s.mustImport(export, false)

@@ -19,6 +19,7 @@ import (
 	"github.com/automap/automap/internal/admin"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // level is an integer whose JSON is a word.
@@ -57,12 +58,9 @@ type club struct {
 }
 
 func newClub(t *testing.T, b backend.Backend, members ...*member) club {
-	repo, err := automap.NewRepository[member](b, automap.WithName("estate"), automap.WithHashTags(), automap.WithLimit(1000))
-	require.NoError(t, err)
+	repo := must.Open[member](t, b, automap.WithName("estate"), automap.WithHashTags(), automap.WithLimit(1000))
 	require.NoError(t, automap.Link(repo, repo))
-	for _, m := range members {
-		require.NoError(t, repo.Save(t.Context(), m))
-	}
+	must.Save(t, repo, members...)
 	return club{newSite(t, b, "", true), repo}
 }
 
@@ -96,7 +94,7 @@ func TestCheckFindsLostEntries(t *testing.T) {
 			{backend.Dump{"estate::index:town": towns}, "missing-index-entry estate:{b}"},
 			{backend.Dump{"estate::index:email": removed}, "missing-index estate::index:email"},
 			{backend.Dump{"estate::index:,age": removed}, "missing-index estate::index:,age"},
-			{backend.Dump{"estate:{c}": text(`{"id":"c","town":"Bath"}`)}, "missing-index-entry estate:{c}"},
+			{backend.Dump{"estate:{c}": testbed.Text(`{"id":"c","town":"Bath"}`)}, "missing-index-entry estate:{c}"},
 		} {
 			bed.Load(damage.load)
 			before := bed.Dump()
@@ -145,8 +143,7 @@ func TestCheckNamesEachHolderThatAWriterWithoutTheTagLetIn(t *testing.T) {
 	}
 	withCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		c := newClub(t, bed.Backend, &member{ID: "a", Email: "ann@x"}, &member{ID: "b", Email: "bob@x"})
-		repo, err := automap.NewRepository[untagged](bed.Backend, automap.WithName("estate"), automap.WithHashTags())
-		require.NoError(t, err)
+		repo := must.Open[untagged](t, bed.Backend, automap.WithName("estate"), automap.WithHashTags())
 		for _, id := range []string{"b", "c"} {
 			_, err := repo.Upsert(t.Context(), id, func(u *untagged) error {
 				u.Email = "ANN@x"
@@ -164,18 +161,18 @@ func indexed(t *testing.T, signature string, a, b []string) site {
 	bed := testbed.Memory.New(t)
 	index := backend.Entry{Type: backend.TypeZSet, ZSet: map[string]float64{}}
 	for id, values := range map[string][]string{"a": a, "b": b} {
-		meta := hash(layout.Rev, "r")
+		meta := testbed.Hash(layout.Rev, "r")
 		for _, value := range values[1:] {
 			e := layout.Entry{Index: "v", Value: value, Token: "t"}
 			meta.Hash[e.Field()], index.ZSet[e.Member(id)] = e.Token, 0
 		}
-		bed.Load(backend.Dump{"estate:" + id: text(`{"v":` + values[0] + `}`), "estate:" + id + "::meta": meta})
+		bed.Load(backend.Dump{"estate:" + id: testbed.Text(`{"v":` + values[0] + `}`), "estate:" + id + "::meta": meta})
 	}
 	if len(index.ZSet) > 0 {
 		bed.Load(backend.Dump{"estate::index:v": index})
 	}
 	if signature != "" {
-		bed.Load(backend.Dump{"estate::indexes": hash("v", signature)})
+		bed.Load(backend.Dump{"estate::indexes": testbed.Hash("v", signature)})
 	}
 	return newSite(t, bed.Backend, "", false)
 }

@@ -6,6 +6,9 @@ package testbed
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,6 +53,28 @@ func (b *Bed) Dump() backend.Dump {
 	all, err := dump.Take(context.Background(), commands...)
 	require.NoError(b.t, err)
 	return all
+}
+
+// Keys returns all the stored keys, sorted.
+func (b *Bed) Keys() []string {
+	b.t.Helper()
+	return slices.Sorted(maps.Keys(b.Dump()))
+}
+
+// DumpObjects is Dump without the keys that belong to the collection as a whole, such as its indexes.
+func (b *Bed) DumpObjects(collection string) backend.Dump {
+	b.t.Helper()
+	all := b.Dump()
+	maps.DeleteFunc(all, func(key string, _ backend.Entry) bool { return strings.HasPrefix(key, collection+"::") })
+	return all
+}
+
+// RootKey returns the key of an object, which has a hash tag if the store is sharded. The id must need no escaping.
+func (b *Bed) RootKey(collection, id string) string {
+	if b.Sharded {
+		return collection + ":{" + id + "}"
+	}
+	return collection + ":" + id
 }
 
 // Load makes each key hold its entry, deadline included, and leaves other keys alone. An entry of TypeNone removes

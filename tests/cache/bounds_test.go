@@ -15,13 +15,14 @@ import (
 	"github.com/automap/automap/backend/memory"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestMaxEntriesKeepsTheMostRecentlyUsed(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		repo := open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxEntries: 3}))
+		repo := must.Open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxEntries: 3}))
 		for i := range 10 {
-			save(t, repo, building(strconv.Itoa(i), 1))
+			must.Save(t, repo, building(strconv.Itoa(i), 1))
 			require.True(t, hit(t, repo, "0"))
 			require.Equal(t, min(i+1, 3), repo.CacheStats().Entries)
 		}
@@ -34,7 +35,7 @@ func TestMaxEntriesKeepsTheMostRecentlyUsed(t *testing.T) {
 func TestMaxBytes(t *testing.T) {
 	const bound = 100_000
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		repo := open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxBytes: bound}))
+		repo := must.Open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxBytes: bound}))
 		for i := range 40 {
 			require.NoError(t, repo.Replace(t.Context(), &Building{ID: strconv.Itoa(i % 25), Name: strings.Repeat("x", bound/20+i)}))
 			require.LessOrEqual(t, repo.CacheStats().Bytes, int64(bound))
@@ -43,7 +44,7 @@ func TestMaxBytes(t *testing.T) {
 		assert.Less(t, full.Entries, 20)
 		assert.Greater(t, full.Bytes, int64(bound/2))
 
-		save(t, repo, &Building{ID: "huge", Name: strings.Repeat("x", bound)})
+		must.Save(t, repo, &Building{ID: "huge", Name: strings.Repeat("x", bound)})
 		assert.False(t, hit(t, repo, "huge"))
 		assert.Equal(t, full.Entries, repo.CacheStats().Entries, "an object over the bound displaces none")
 	})
@@ -63,27 +64,27 @@ func TestMaxBytesBoundsTheHeap(t *testing.T) {
 	for name, use := range map[string]func(t *testing.T, repo, other *Buildings, id string){
 		"small objects": func(t *testing.T, repo, _ *Buildings, id string) {
 			for i := range 30 {
-				save(t, repo, building(id+"-"+strconv.Itoa(i), 0))
+				must.Save(t, repo, building(id+"-"+strconv.Itoa(i), 0))
 			}
 		},
-		"saved": func(t *testing.T, repo, _ *Buildings, id string) { save(t, repo, building(id, 100)) },
+		"saved": func(t *testing.T, repo, _ *Buildings, id string) { must.Save(t, repo, building(id, 100)) },
 		"fetched": func(t *testing.T, repo, other *Buildings, id string) {
-			save(t, other, building(id, 100))
-			fetch(t, repo, id)
+			must.Save(t, other, building(id, 100))
+			must.Fetch(t, repo, id)
 		},
 		"large lazy data": func(t *testing.T, repo, _ *Buildings, id string) {
 			b := building(id, 1)
 			b.Mail.Add(sample.Mail{Text: big})
 			b.Flats[0].Visitors.Add(sample.Person{ID: "p", Name: big})
-			save(t, repo, b)
-			b = fetch(t, repo, id, automap.With("mail", "flats.visitors"))
+			must.Save(t, repo, b)
+			b = must.Fetch(t, repo, id, automap.With("mail", "flats.visitors"))
 			b.Flats[0].Bedrooms++
-			save(t, repo, b)
+			must.Save(t, repo, b)
 		},
 	} {
 		measure := func(t *testing.T) (estimated, taken int64) {
 			bed := testbed.Memory.New(t)
-			repo, other := open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxBytes: bound})), open[Building](t, bed.Backend)
+			repo, other := must.Open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxBytes: bound})), must.Open[Building](t, bed.Backend)
 			for i := range 100 {
 				use(t, repo, other, strconv.Itoa(i))
 			}
@@ -110,15 +111,15 @@ func TestMaxBytesBoundsTheHeap(t *testing.T) {
 
 func TestMaxAge(t *testing.T) {
 	for name, use := range map[string]func(*testing.T, *Buildings){
-		"Fetch":           func(t *testing.T, repo *Buildings) { fetch(t, repo, "a") },
-		"With":            func(t *testing.T, repo *Buildings) { fetch(t, repo, "a", automap.With("mail")) },
-		"Save, unchanged": func(t *testing.T, repo *Buildings) { save(t, repo, fetch(t, repo, "a")) },
+		"Fetch":           func(t *testing.T, repo *Buildings) { must.Fetch(t, repo, "a") },
+		"With":            func(t *testing.T, repo *Buildings) { must.Fetch(t, repo, "a", automap.With("mail")) },
+		"Save, unchanged": func(t *testing.T, repo *Buildings) { must.Save(t, repo, must.Fetch(t, repo, "a")) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				repo := open[Building](t, memory.New(), automap.WithCache(automap.CacheConfig{MaxAge: time.Minute}))
-				save(t, repo, building("a", 1))
-				save(t, repo, building("idle", 1))
+				repo := must.Open[Building](t, memory.New(), automap.WithCache(automap.CacheConfig{MaxAge: time.Minute}))
+				must.Save(t, repo, building("a", 1))
+				must.Save(t, repo, building("idle", 1))
 				time.Sleep(59 * time.Second)
 				use(t, repo)
 				require.EqualValues(t, 1, repo.CacheStats().Hits)
@@ -133,6 +134,6 @@ func TestMaxAge(t *testing.T) {
 
 func TestNegativeBoundIsRefused(t *testing.T) {
 	for _, config := range []automap.CacheConfig{{MaxEntries: -1}, {MaxBytes: -1}, {MaxAge: -1}} {
-		assert.ErrorIs(t, errOf(automap.NewRepository[Building](memory.New(), automap.WithCache(config))), automap.ErrInvalid)
+		assert.ErrorIs(t, testbed.ErrOf(automap.NewRepository[Building](memory.New(), automap.WithCache(config))), automap.ErrInvalid)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // Clear holds memory of each kind that reflection can follow.
@@ -57,15 +58,15 @@ func (h *Holder[V]) each(fn func(*V)) {
 func isolated[V any](t *testing.T, fresh func() V, edit func(*V)) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		name := automap.WithName("holder")
-		repo, uncached := open[Holder[V]](t, bed.Backend, name, withCache), open[Holder[V]](t, bed.Backend, name)
+		repo, uncached := must.Open[Holder[V]](t, bed.Backend, name, withCache), must.Open[Holder[V]](t, bed.Backend, name)
 		check := func(when string) {
 			t.Helper()
 			require.True(t, hit(t, repo, "a"), when)
-			got, want := fetch(t, repo, "a"), fetch(t, uncached, "a")
+			got, want := must.Fetch(t, repo, "a"), must.Fetch(t, uncached, "a")
 			require.Equal(t, []any{want.Own, want.Items, want.Pointers}, []any{got.Own, got.Items, got.Pointers}, when)
 		}
 		h := &Holder[V]{ID: "a", Own: fresh(), Items: automap.List[V]{fresh()}, Pointers: automap.List[*V]{new(fresh())}}
-		save(t, repo, h)
+		must.Save(t, repo, h)
 		h.each(edit)
 		check("after editing what was created")
 
@@ -82,21 +83,21 @@ func isolated[V any](t *testing.T, fresh func() V, edit func(*V)) {
 
 		for _, h := range []*Holder[V]{h, nil} {
 			if h == nil {
-				h = fetch(t, repo, "a")
+				h = must.Fetch(t, repo, "a")
 				h.each(edit)
 			}
 			rev := h.Rev()
-			save(t, repo, h)
+			must.Save(t, repo, h)
 			require.NotEqual(t, rev, h.Rev(), "the edit went unnoticed")
 			h.each(edit)
 			check("after editing what was saved")
 		}
 
-		require.Error(t, errOf(repo.Update(t.Context(), "a", func(h *Holder[V]) error { h.each(edit); return assert.AnError })))
+		require.Error(t, testbed.ErrOf(repo.Update(t.Context(), "a", func(h *Holder[V]) error { h.each(edit); return assert.AnError })))
 		check("after a failed Update")
 
-		repo = open[Holder[V]](t, bed.Backend, name, withCache)
-		fetch(t, repo, "a").each(edit)
+		repo = must.Open[Holder[V]](t, bed.Backend, name, withCache)
+		must.Fetch(t, repo, "a").each(edit)
 		check("after editing a miss")
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/automap/automap/backend/memory"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestSaveThenFetchIsNeverStale(t *testing.T) {
@@ -30,8 +31,8 @@ func TestSaveThenFetchIsNeverStale(t *testing.T) {
 		if testing.Short() {
 			pairs /= 10
 		}
-		repo, b := open[Building](t, bed.Backend, withCache), building("a", 1)
-		save(t, repo, b)
+		repo, b := must.Open[Building](t, bed.Backend, withCache), building("a", 1)
+		must.Save(t, repo, b)
 		var saved atomic.Int64
 		var readers sync.WaitGroup
 		defer readers.Wait()
@@ -56,9 +57,9 @@ func TestSaveThenFetchIsNeverStale(t *testing.T) {
 				bursts <- struct{}{}
 			}
 			b.Count, b.Flats[0].Bedrooms = n, int(n)
-			save(t, repo, b)
+			must.Save(t, repo, b)
 			saved.Store(n)
-			b = fetch(t, repo, "a")
+			b = must.Fetch(t, repo, "a")
 			require.Equal(t, n, b.Count)
 			require.EqualValues(t, n, b.Flats[0].Bedrooms)
 		}
@@ -85,23 +86,23 @@ var changes = []struct {
 	make       func(*testing.T, *Buildings) error
 }{
 	{"Update", "second0", func(t *testing.T, repo *Buildings) error {
-		return errOf(repo.Update(t.Context(), "a", rename))
+		return testbed.ErrOf(repo.Update(t.Context(), "a", rename))
 	}},
 	{"UpdateItem", "first1", func(t *testing.T, repo *Buildings) error {
-		return errOf(automap.UpdateItem(t.Context(), repo, automap.Path{"a", "flats", "A"}, func(f *sample.Flat) error { f.Bedrooms++; return nil }))
+		return testbed.ErrOf(automap.UpdateItem(t.Context(), repo, automap.Path{"a", "flats", "A"}, func(f *sample.Flat) error { f.Bedrooms++; return nil }))
 	}},
 	{"Replace", "second0", func(t *testing.T, repo *Buildings) error {
 		return repo.Replace(t.Context(), &Building{ID: "a", Name: "second", Flats: building("a", 1).Flats})
 	}},
 	{"Delete", "missing", func(t *testing.T, repo *Buildings) error { return repo.Delete(t.Context(), "a") }},
 	{"Deleting", "missing", func(t *testing.T, repo *Buildings) error {
-		return automap.Commit(t.Context(), repo.Deleting(fetch(t, repo, "a")))
+		return automap.Commit(t.Context(), repo.Deleting(must.Fetch(t, repo, "a")))
 	}},
 	{"Delete and create", "0", func(t *testing.T, repo *Buildings) error {
 		return errors.Join(repo.Delete(t.Context(), "a"), repo.Save(t.Context(), &Building{ID: "a", Flats: building("a", 1).Flats}))
 	}},
 	{"deadline in the past", "missing", func(t *testing.T, repo *Buildings) error {
-		return errOf(repo.Update(t.Context(), "a", rename, automap.ExpireAt(time.Unix(1, 0))))
+		return testbed.ErrOf(repo.Update(t.Context(), "a", rename, automap.ExpireAt(time.Unix(1, 0))))
 	}},
 }
 
@@ -116,7 +117,7 @@ func requireState(t *testing.T, repo *Buildings, want string, lags bool) {
 
 func TestChangesByOthersAreSeen(t *testing.T) {
 	each(t, func(t *testing.T, bed *testbed.Bed, lags bool) {
-		repo, other := open[Building](t, bed.Backend, withCache), open[Building](t, bed.Other())
+		repo, other := must.Open[Building](t, bed.Backend, withCache), must.Open[Building](t, bed.Other())
 		check := func(name, want string, change func() error) {
 			t.Run(name, func(t *testing.T) {
 				require.NoError(t, repo.Replace(t.Context(), building("a", 1)))
@@ -168,9 +169,8 @@ func TestOwnWritesAreSeenWithoutInvalidation(t *testing.T) {
 		for _, moment := range []string{"quiet", "lost reply", "during a slow read"} {
 			t.Run(change.name+"/"+moment, func(t *testing.T) {
 				bed := testbed.Memory.New(t)
-				counting := testbed.Count(frozen{bed.Backend, map[string]backend.ReadResult{}})
-				repo := open[Building](t, counting, withCache)
-				save(t, repo, building("a", 1))
+				repo, counting := must.OpenCounted[Building](t, frozen{bed.Backend, map[string]backend.ReadResult{}}, withCache)
+				must.Save(t, repo, building("a", 1))
 				warm(t, repo, "a")
 				switch moment {
 				case "lost reply":
@@ -185,7 +185,7 @@ func TestOwnWritesAreSeenWithoutInvalidation(t *testing.T) {
 						counting.SetHooks(testbed.Hooks{})
 						return change.make(t, repo)
 					}})
-					require.Equal(t, "first", fetch(t, repo, "a", automap.With("mail")).Name)
+					require.Equal(t, "first", must.Fetch(t, repo, "a", automap.With("mail")).Name)
 				}
 				for range 3 {
 					require.Equal(t, change.want, state(t, repo))
@@ -197,14 +197,14 @@ func TestOwnWritesAreSeenWithoutInvalidation(t *testing.T) {
 
 func TestUpdateAndConflictsGetPastALaggingCache(t *testing.T) {
 	store := memory.New()
-	ctx, other := t.Context(), open[Building](t, store)
-	repo := open[Building](t, frozen{store, map[string]backend.ReadResult{}}, withCache)
-	save(t, repo, building("a", 1))
+	ctx, other := t.Context(), must.Open[Building](t, store)
+	repo := must.Open[Building](t, frozen{store, map[string]backend.ReadResult{}}, withCache)
+	must.Save(t, repo, building("a", 1))
 	warm(t, repo, "a")
-	require.NoError(t, errOf(other.Update(ctx, "a", rename)))
-	stale := fetch(t, repo, "a")
+	require.NoError(t, testbed.ErrOf(other.Update(ctx, "a", rename)))
+	stale := must.Fetch(t, repo, "a")
 	require.Equal(t, "first", stale.Name)
-	require.NoError(t, errOf(repo.Update(ctx, "a", func(b *Building) error {
+	require.NoError(t, testbed.ErrOf(repo.Update(ctx, "a", func(b *Building) error {
 		assert.Equal(t, "second", b.Name)
 		return nil
 	})))
@@ -215,14 +215,14 @@ func TestUpdateAndConflictsGetPastALaggingCache(t *testing.T) {
 func TestChangeDuringAReconnectIsSeen(t *testing.T) {
 	testbed.EachRedis(t, func(t *testing.T, bed *testbed.Bed) {
 		plain, proxy := bed.Proxied()
-		repos := []*Buildings{open[Building](t, plain, withCache), open[Building](t, tracking(t, proxy.Addr), withCache)}
-		other := open[Building](t, bed.Backend)
+		repos := []*Buildings{must.Open[Building](t, plain, withCache), must.Open[Building](t, tracking(t, proxy.Addr), withCache)}
+		other := must.Open[Building](t, bed.Backend)
 		for _, repo := range repos {
 			require.NoError(t, other.Replace(t.Context(), building("a", 1)))
 			requireState(t, repo, "first0", true)
 			warm(t, repo, "a")
 			proxy.Disconnect()
-			require.NoError(t, errOf(other.Update(t.Context(), "a", rename)))
+			require.NoError(t, testbed.ErrOf(other.Update(t.Context(), "a", rename)))
 			requireState(t, repo, "second0", true)
 
 			warm(t, repo, "a")
@@ -234,10 +234,10 @@ func TestChangeDuringAReconnectIsSeen(t *testing.T) {
 
 func TestObjectWithoutRevIsNotCached(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		repo := open[Building](t, bed.Backend, withCache)
+		repo := must.Open[Building](t, bed.Backend, withCache)
 		for _, name := range []string{"first", "second"} {
 			bed.Load(backend.Dump{"building:a": {Type: backend.TypeString, String: `{"id":"a","name":"` + name + `"}`}})
-			assert.Equal(t, name, fetch(t, repo, "a").Name)
+			assert.Equal(t, name, must.Fetch(t, repo, "a").Name)
 		}
 		assert.Zero(t, repo.CacheStats().Entries)
 	})

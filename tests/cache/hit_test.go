@@ -19,19 +19,20 @@ import (
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestHitIsOneSmallRoundTrip(t *testing.T) {
 	testbed.On(t, func(t *testing.T, bed *testbed.Bed) {
 		b, proxy := bed.Proxied()
-		repo := open[Building](t, b, withCache)
-		save(t, repo, building("a", 200))
+		repo := must.Open[Building](t, b, withCache)
+		must.Save(t, repo, building("a", 200))
 		warm(t, repo, "a")
 		proxy.ResetTraffic()
 		require.NoError(t, bed.Server.ResetCounts())
 		const hits = 20
 		for range hits {
-			require.Len(t, fetch(t, repo, "a").Flats, 200)
+			require.Len(t, must.Fetch(t, repo, "a").Flats, 200)
 		}
 		traffic := proxy.Traffic()
 		assert.Equal(t, hits, traffic.RoundTrips)
@@ -60,10 +61,10 @@ func TestHitWithTrackingIsNoRoundTrip(t *testing.T) {
 		if bed.Sharded {
 			servers = bed.Cluster.Nodes
 		}
-		repo := open[Building](t, tracking(t, bed.Addrs...), withCache)
+		repo := must.Open[Building](t, tracking(t, bed.Addrs...), withCache)
 		ids := []string{"a", "b", "c"}
 		for _, id := range ids {
-			save(t, repo, building(id, 3))
+			must.Save(t, repo, building(id, 3))
 			warm(t, repo, id)
 		}
 		for _, server := range servers {
@@ -71,7 +72,7 @@ func TestHitWithTrackingIsNoRoundTrip(t *testing.T) {
 		}
 		for range 20 {
 			require.True(t, hit(t, repo, "a"))
-			require.NoError(t, errOf(repo.FetchMany(t.Context(), ids)))
+			require.NoError(t, testbed.ErrOf(repo.FetchMany(t.Context(), ids)))
 		}
 		assert.Empty(t, commands(t, servers...))
 	}, testbed.Rueidis, testbed.RueidisCluster)
@@ -83,13 +84,13 @@ func TestNoTrackingIsAClearError(t *testing.T) {
 		c, err := client.NewClient(client.ClientOption{InitAddress: []string{addr}, ForceSingleClient: true, DisableCache: true})
 		require.NoError(t, err, name)
 		t.Cleanup(c.Close)
-		repo := open[Building](t, rueidis.New(c, rueidis.WithClientSideCache(time.Hour)), withCache)
-		save(t, repo, building("a", 1))
+		repo := must.Open[Building](t, rueidis.New(c, rueidis.WithClientSideCache(time.Hour)), withCache)
+		must.Save(t, repo, building("a", 1))
 		_, err = repo.Fetch(t.Context(), "a")
 		assert.ErrorIs(t, err, automap.ErrUnsupported, name)
 		assert.ErrorContains(t, err, "CLIENT TRACKING", name)
 
-		repo = open[Building](t, rueidis.New(c), withCache)
+		repo = must.Open[Building](t, rueidis.New(c), withCache)
 		warm(t, repo, "a")
 		assert.True(t, hit(t, repo, "a"), "WithCache alone needs no tracking")
 	}
@@ -97,8 +98,8 @@ func TestNoTrackingIsAClearError(t *testing.T) {
 
 func TestCounts(t *testing.T) {
 	each(t, func(t *testing.T, bed *testbed.Bed, _ bool) {
-		ctx, other := t.Context(), open[Building](t, bed.Other())
-		repo := open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxEntries: 2}))
+		ctx, other := t.Context(), must.Open[Building](t, bed.Other())
+		repo := must.Open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxEntries: 2}))
 		check := func(want automap.CacheStats) {
 			t.Helper()
 			got := repo.CacheStats()
@@ -106,13 +107,13 @@ func TestCounts(t *testing.T) {
 			got.Bytes = 0
 			assert.Equal(t, want, got)
 		}
-		save(t, other, building("a", 1))
+		must.Save(t, other, building("a", 1))
 		warm(t, repo, "a")
 		check(automap.CacheStats{Misses: 1, Hits: 2, Entries: 1})
-		save(t, repo, building("b", 1))
-		require.NoError(t, errOf(repo.FetchMany(ctx, []string{"b", "missing", "a"})))
+		must.Save(t, repo, building("b", 1))
+		require.NoError(t, testbed.ErrOf(repo.FetchMany(ctx, []string{"b", "missing", "a"})))
 		check(automap.CacheStats{Misses: 2, Hits: 4, Entries: 2})
-		save(t, repo, building("c", 1))
+		must.Save(t, repo, building("c", 1))
 		require.NoError(t, repo.Delete(ctx, "a"))
 		require.NoError(t, repo.Delete(ctx, "b"))
 		require.NoError(t, repo.Delete(ctx, "c"))
@@ -150,9 +151,9 @@ func TestConcurrentMissesShareOneRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				store := memory.New()
-				counting, other := testbed.Count(store), open[Building](t, store)
-				repo := open[Building](t, counting, withCache)
-				save(t, other, building("a", 3))
+				counting, other := testbed.Count(store), must.Open[Building](t, store)
+				repo := must.Open[Building](t, counting, withCache)
+				must.Save(t, other, building("a", 3))
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
 				var waiters sync.WaitGroup
@@ -182,33 +183,33 @@ func TestConcurrentMissesShareOneRead(t *testing.T) {
 
 func TestWithOnACachedObject(t *testing.T) {
 	each(t, func(t *testing.T, bed *testbed.Bed, _ bool) {
-		counting, other := testbed.Count(bed.Backend), open[Building](t, bed.Other())
-		ctx, repo, with := t.Context(), open[Building](t, counting, withCache), automap.With("mail", "flats.visitors")
+		counting, other := testbed.Count(bed.Backend), must.Open[Building](t, bed.Other())
+		ctx, repo, with := t.Context(), must.Open[Building](t, counting, withCache), automap.With("mail", "flats.visitors")
 		b := building("a", 2)
 		b.Flats[1].Visitors.Add(sample.Person{ID: "p"})
-		save(t, other, b)
-		fetch(t, repo, "a", with).Flats[1].Visitors.Items()[0].Name = "not saved"
-		plain := fetch(t, repo, "a")
+		must.Save(t, other, b)
+		must.Fetch(t, repo, "a", with).Flats[1].Visitors.Items()[0].Name = "not saved"
+		plain := must.Fetch(t, repo, "a")
 		assert.False(t, plain.Mail.Loaded() || plain.Flats[1].Visitors.Loaded())
 
-		require.NoError(t, errOf(b.Mail.Append(ctx, sample.Mail{ID: "m"})))
+		require.NoError(t, testbed.ErrOf(b.Mail.Append(ctx, sample.Mail{ID: "m"})))
 		counting.Reset()
-		got := fetch(t, repo, "a", with)
+		got := must.Fetch(t, repo, "a", with)
 		assert.Equal(t, 1, counting.RoundTrips())
 		assert.Zero(t, readsOf(counting, "building:a:flats")+readsOf(counting, "building:{a}:flats"))
 		assert.Equal(t, []sample.Mail{{ID: "m"}}, got.Mail.Items())
 		assert.Equal(t, []sample.Person{{ID: "p"}}, got.Flats[1].Visitors.Items())
 
 		b.Flats = append(b.Flats[1:], &sample.Flat{ID: "new", Visitors: automap.LazyListOf(sample.Person{ID: "q"})})
-		save(t, other, b)
-		got = fetch(t, repo, "a", with)
+		must.Save(t, other, b)
+		got = must.Fetch(t, repo, "a", with)
 		assert.Equal(t, []sample.Person{{ID: "q"}}, got.Flats[1].Visitors.Items())
 
 		got.Flats[0].Visitors.Remove("p")
 		got.Mail.Add(sample.Mail{ID: "n"})
-		save(t, repo, got)
-		save(t, repo, fetch(t, repo, "a"))
-		got = fetch(t, repo, "a", with)
+		must.Save(t, repo, got)
+		must.Save(t, repo, must.Fetch(t, repo, "a"))
+		got = must.Fetch(t, repo, "a", with)
 		assert.Empty(t, got.Flats[0].Visitors.Items())
 		assert.Len(t, got.Mail.Items(), 2)
 	})
@@ -222,11 +223,11 @@ type Page struct {
 
 func TestLiveDataIsNeverCached(t *testing.T) {
 	each(t, func(t *testing.T, bed *testbed.Bed, _ bool) {
-		repo, page := open[Page](t, bed.Backend, withCache), &Page{ID: "a", Views: automap.CounterOf(1)}
-		save(t, repo, page)
+		repo, page := must.Open[Page](t, bed.Backend, withCache), &Page{ID: "a", Views: automap.CounterOf(1)}
+		must.Save(t, repo, page)
 		for want := int64(1); want < 4; want++ {
-			assert.Equal(t, want, fetch(t, repo, "a").Views.Value())
-			require.NoError(t, errOf(page.Views.Incr(t.Context(), 1)))
+			assert.Equal(t, want, must.Fetch(t, repo, "a").Views.Value())
+			require.NoError(t, testbed.ErrOf(page.Views.Incr(t.Context(), 1)))
 		}
 	})
 }

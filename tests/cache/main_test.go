@@ -4,13 +4,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/backend/rueidis"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -21,16 +20,6 @@ type (
 )
 
 var withCache = automap.WithCache(automap.CacheConfig{})
-
-func open[T any](t *testing.T, b backend.Backend, options ...automap.RepoOption) *automap.Repository[T] {
-	t.Helper()
-	if b.Info().Sharded {
-		options = append(options, automap.WithHashTags())
-	}
-	repo, err := automap.NewRepository[T](b, options...)
-	require.NoError(t, err)
-	return repo
-}
 
 // tracking returns a backend with rueidis's client-side cache.
 func tracking(t *testing.T, addrs ...string) backend.Backend {
@@ -56,23 +45,11 @@ func building(id string, flats int) *Building {
 	return b
 }
 
-func save[T any](t *testing.T, repo *automap.Repository[T], object *T) {
-	t.Helper()
-	require.NoError(t, repo.Save(t.Context(), object))
-}
-
-func fetch[T any](t *testing.T, repo *automap.Repository[T], id string, options ...automap.Option) *T {
-	t.Helper()
-	object, err := repo.Fetch(t.Context(), id, options...)
-	require.NoError(t, err)
-	return object
-}
-
 // warm fetches an object until every layer of cache has it.
 func warm[T any](t *testing.T, repo *automap.Repository[T], id string) {
 	t.Helper()
 	for range 3 {
-		fetch(t, repo, id)
+		must.Fetch(t, repo, id)
 	}
 }
 
@@ -80,8 +57,6 @@ func warm[T any](t *testing.T, repo *automap.Repository[T], id string) {
 func hit[T any](t *testing.T, repo *automap.Repository[T], id string, options ...automap.Option) bool {
 	t.Helper()
 	before := repo.CacheStats().Hits
-	fetch(t, repo, id, options...)
+	must.Fetch(t, repo, id, options...)
 	return repo.CacheStats().Hits > before
 }
-
-func errOf[T any](_ T, err error) error { return err }

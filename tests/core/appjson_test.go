@@ -10,6 +10,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestFieldTypesInTheApplicationsJSON(t *testing.T) {
@@ -30,12 +31,12 @@ func TestFieldTypesInTheApplicationsJSON(t *testing.T) {
 		full = `{"List":[1],"Lazy":[2],"Log":["a"],"Counter":3,"Value":"b","Set":[4],"Sorted":[{"member":"c","score":5}],"Map":{"d":true},"Ref":"e"}`
 	)
 	var v all
-	assert.Equal(t, zero, asJSON(t, v))
+	assert.Equal(t, zero, must.JSON(t, v))
 	require.NoError(t, json.Unmarshal([]byte(full), &v))
-	assert.Equal(t, full, asJSON(t, v))
-	assert.Equal(t, full, asJSON(t, &v))
+	assert.Equal(t, full, must.JSON(t, v))
+	assert.Equal(t, full, must.JSON(t, &v))
 	require.NoError(t, json.Unmarshal([]byte(zero), &v))
-	assert.Equal(t, strings.NewReplacer("[1]", "[]", `"e"}`, "null}").Replace(full), asJSON(t, v), "null leaves a lazy field alone")
+	assert.Equal(t, strings.NewReplacer("[1]", "[]", `"e"}`, "null}").Replace(full), must.JSON(t, v), "null leaves a lazy field alone")
 	for _, name := range []string{"List", "Lazy", "Log", "Counter", "Value", "Set", "Sorted", "Map", "Ref"} {
 		assert.Error(t, json.Unmarshal([]byte(`{"`+name+`":true}`), new(all)), name)
 	}
@@ -44,17 +45,17 @@ func TestFieldTypesInTheApplicationsJSON(t *testing.T) {
 func TestMarshalRefusesACycleOfItems(t *testing.T) {
 	node := &Node{ID: "n"}
 	node.Kids = automap.List[*Node]{node}
-	assert.ErrorContains(t, errOf(json.Marshal(node)), "cycle")
+	assert.ErrorContains(t, testbed.ErrOf(json.Marshal(node)), "cycle")
 }
 
 // A client gets a building, swaps its flats, drops a visitor and adds mail, while other mail arrives.
 func TestGetEditPut(t *testing.T) {
 	for name, put := range map[string]func(*testing.T, *automap.Repository[Building], []byte, string) error{
 		"into the fetched object": func(t *testing.T, repo *automap.Repository[Building], body []byte, _ string) error {
-			return errOf(repo.Update(t.Context(), "foo", func(b *Building) error { return json.Unmarshal(body, b) }))
+			return testbed.ErrOf(repo.Update(t.Context(), "foo", func(b *Building) error { return json.Unmarshal(body, b) }))
 		},
 		"into the loaded object": func(t *testing.T, repo *automap.Repository[Building], body []byte, _ string) error {
-			return errOf(repo.Update(t.Context(), "foo", func(b *Building) error { return json.Unmarshal(body, b) }, automap.With(everything...)))
+			return testbed.ErrOf(repo.Update(t.Context(), "foo", func(b *Building) error { return json.Unmarshal(body, b) }, everything))
 		},
 		"into a new object": func(t *testing.T, repo *automap.Repository[Building], body []byte, rev string) error {
 			var b Building
@@ -65,21 +66,21 @@ func TestGetEditPut(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 				repo := holding(t, bed.Backend, building())
-				got := fetch(t, repo, "foo", "mail", "visitors")
+				got := must.Fetch(t, repo, "foo", automap.With("mail", "visitors"))
 				var doc map[string]any
-				require.NoError(t, json.Unmarshal([]byte(asJSON(t, got)), &doc))
+				require.NoError(t, json.Unmarshal([]byte(must.JSON(t, got)), &doc))
 				sent := doc["flats"].([]any)
 				delete(sent[1].(map[string]any), "bedrooms")
 				doc["flats"], doc["visitors"], doc["mail"] = []any{sent[1], sent[0]}, []any{}, append(doc["mail"].([]any), Mail{ID: "put"})
-				require.NoError(t, errOf(got.Mail.Append(t.Context(), Mail{ID: "meanwhile"})))
-				require.NoError(t, put(t, repo, []byte(asJSON(t, doc)), got.Rev()))
+				require.NoError(t, testbed.ErrOf(got.Mail.Append(t.Context(), Mail{ID: "meanwhile"})))
+				require.NoError(t, put(t, repo, []byte(must.JSON(t, doc)), got.Rev()))
 
 				want := building()
 				want.Flats[0], want.Flats[1] = want.Flats[1], want.Flats[0]
 				want.Flats[0].Bedrooms = 0
 				want.Visitors.Set(nil)
 				want.Mail.Add(Mail{ID: "meanwhile"}, Mail{ID: "put"})
-				assert.JSONEq(t, asJSON(t, want), asJSON(t, fetch(t, repo, "foo", everything...)))
+				assert.JSONEq(t, must.JSON(t, want), must.JSON(t, must.Fetch(t, repo, "foo", everything)))
 			})
 		})
 	}

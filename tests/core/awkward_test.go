@@ -11,6 +11,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestAwkwardIDsKeepToTheirOwnKeys(t *testing.T) {
@@ -23,24 +24,24 @@ func TestAwkwardIDsKeepToTheirOwnKeys(t *testing.T) {
 		if bed.Sharded {
 			options = append(options, automap.WithHashTags())
 		}
-		repo, want := open[Building](t, bed.Backend, options...), map[string]string{}
+		repo, want := must.Open[Building](t, bed.Backend, options...), map[string]string{}
 		for _, id := range ids {
 			b := &Building{ID: id, Visitors: automap.LazyListOf(Person{ID: id}), Mail: automap.AppendListOf[Mail]()}
 			for _, item := range []string{id, id[:len(id)/1024] + "x:mail"} {
 				b.Flats = append(b.Flats, &Flat{ID: item, Mail: automap.AppendListOf(Mail{Text: item}), Visitors: automap.LazyListOf[Person]()})
 			}
 			require.NoError(t, repo.Save(t.Context(), b), "%q", id)
-			want[id] = asJSON(t, b)
+			want[id] = must.JSON(t, b)
 		}
 		got := map[string]string{}
-		for b, err := range repo.All(t.Context(), automap.With(everything...)) {
+		for b, err := range repo.All(t.Context(), everything) {
 			require.NoError(t, err)
-			got[b.ID] = asJSON(t, b)
+			got[b.ID] = must.JSON(t, b)
 		}
 		assert.Equal(t, want, got)
 		assert.Len(t, bed.Dump(), 6*len(ids))
 		for _, id := range ids {
-			assert.Equal(t, want[id], asJSON(t, fetch(t, repo, id, everything...)))
+			assert.Equal(t, want[id], must.JSON(t, must.Fetch(t, repo, id, everything)))
 			require.NoError(t, repo.Delete(t.Context(), id))
 		}
 		assert.Empty(t, bed.Dump())
@@ -62,7 +63,7 @@ func TestTextThatLooksLikeAMarkerIsText(t *testing.T) {
 			require.NoError(t, repo.Save(t.Context(), &Building{
 				ID: "bar", Name: text, Visitors: automap.LazyListOf(Person{ID: "p", Name: text}), Mail: automap.AppendListOf(Mail{Text: text}),
 			}))
-			b := fetch(t, repo, "bar", everything...)
+			b := must.Fetch(t, repo, "bar", everything)
 			assert.Equal(t, []string{text, text, text}, []string{b.Name, b.Visitors.Items()[0].Name, b.Mail.Items()[0].Text})
 			require.NoError(t, repo.Delete(t.Context(), "bar"))
 			assert.Equal(t, victim, bed.Dump())
@@ -109,13 +110,13 @@ func exact[V any](values ...V) func(*testing.T, *testbed.Bed) {
 	return func(t *testing.T, bed *testbed.Bed) {
 		for _, options := range [][]automap.RepoOption{nil, {automap.WithCache(automap.CacheConfig{})}} {
 			bed.Reset()
-			repo, e := open[Everywhere[V]](t, bed.Backend, options...), &Everywhere[V]{ID: "e"}
+			repo, e := must.Open[Everywhere[V]](t, bed.Backend, options...), &Everywhere[V]{ID: "e"}
 			for _, v := range values {
 				e.put(v)
 				require.NoError(t, repo.Save(t.Context(), e))
-				assert.Equal(t, asJSON(t, v), asJSON(t, fetch(t, repo, "e").V))
-				e = fetch(t, repo, "e", "Lazy", "Log")
-				assert.Equal(t, asJSON(t, []V{v, v, v, v}), asJSON(t, e.all()))
+				assert.Equal(t, must.JSON(t, v), must.JSON(t, must.Fetch(t, repo, "e").V))
+				e = must.Fetch(t, repo, "e", automap.With("Lazy", "Log"))
+				assert.Equal(t, must.JSON(t, []V{v, v, v, v}), must.JSON(t, e.all()))
 			}
 		}
 	}
@@ -142,7 +143,7 @@ func TestAwkwardValuesComeBackExactly(t *testing.T) {
 // refused returns a test that puts a value into each kind of place in turn.
 func refused[V any](v V, class error, cause string) func(*testing.T, *testbed.Bed) {
 	return func(t *testing.T, bed *testbed.Bed) {
-		repo, cell := open[Everywhere[V]](t, bed.Backend), Cell[V]{v}
+		repo, cell := must.Open[Everywhere[V]](t, bed.Backend), Cell[V]{v}
 		for i, e := range []*Everywhere[V]{{V: v}, {Items: automap.List[Cell[V]]{cell}}, {Lazy: automap.LazyListOf(cell)}, {Log: automap.AppendListOf(cell)}} {
 			e.ID = "e"
 			err := repo.Save(t.Context(), e)
@@ -172,7 +173,7 @@ func TestAwkwardValuesAreRefusedByName(t *testing.T) {
 		"a cycle of items": func(t *testing.T, bed *testbed.Bed) {
 			node := &Node{ID: "n"}
 			node.Kids = automap.List[*Node]{{ID: "m", Kids: automap.List[*Node]{node}}}
-			err := open[Tree](t, bed.Backend).Save(t.Context(), &Tree{ID: "t", Kids: node.Kids})
+			err := must.Open[Tree](t, bed.Backend).Save(t.Context(), &Tree{ID: "t", Kids: node.Kids})
 			assert.ErrorIs(t, err, automap.ErrInvalid)
 			assert.ErrorContains(t, err, "cycle")
 			assert.Empty(t, bed.Dump())
@@ -185,10 +186,10 @@ func TestAwkwardValuesAreRefusedByName(t *testing.T) {
 // RFC 3339 has no seconds in an offset, which zones had before about 1900.
 func TestAnOffsetWithSecondsKeepsItsInstantOrIsRefused(t *testing.T) {
 	then := time.Date(1880, 1, 1, 12, 0, 0, 0, time.FixedZone("LMT", 19*60+32))
-	repo := open[Everywhere[Awkward]](t, testbed.Memory.New(t).Backend)
+	repo := must.Open[Everywhere[Awkward]](t, testbed.Memory.New(t).Backend)
 	if err := repo.Save(t.Context(), &Everywhere[Awkward]{ID: "b", V: Awkward{Time: then}}); err != nil {
 		assert.ErrorIs(t, err, automap.ErrInvalid)
 		return
 	}
-	assert.Equal(t, then.UTC(), fetch(t, repo, "b").V.Time.UTC())
+	assert.Equal(t, then.UTC(), must.Fetch(t, repo, "b").V.Time.UTC())
 }

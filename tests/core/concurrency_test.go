@@ -12,6 +12,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func increment(b *Building) error {
@@ -21,21 +22,21 @@ func increment(b *Building) error {
 
 // raceIncrements shares the writers among several repositories, which can learn of each other only from the store.
 func raceIncrements(t *testing.T, bed *testbed.Bed, writers, each int) {
-	repos := []*automap.Repository[Building]{holding(t, bed.Backend, &Building{ID: "foo"}), open[Building](t, bed.Other())}
+	repos := []*automap.Repository[Building]{holding(t, bed.Backend, &Building{ID: "foo"}), must.Open[Building](t, bed.Other())}
 	var running sync.WaitGroup
 	for i := range writers {
 		running.Go(func() {
 			for range each {
-				assert.NoError(t, errOf(repos[i%len(repos)].Update(t.Context(), "foo", increment)))
+				assert.NoError(t, testbed.ErrOf(repos[i%len(repos)].Update(t.Context(), "foo", increment)))
 			}
 		})
 	}
 	running.Wait()
-	assert.EqualValues(t, writers*each, fetch(t, repos[0], "foo").Count)
+	assert.EqualValues(t, writers*each, must.Fetch(t, repos[0], "foo").Count)
 }
 
 func TestNoIncrementIsLost(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) { raceIncrements(t, bed, 64, scaled(50, 5)) })
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) { raceIncrements(t, bed, 64, testbed.Scale(5, 50)) })
 }
 
 // generation returns three levels of nodes that all hold n. Which nodes there are depends on n too.
@@ -49,7 +50,7 @@ func generation(n, depth int) (kids automap.List[*Node]) {
 func TestReadersSeeOneGeneration(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		tree := &Tree{ID: "t", Kids: generation(0, 3)}
-		writer, reader := holding(t, bed.Backend, tree), open[Tree](t, bed.Other())
+		writer, reader := holding(t, bed.Backend, tree), must.Open[Tree](t, bed.Other())
 		var (
 			readers sync.WaitGroup
 			done    atomic.Bool
@@ -65,7 +66,7 @@ func TestReadersSeeOneGeneration(t *testing.T) {
 				}
 			})
 		}
-		for n := 1; n <= scaled(200, 40); n++ {
+		for n := 1; n <= testbed.Scale(40, 200); n++ {
 			tree.N, tree.Kids = n, generation(n, 3)
 			assert.NoError(t, writer.Save(t.Context(), tree))
 		}
@@ -78,7 +79,7 @@ func TestReadersSeeOneGeneration(t *testing.T) {
 func TestAWriteBetweenTheReadsOfAFetch(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		tree, counting := &Tree{ID: "t", Kids: generation(0, 3)}, testbed.Count(bed.Backend)
-		writer, reader := holding(t, bed.Backend, tree), open[Tree](t, counting)
+		writer, reader := holding(t, bed.Backend, tree), must.Open[Tree](t, counting)
 		before := func(reads []int, write func() error) {
 			counting.Reset()
 			counting.SetHooks(testbed.Hooks{BeforeRead: func([]backend.ReadPlan) error {
@@ -94,11 +95,11 @@ func TestAWriteBetweenTheReadsOfAFetch(t *testing.T) {
 				tree.Kids = generation(tree.N, 3)
 				return writer.Save(t.Context(), tree)
 			})
-			got := fetch(t, reader, "t")
+			got := must.Fetch(t, reader, "t")
 			assert.Equal(t, tree.N, got.N, reads)
 			assert.Equal(t, tree.Kids, got.Kids, reads)
 		}
 		before([]int{3}, func() error { return writer.Delete(t.Context(), "t") })
-		assert.ErrorIs(t, errOf(reader.Fetch(t.Context(), "t")), automap.ErrNotFound)
+		assert.ErrorIs(t, testbed.ErrOf(reader.Fetch(t.Context(), "t")), automap.ErrNotFound)
 	})
 }

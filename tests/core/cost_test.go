@@ -11,6 +11,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestAFetchIsOneRoundTripForEachLevel(t *testing.T) {
@@ -20,7 +21,7 @@ func TestAFetchIsOneRoundTripForEachLevel(t *testing.T) {
 			bed.Reset()
 			repo := holding(t, counting, &Building{ID: "foo", Flats: flats(n)})
 			counting.Reset()
-			assert.Len(t, fetch(t, repo, "foo", "visitors", "mail").Flats, n)
+			assert.Len(t, must.Fetch(t, repo, "foo", automap.With("visitors", "mail")).Flats, n)
 			assert.Equal(t, 1, counting.RoundTrips(), "%d flats", n)
 		}
 		type (
@@ -34,10 +35,10 @@ func TestAFetchIsOneRoundTripForEachLevel(t *testing.T) {
 			two := holding(t, counting, &Box[automap.List[branch]]{ID: "two", V: branches})
 			three := holding(t, counting, &Box[automap.List[trunk]]{ID: "three", V: slices.Repeat(automap.List[trunk]{{branches}}, width)})
 			counting.Reset()
-			assert.Equal(t, branches, fetch(t, two, "two").V)
+			assert.Equal(t, branches, must.Fetch(t, two, "two").V)
 			assert.Equal(t, 2, counting.RoundTrips())
 			counting.Reset()
-			assert.Equal(t, branches, fetch(t, three, "three").V[width-1].Branches)
+			assert.Equal(t, branches, must.Fetch(t, three, "three").V[width-1].Branches)
 			assert.Equal(t, 3, counting.RoundTrips())
 		}
 	})
@@ -48,9 +49,9 @@ func TestAFetchAndASaveAreOneRoundTripOnTheWire(t *testing.T) {
 	testbed.EachRedis(t, func(t *testing.T, bed *testbed.Bed) {
 		proxied, proxy := bed.Proxied()
 		repo := holding(t, proxied, building())
-		require.NoError(t, errOf(repo.Update(t.Context(), "foo", increment)))
+		require.NoError(t, testbed.ErrOf(repo.Update(t.Context(), "foo", increment)))
 		proxy.ResetTraffic()
-		require.NoError(t, errOf(repo.Update(t.Context(), "foo", increment)))
+		require.NoError(t, testbed.ErrOf(repo.Update(t.Context(), "foo", increment)))
 		assert.Equal(t, 2, proxy.Traffic().RoundTrips)
 	})
 }
@@ -71,8 +72,8 @@ func touched(counting *testbed.Counting) (all []string) {
 func TestOneOfManyItemsCostsOneField(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		counting := testbed.Count(bed.Backend)
-		repo := holding(t, counting, &Building{ID: "foo", Flats: flats(scaled(10_000, 1000))})
-		b := fetch(t, repo, "foo")
+		repo := holding(t, counting, &Building{ID: "foo", Flats: flats(testbed.Scale(1000, 10_000))})
+		b := must.Fetch(t, repo, "foo")
 		for _, c := range []struct {
 			want string
 			edit func()
@@ -94,7 +95,7 @@ func TestOneOfManyItemsCostsOneField(t *testing.T) {
 		require.NoError(t, repo.Save(t.Context(), b))
 		assert.Equal(t, []string{"hdel 300"}, touched(counting))
 		assert.Equal(t, 1, counting.RoundTrips())
-		assert.Equal(t, flatIDs(b), flatIDs(fetch(t, repo, "foo")))
+		assert.Equal(t, flatIDs(b), flatIDs(must.Fetch(t, repo, "foo")))
 	})
 }
 
@@ -103,12 +104,12 @@ func TestAddingToALazyListDoesNotReadIt(t *testing.T) {
 		counting := testbed.Count(bed.Backend)
 		repo := holding(t, counting, building())
 		counting.Reset()
-		b := fetch(t, repo, "foo")
+		b := must.Fetch(t, repo, "foo")
 		b.Visitors.Add(Person{ID: "new"})
 		b.Visitors.Remove("v1")
 		b.Flats[0].Mail.Add(Mail{ID: "m"})
 		require.NoError(t, repo.Save(t.Context(), b))
-		require.NoError(t, errOf(b.Mail.Append(t.Context(), Mail{ID: "n"})))
+		require.NoError(t, testbed.ErrOf(b.Mail.Append(t.Context(), Mail{ID: "n"})))
 		assert.Equal(t, 3, counting.RoundTrips())
 		assert.ElementsMatch(t, []string{"hset new", "hdel v1", `rpush {"id":"m","text":""}`, `rpush {"id":"n","text":""}`}, touched(counting))
 		for _, plan := range counting.Reads() {

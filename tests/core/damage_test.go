@@ -14,27 +14,28 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 const secret = "hunter2"
 
 func TestDamagedDataIsCorruptAndCanBeDeleted(t *testing.T) {
 	const root, list, mail = "building:foo", "building:foo:flats", "building:foo:mail"
-	item := func(value string) backend.Entry { return hash("101", value) }
+	item := func(value string) backend.Entry { return testbed.Hash("101", value) }
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		for name, c := range map[string]struct {
 			key   string
 			entry backend.Entry
 		}{
-			"a root that is no JSON":      {root, text(secret)},
-			"a root that is cut short":    {root, text(`{"id":"foo","name":"hunter2`)},
-			"a root that is no object":    {root, text(`["hunter2"]`)},
-			"a root that is null":         {root, text(`null`)},
-			"a root of another key type":  {root, hash("a", secret)},
-			"a member of another type":    {root, text(`{"id":"foo","count":"hunter2"}`)},
-			"a text in place of a list":   {root, text(`{"id":"foo","flats":"hunter2"}`)},
-			"a marker with a foreign key": {root, text(`{"id":"foo","flats":"hunter2:x {\"type\":\"hash\"}"}`)},
-			"a list of another key type":  {list, text(secret)},
+			"a root that is no JSON":      {root, testbed.Text(secret)},
+			"a root that is cut short":    {root, testbed.Text(`{"id":"foo","name":"hunter2`)},
+			"a root that is no object":    {root, testbed.Text(`["hunter2"]`)},
+			"a root that is null":         {root, testbed.Text(`null`)},
+			"a root of another key type":  {root, testbed.Hash("a", secret)},
+			"a member of another type":    {root, testbed.Text(`{"id":"foo","count":"hunter2"}`)},
+			"a text in place of a list":   {root, testbed.Text(`{"id":"foo","flats":"hunter2"}`)},
+			"a marker with a foreign key": {root, testbed.Text(`{"id":"foo","flats":"hunter2:x {\"type\":\"hash\"}"}`)},
+			"a list of another key type":  {list, testbed.Text(secret)},
 			"an item with no envelope":    {list, item(`{"id":"101","x":"hunter2"}`)},
 			"an item with no number":      {list, item(`{"i":"hunter2","json":{"id":"101"}}`)},
 			"an item that is null":        {list, item(`{"i":0,"json":null}`)},
@@ -69,16 +70,16 @@ func TestErrorsHoldNoValues(t *testing.T) {
 	}
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, repo := t.Context(), holding(t, bed.Backend, &account{ID: "a", Email: secret})
-		bed.Load(backend.Dump{"account:time": text(`{"ID":"time","Since":"hunter2"}`), "account:pin": text(`{"ID":"pin","PIN":48151623}`)})
+		bed.Load(backend.Dump{"account:time": testbed.Text(`{"ID":"time","Since":"hunter2"}`), "account:pin": testbed.Text(`{"ID":"pin","PIN":48151623}`)})
 		for _, err := range []error{
 			repo.Save(ctx, &account{ID: "a", Email: secret}),
 			repo.Save(ctx, &account{ID: "b", Email: secret}),
 			repo.Save(ctx, &account{ID: "b", Email: secret + "\xff"}),
 			repo.Save(ctx, &account{ID: "b", Email: secret + "!", Score: math.NaN()}),
 			repo.Save(ctx, &account{ID: "b", Email: strings.Repeat(secret, 200)}),
-			errOf(repo.FetchBy(ctx, "Email", secret+"?")),
-			errOf(repo.Fetch(ctx, "time")),
-			errOf(repo.Fetch(ctx, "pin")),
+			testbed.ErrOf(repo.FetchBy(ctx, "Email", secret+"?")),
+			testbed.ErrOf(repo.Fetch(ctx, "time")),
+			testbed.ErrOf(repo.Fetch(ctx, "pin")),
 		} {
 			require.Error(t, err)
 			assert.NotRegexp(t, secret+"|48151623", fmt.Sprintf("%+v", err))
@@ -87,7 +88,7 @@ func TestErrorsHoldNoValues(t *testing.T) {
 }
 
 func TestAnErrorNamesTheOperationKeyAndField(t *testing.T) {
-	repo := open[Building](t, testbed.Memory.New(t).Backend)
+	repo := must.Open[Building](t, testbed.Memory.New(t).Backend)
 	err := repo.Save(t.Context(), &Building{ID: "a\x1b[2J", Flats: automap.List[*Flat]{{ID: "1\x1b", Visitors: automap.LazyListOf(Person{})}}})
 	e, ok := errors.AsType[*automap.Error](err)
 	require.True(t, ok)
@@ -97,9 +98,9 @@ func TestAnErrorNamesTheOperationKeyAndField(t *testing.T) {
 
 func TestStructsChange(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		repo := open[Building](t, bed.Backend)
-		bed.Load(backend.Dump{"building:foo": text(`{"id":"foo","built":9007199254740993,"mail":null,"flats":[{"id":"b","floor":2},{"id":"a"}]}`)})
-		b := fetch(t, repo, "foo", everything...)
+		repo := must.Open[Building](t, bed.Backend)
+		bed.Load(backend.Dump{"building:foo": testbed.Text(`{"id":"foo","built":9007199254740993,"mail":null,"flats":[{"id":"b","floor":2},{"id":"a"}]}`)})
+		b := must.Fetch(t, repo, "foo", everything)
 		assert.Equal(t, []string{"b", "a"}, flatIDs(b))
 		assert.Empty(t, b.Rev())
 		b.Name, b.Flats[0].Bedrooms = "new", 4
@@ -107,6 +108,6 @@ func TestStructsChange(t *testing.T) {
 		dump := bed.Dump()
 		assert.Contains(t, dump["building:foo"].String, `"built":9007199254740993`)
 		assert.Contains(t, dump["building:foo:flats"].Hash["b"], `"floor":2`)
-		assert.JSONEq(t, asJSON(t, b), asJSON(t, fetch(t, repo, "foo", everything...)))
+		assert.JSONEq(t, must.JSON(t, b), must.JSON(t, must.Fetch(t, repo, "foo", everything)))
 	})
 }

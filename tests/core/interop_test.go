@@ -12,6 +12,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // interop reads a dump that the JavaScript library made.
@@ -57,9 +58,9 @@ func TestInteropBuilding(t *testing.T) {
 
 		bed.Reset()
 		bed.Load(theirs)
-		b, stale := fetch(t, repo, "foo", everything...), fetch(t, repo, "foo")
+		b, stale := must.Fetch(t, repo, "foo", everything), must.Fetch(t, repo, "foo")
 		assert.Equal(t, []string{"102", "101"}, flatIDs(b))
-		assert.Equal(t, asJSON(t, building()), asJSON(t, b))
+		assert.Equal(t, must.JSON(t, building()), must.JSON(t, b))
 		require.NoError(t, repo.Save(ctx, b))
 		assert.Equal(t, theirs, bed.Dump(), "reading, and saving no change, write nothing")
 
@@ -98,19 +99,19 @@ func TestInteropNestedStruct(t *testing.T) {
 		assertSameLayout(t, theirs, bed.Dump(), "house:foo")
 		bed.Reset()
 		bed.Load(theirs)
-		assert.Equal(t, want, fetch(t, repo, "foo").Wing)
+		assert.Equal(t, want, must.Fetch(t, repo, "foo").Wing)
 	})
 }
 
 func TestInteropTiedOrder(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		bed.Load(interop(t, "tied-order"))
-		repo := open[Building](t, bed.Backend)
+		repo := must.Open[Building](t, bed.Backend)
 		want := []Person{{ID: "a", Name: "Ann"}, {ID: "c", Name: "Cy"}, {ID: "b", Name: "Bo"}}
-		b := fetch(t, repo, "foo")
+		b := must.Fetch(t, repo, "foo")
 		assert.Equal(t, want, load(t, &b.Visitors))
 
-		b = fetch(t, repo, "foo")
+		b = must.Fetch(t, repo, "foo")
 		b.Visitors.Add(Person{ID: "0"})
 		require.NoError(t, repo.Save(t.Context(), b))
 		assert.Equal(t, append(want, Person{ID: "0"}), load(t, &b.Visitors))
@@ -120,7 +121,7 @@ func TestInteropTiedOrder(t *testing.T) {
 func TestInteropUnescapedItemID(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		bed.Load(interop(t, "unescaped-item-id"))
-		_, err := open[Building](t, bed.Backend).Fetch(t.Context(), "foo", automap.With("flats.mail"))
+		_, err := must.Open[Building](t, bed.Backend).Fetch(t.Context(), "foo", automap.With("flats.mail"))
 		assert.ErrorIs(t, err, automap.ErrCorrupt)
 		assert.Regexp(t, `12%3A30.*colon.*escape`, err.Error())
 	})
@@ -133,17 +134,17 @@ func TestFaultsOfTheJavaScriptLibrary(t *testing.T) {
 			repo := holding(t, bed.Backend, b)
 			b.Flats = b.Flats[1:]
 			require.NoError(t, repo.Save(t.Context(), b))
-			assert.Equal(t, []string{"101"}, flatIDs(fetch(t, repo, "foo")))
-			assert.NotContains(t, asJSON(t, keys(bed)), "102")
+			assert.Equal(t, []string{"101"}, flatIDs(must.Fetch(t, repo, "foo")))
+			assert.NotContains(t, must.JSON(t, bed.Keys()), "102")
 		},
 		"twenty increments make twenty": func(t *testing.T, bed *testbed.Bed) { raceIncrements(t, bed, 20, 1) },
 		"a text with a colon": func(t *testing.T, bed *testbed.Bed) {
 			repo := holding(t, bed.Backend, &Building{ID: "foo", Name: "Note: two rooms"})
-			assert.Equal(t, "Note: two rooms", fetch(t, repo, "foo").Name)
+			assert.Equal(t, "Note: two rooms", must.Fetch(t, repo, "foo").Name)
 		},
 		"an id with a space": func(t *testing.T, bed *testbed.Bed) {
 			repo := holding(t, bed.Backend, &Building{ID: "my house", Flats: flats(2)})
-			assert.Len(t, fetch(t, repo, "my house").Flats, 2)
+			assert.Len(t, must.Fetch(t, repo, "my house").Flats, 2)
 		},
 		"items without an id": func(t *testing.T, bed *testbed.Bed) {
 			type (
@@ -158,19 +159,19 @@ func TestFaultsOfTheJavaScriptLibrary(t *testing.T) {
 			)
 			want := automap.List[flat]{{automap.List[person]{{"Ann"}, {"Bo"}}}, {}}
 			repo := holding(t, bed.Backend, &building{Keyed{ID: "foo"}, want})
-			assert.Equal(t, want, fetch(t, repo, "foo").Flats)
-			assert.Equal(t, hash("0", `{"i":0,"json":{"Name":"Ann"}}`, "1", `{"i":1,"json":{"Name":"Bo"}}`), bed.Dump()["building:foo:flats:0:persons"])
+			assert.Equal(t, want, must.Fetch(t, repo, "foo").Flats)
+			assert.Equal(t, testbed.Hash("0", `{"i":0,"json":{"Name":"Ann"}}`, "1", `{"i":1,"json":{"Name":"Bo"}}`), bed.Dump()["building:foo:flats:0:persons"])
 		},
 		"the first entries of an AppendList": func(t *testing.T, bed *testbed.Bed) {
 			repo := holding(t, bed.Backend, building())
-			assert.Equal(t, building().Mail.Items(), load(t, &fetch(t, repo, "foo").Mail))
+			assert.Equal(t, building().Mail.Items(), load(t, &must.Fetch(t, repo, "foo").Mail))
 		},
 		"Save leaves the object as it was": func(t *testing.T, bed *testbed.Bed) {
 			b := building()
 			first := b.Flats[0]
 			holding(t, bed.Backend, b)
 			assert.Same(t, first, b.Flats[0])
-			assert.Equal(t, asJSON(t, building()), asJSON(t, b))
+			assert.Equal(t, must.JSON(t, building()), must.JSON(t, b))
 		},
 	} {
 		t.Run(name, func(t *testing.T) { testbed.Each(t, test) })

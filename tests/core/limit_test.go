@@ -10,6 +10,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func chain(length int) (head *Chain) {
@@ -21,7 +22,7 @@ func chain(length int) (head *Chain) {
 
 func TestLimitsAreRefusedBeforeAnyCall(t *testing.T) {
 	counting := testbed.Count(testbed.Memory.New(t).Backend)
-	ctx, buildings, long := t.Context(), open[Building](t, counting), strings.Repeat("x", 1025)
+	ctx, buildings, long := t.Context(), must.Open[Building](t, counting), strings.Repeat("x", 1025)
 	type logged = Box[automap.AppendList[int]]
 	type listed = Box[automap.List[int]]
 	type raw = Box[automap.Set[string]]
@@ -31,15 +32,15 @@ func TestLimitsAreRefusedBeforeAnyCall(t *testing.T) {
 		limit string
 	}{
 		{buildings.Save(ctx, &Building{ID: long}), "1024"},
-		{errOf(buildings.Fetch(ctx, long)), "1024"},
+		{testbed.ErrOf(buildings.Fetch(ctx, long)), "1024"},
 		{buildings.Delete(ctx, long), "1024"},
 		{buildings.Save(ctx, &Building{ID: "a", Flats: automap.List[*Flat]{{ID: long}}}), "1024"},
-		{open[Tree](t, counting).Save(ctx, &Tree{ID: "a", Kids: nodes(1, 101)}), "100"},
-		{open[Tree](t, counting).Save(ctx, &Tree{ID: "a", Kids: nodes(1, 100_000)}), "100"},
-		{open[Box[*Chain]](t, counting).Save(ctx, &Box[*Chain]{ID: "a", V: chain(100_000)}), "100"},
-		{open[logged](t, counting).Save(ctx, &logged{ID: "a", V: automap.AppendListOf(make([]int, 1_000_001)...)}), "1000000"},
-		{open[listed](t, counting).Save(ctx, &listed{ID: "a", V: make([]int, 500_001)}), "1000000"},
-		{open[raw](t, counting).Save(ctx, &raw{ID: "a", V: automap.SetOf(megabytes...)}), "256 MiB"},
+		{must.Open[Tree](t, counting).Save(ctx, &Tree{ID: "a", Kids: nodes(1, 101)}), "100"},
+		{must.Open[Tree](t, counting).Save(ctx, &Tree{ID: "a", Kids: nodes(1, 100_000)}), "100"},
+		{must.Open[Box[*Chain]](t, counting).Save(ctx, &Box[*Chain]{ID: "a", V: chain(100_000)}), "100"},
+		{must.Open[logged](t, counting).Save(ctx, &logged{ID: "a", V: automap.AppendListOf(make([]int, 1_000_001)...)}), "1000000"},
+		{must.Open[listed](t, counting).Save(ctx, &listed{ID: "a", V: make([]int, 500_001)}), "1000000"},
+		{must.Open[raw](t, counting).Save(ctx, &raw{ID: "a", V: automap.SetOf(megabytes...)}), "256 MiB"},
 	} {
 		require.ErrorIs(t, c.err, automap.ErrTooLarge, c.limit)
 		assert.Contains(t, c.err.Error(), c.limit)
@@ -51,7 +52,7 @@ func TestLimitsAreRefusedBeforeAnyCall(t *testing.T) {
 func TestTheDeepestTreeWorks(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		repo := holding(t, bed.Backend, &Tree{ID: "t", Kids: nodes(1, 100)})
-		assert.Equal(t, nodes(1, 100), fetch(t, repo, "t").Kids)
+		assert.Equal(t, nodes(1, 100), must.Fetch(t, repo, "t").Kids)
 		require.NoError(t, repo.Delete(t.Context(), "t"))
 		assert.Empty(t, bed.Dump())
 	})

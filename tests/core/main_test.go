@@ -2,8 +2,6 @@ package core_test
 
 import (
 	"context"
-	"encoding/json"
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -15,6 +13,7 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -56,26 +55,12 @@ func nodes(width, depth int) (kids automap.List[*Node]) {
 	return kids
 }
 
-func open[T any](t *testing.T, b backend.Backend, options ...automap.RepoOption) *automap.Repository[T] {
-	t.Helper()
-	repo, err := automap.NewRepository[T](b, options...)
-	require.NoError(t, err)
-	return repo
-}
-
 // holding returns a repository that has saved the object.
 func holding[T any](t *testing.T, b backend.Backend, object *T, options ...automap.RepoOption) *automap.Repository[T] {
 	t.Helper()
-	repo := open[T](t, b, options...)
+	repo := must.Open[T](t, b, options...)
 	require.NoError(t, repo.Save(t.Context(), object))
 	return repo
-}
-
-func fetch[T any](t *testing.T, repo *automap.Repository[T], id string, with ...string) *T {
-	t.Helper()
-	object, err := repo.Fetch(t.Context(), id, automap.With(with...))
-	require.NoError(t, err)
-	return object
 }
 
 func load[T any](t *testing.T, list interface {
@@ -88,8 +73,8 @@ func load[T any](t *testing.T, list interface {
 	return items
 }
 
-// everything is the With that loads all of a Building.
-var everything = []string{"visitors", "mail", "flats.visitors", "flats.mail"}
+// everything loads all of a Building.
+var everything = automap.With("visitors", "mail", "flats.visitors", "flats.mail")
 
 // building returns the object in testdata/interop/building.json.
 func building() *Building {
@@ -120,35 +105,6 @@ func flatIDs(b *Building) (ids []string) {
 		ids = append(ids, flat.ID)
 	}
 	return ids
-}
-
-func keys(bed *testbed.Bed) []string { return slices.Sorted(maps.Keys(bed.Dump())) }
-
-func asJSON(t *testing.T, v any) string {
-	t.Helper()
-	out, err := json.Marshal(v)
-	require.NoError(t, err)
-	return string(out)
-}
-
-func text(s string) backend.Entry { return backend.Entry{Type: backend.TypeString, String: s} }
-
-func hash(pairs ...string) backend.Entry {
-	entry := backend.Entry{Type: backend.TypeHash, Hash: map[string]string{}}
-	for pair := range slices.Chunk(pairs, 2) {
-		entry.Hash[pair[0]] = pair[1]
-	}
-	return entry
-}
-
-func errOf[T any](_ T, err error) error { return err }
-
-// scaled returns full, or short under -short.
-func scaled(full, short int) int {
-	if testing.Short() {
-		return short
-	}
-	return full
 }
 
 // within puts each value into an S, in the field that has its type. Each type that a Repository is made for takes

@@ -15,19 +15,20 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // likeStdlib returns a test that saves each value over the one before it, with encoding/json as the judge of both
 // what is stored and what comes back.
 func likeStdlib[V any](values ...V) func(*testing.T, *testbed.Bed) {
 	return func(t *testing.T, bed *testbed.Bed) {
-		plain := open[Everywhere[V]](t, bed.Backend)
-		cached := open[Everywhere[V]](t, bed.Backend, automap.WithCache(automap.CacheConfig{}))
+		plain := must.Open[Everywhere[V]](t, bed.Backend)
+		cached := must.Open[Everywhere[V]](t, bed.Backend, automap.WithCache(automap.CacheConfig{}))
 		for _, repo := range []*automap.Repository[Everywhere[V]]{plain, cached} {
 			bed.Reset()
 			e := &Everywhere[V]{ID: "e"}
 			for _, v := range values {
-				encoded := asJSON(t, &v)
+				encoded := must.JSON(t, &v)
 				var want V
 				require.NoError(t, json.Unmarshal([]byte(encoded), &want))
 				e.put(v)
@@ -36,8 +37,8 @@ func likeStdlib[V any](values ...V) func(*testing.T, *testbed.Bed) {
 				var stored Cell[json.RawMessage]
 				require.NoError(t, json.Unmarshal([]byte(bed.Dump()["everywhere:e"].String), &stored))
 				assert.JSONEq(t, encoded, string(stored.V))
-				assert.Equal(t, want, fetch(t, repo, "e").V)
-				e = fetch(t, repo, "e", "Lazy", "Log")
+				assert.Equal(t, want, must.Fetch(t, repo, "e").V)
+				e = must.Fetch(t, repo, "e", automap.With("Lazy", "Log"))
 				assert.Equal(t, []V{want, want, want, want}, e.all())
 
 				rev := e.Rev()
@@ -181,7 +182,7 @@ func TestAChangeInPlaceIsSaved(t *testing.T) {
 				map[string][]int{"k": {1}}, map[string]any{}, json.RawMessage("1"), big.NewInt(1), shout{new("A")},
 			}}}
 			repo := holding(t, testbed.Memory.New(t).Backend, b, options...)
-			for round, d := range []func() *deep{func() *deep { return b.V[0] }, func() *deep { b = fetch(t, repo, "b"); return b.V[0] }} {
+			for round, d := range []func() *deep{func() *deep { return b.V[0] }, func() *deep { b = must.Fetch(t, repo, "b"); return b.V[0] }} {
 				for i, edit := range []func(*deep){
 					func(d *deep) { d.Map["k"][0]++ },
 					func(d *deep) { d.Any.(map[string]any)["k"] = round },
@@ -189,11 +190,11 @@ func TestAChangeInPlaceIsSaved(t *testing.T) {
 					func(d *deep) { d.Big.Add(d.Big, big.NewInt(1)) },
 					func(d *deep) { *d.Shout.text += "A" },
 				} {
-					before := asJSON(t, b)
+					before := must.JSON(t, b)
 					edit(d())
-					assert.Equal(t, before, asJSON(t, fetch(t, repo, "b")), "edit %d is not saved yet", i)
+					assert.Equal(t, before, must.JSON(t, must.Fetch(t, repo, "b")), "edit %d is not saved yet", i)
 					require.NoError(t, repo.Save(t.Context(), b))
-					assert.Equal(t, asJSON(t, b), asJSON(t, fetch(t, repo, "b")), "edit %d", i)
+					assert.Equal(t, must.JSON(t, b), must.JSON(t, must.Fetch(t, repo, "b")), "edit %d", i)
 				}
 			}
 		})
@@ -221,17 +222,17 @@ func TestListsInEmbeddedStructs(t *testing.T) {
 		people := []Person{{ID: "p"}}
 		f := &farm{Keyed{ID: "f"}, Rooms{people}, &Sheds{automap.LazyListOf(people...)}, automap.List[int]{1}}
 		repo := holding(t, bed.Backend, f)
-		assert.Equal(t, []string{"farm:f", "farm:f::meta", "farm:f:rooms", "farm:f:the%20sheds"}, keys(bed))
-		f = fetch(t, repo, "f")
+		assert.Equal(t, []string{"farm:f", "farm:f::meta", "farm:f:rooms", "farm:f:the%20sheds"}, bed.Keys())
+		f = must.Fetch(t, repo, "f")
 		assert.EqualValues(t, people, f.Rooms.Rooms)
 		assert.Equal(t, people, load(t, &f.Sheds.Sheds))
 		assert.Nil(t, f.Last)
 
 		f.Rooms.Rooms, f.Sheds = nil, nil
 		require.NoError(t, repo.Save(t.Context(), f))
-		assert.Equal(t, []string{"farm:f", "farm:f::meta"}, keys(bed))
+		assert.Equal(t, []string{"farm:f", "farm:f::meta"}, bed.Keys())
 		assert.Equal(t, `{"ID":"f","rooms":"farm:f:rooms {\"type\":\"hash\"}"}`, bed.Dump()["farm:f"].String)
-		assert.Nil(t, fetch(t, repo, "f").Sheds)
+		assert.Nil(t, must.Fetch(t, repo, "f").Sheds)
 	})
 }
 
@@ -245,24 +246,24 @@ func TestListsOfScalarsAndInRecursiveStructs(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		b := &Box[link]{ID: "b", V: link{Bytes: []byte{1, 1}, Next: &link{Words: []*string{new("")}, Next: &link{Grid: [][]int{{1}, {}, nil}}}}}
 		repo := holding(t, bed.Backend, b)
-		assert.Equal(t, b.V, fetch(t, repo, "b").V)
+		assert.Equal(t, b.V, must.Fetch(t, repo, "b").V)
 		assert.Contains(t, bed.Dump(), "box:b:v:Next:Next:Grid")
 		b.V.Next = b.V.Next.Next
 		require.NoError(t, repo.Save(t.Context(), b))
-		assert.Equal(t, b.V, fetch(t, repo, "b").V)
-		assert.Equal(t, []string{"box:b", "box:b::meta", "box:b:v:Bytes", "box:b:v:Next:Grid"}, keys(bed))
+		assert.Equal(t, b.V, must.Fetch(t, repo, "b").V)
+		assert.Equal(t, []string{"box:b", "box:b::meta", "box:b:v:Bytes", "box:b:v:Next:Grid"}, bed.Keys())
 	})
 }
 
 func TestStoredNamesMatchInAnyLetterCase(t *testing.T) {
 	bed := testbed.Memory.New(t)
-	bed.Load(backend.Dump{"building:foo": text(`{"ID":"foo","NAME":"old","Flats":[{"Id":"1"}]}`)})
-	repo := open[Building](t, bed.Backend)
-	b := fetch(t, repo, "foo")
+	bed.Load(backend.Dump{"building:foo": testbed.Text(`{"ID":"foo","NAME":"old","Flats":[{"Id":"1"}]}`)})
+	repo := must.Open[Building](t, bed.Backend)
+	b := must.Fetch(t, repo, "foo")
 	assert.Equal(t, "old", b.Name)
 	b.Name = ""
 	require.NoError(t, repo.Save(t.Context(), b))
-	b = fetch(t, repo, "foo")
+	b = must.Fetch(t, repo, "foo")
 	assert.Empty(t, b.Name)
 	assert.Equal(t, []string{"1"}, flatIDs(b))
 }

@@ -14,10 +14,11 @@ import (
 	"github.com/automap/automap/backend/memory"
 	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // modelError runs the checks of NewRepository, without the cost of compiling a Repository for each type.
-func modelError[T any]() error { return errOf(model.New(reflect.TypeFor[T]())) }
+func modelError[T any]() error { return testbed.ErrOf(model.New(reflect.TypeFor[T]())) }
 
 type (
 	lazyOwner struct{ Mail automap.AppendList[Mail] }
@@ -81,7 +82,7 @@ func TestModelsThatAreRefused(t *testing.T) {
 		err           error
 		field, remedy string
 	}{
-		"a pointer as the root":         {errOf(automap.NewRepository[*Building](memory.New())), "Building", "no pointer"},
+		"a pointer as the root":         {testbed.ErrOf(automap.NewRepository[*Building](memory.New())), "Building", "no pointer"},
 		"no Root":                       {modelError[noRoot](), "noRoot", "embed automap.Root"},
 		"Root behind a pointer":         {modelError[byPtr](), "byPtr", "by value"},
 		"Root with a name":              {modelError[Box[namedRoot]](), "namedRoot.R", "must be embedded"},
@@ -165,24 +166,24 @@ func TestIDFields(t *testing.T) {
 		}
 	)
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		assert.Equal(t, "x", fetch(t, holding(t, bed.Backend, &tagged{ID: "x", Slug: "s"}), "s").ID)
+		assert.Equal(t, "x", must.Fetch(t, holding(t, bed.Backend, &tagged{ID: "x", Slug: "s"}), "s").ID)
 		numbers := holding(t, bed.Backend, &number{N: -7})
-		assert.EqualValues(t, -7, fetch(t, numbers, "-7").N)
+		assert.EqualValues(t, -7, must.Fetch(t, numbers, "-7").N)
 		host := &address{ID: netip.MustParseAddr("::1"), Ports: automap.List[struct{ ID uint16 }]{{80}, {0}}}
-		assert.Equal(t, host.Ports, fetch(t, holding(t, bed.Backend, host), "::1").Ports)
-		assert.ErrorIs(t, errOf(numbers.Upsert(t.Context(), "seven", func(*number) error { return nil })), automap.ErrInvalid)
+		assert.Equal(t, host.Ports, must.Fetch(t, holding(t, bed.Backend, host), "::1").Ports)
+		assert.ErrorIs(t, testbed.ErrOf(numbers.Upsert(t.Context(), "seven", func(*number) error { return nil })), automap.ErrInvalid)
 		assert.Equal(t, []string{
 			"address:%3A%3A1", "address:%3A%3A1::meta", "address:%3A%3A1:Ports", "number:-7", "number:-7::meta", "tagged:s", "tagged:s::meta",
-		}, keys(bed))
+		}, bed.Keys())
 	})
 }
 
 func TestNameAndPrefix(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		repo := holding(t, bed.Backend, &Building{ID: "a", Flats: flats(1)}, automap.WithPrefix("app:*"), automap.WithName("My house"))
-		assert.Equal(t, []string{"app:*My%20house:a", "app:*My%20house:a::meta", "app:*My%20house:a:flats"}, keys(bed))
-		assert.Len(t, fetch(t, repo, "a").Flats, 1)
-		assert.ErrorIs(t, errOf(open[Building](t, bed.Backend).Fetch(t.Context(), "a")), automap.ErrNotFound)
+		assert.Equal(t, []string{"app:*My%20house:a", "app:*My%20house:a::meta", "app:*My%20house:a:flats"}, bed.Keys())
+		assert.Len(t, must.Fetch(t, repo, "a").Flats, 1)
+		assert.ErrorIs(t, testbed.ErrOf(must.Open[Building](t, bed.Backend).Fetch(t.Context(), "a")), automap.ErrNotFound)
 	})
 }
 
@@ -196,16 +197,16 @@ func (s sharded) Info() backend.Info {
 
 func TestRepositoriesThatAreRefused(t *testing.T) {
 	for cause, err := range map[string]error{
-		"backend":       errOf(automap.NewRepository[Building](nil)),
-		"brace":         errOf(automap.NewRepository[Building](memory.New(), automap.WithPrefix("{app}:"))),
-		"needs a name":  errOf(automap.NewRepository[Building](memory.New(), automap.WithName(""))),
-		"UTF-8":         errOf(automap.NewRepository[Building](memory.New(), automap.WithName("\xff"))),
-		"name is empty": errOf(automap.NewRepository[struct{ Building }](memory.New())),
+		"backend":       testbed.ErrOf(automap.NewRepository[Building](nil)),
+		"brace":         testbed.ErrOf(automap.NewRepository[Building](memory.New(), automap.WithPrefix("{app}:"))),
+		"needs a name":  testbed.ErrOf(automap.NewRepository[Building](memory.New(), automap.WithName(""))),
+		"UTF-8":         testbed.ErrOf(automap.NewRepository[Building](memory.New(), automap.WithName("\xff"))),
+		"name is empty": testbed.ErrOf(automap.NewRepository[struct{ Building }](memory.New())),
 	} {
 		assert.ErrorIs(t, err, automap.ErrInvalid, cause)
 		assert.ErrorContains(t, err, cause)
 	}
-	err := errOf(automap.NewRepository[Building](sharded{memory.New()}))
+	err := testbed.ErrOf(automap.NewRepository[Building](sharded{memory.New()}))
 	assert.ErrorIs(t, err, automap.ErrUnsupported)
 	assert.ErrorContains(t, err, "WithHashTags")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // The stored bytes must not depend on the Go version, which decides whether json.Number has JSON methods.
@@ -39,7 +40,7 @@ func TestNumbersAreStoredAlikeByEveryBuild(t *testing.T) {
 		assert.Equal(t, []string{"3.30"}, dump["ledger:a:Log"].List)
 		assert.Equal(t, "5.50", dump["ledger:a:Last"].String)
 
-		got := fetch(t, repo, "a", "Log", "Members", "Prices")
+		got := must.Fetch(t, repo, "a", automap.With("Log", "Members", "Prices"))
 		assert.Equal(t, []any{json.Number("1.10"), json.Number("2.20"), anything}, []any{got.Plain, got.Quoted, got.Any})
 		assert.Equal(t, []json.Number{"3.30"}, got.Log.Items())
 		assert.ElementsMatch(t, []json.Number{"4.40", huge}, got.Members.Items())

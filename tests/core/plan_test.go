@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 var update = flag.Bool("update", false, "rewrite testdata/plans.txt")
@@ -21,7 +22,7 @@ var revs = regexp.MustCompile(`\b(revs?) [0-9A-Z]{16,}`)
 func TestPlansMatchTheGoldenText(t *testing.T) {
 	const golden = "testdata/plans.txt"
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, b := open[Building](t, bed.Backend), building()
+		repo, b := must.Open[Building](t, bed.Backend), building()
 		var got strings.Builder
 		for _, step := range []struct {
 			name string
@@ -50,7 +51,7 @@ func TestPlansMatchTheGoldenText(t *testing.T) {
 			printed = revs.ReplaceAllString(printed, "$1 <new>")
 			got.WriteString("== " + step.name + "\n" + printed + "\n")
 			require.NoError(t, repo.Save(t.Context(), b))
-			b = fetch(t, repo, "foo")
+			b = must.Fetch(t, repo, "foo")
 		}
 		if *update {
 			require.NoError(t, os.WriteFile(golden, []byte(got.String()), 0o644))

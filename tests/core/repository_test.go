@@ -11,6 +11,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func rename(name string) func(*Building) error {
@@ -25,7 +26,7 @@ func TestSaveCreatesOnceAndThenGuardsByRev(t *testing.T) {
 		ctx, b := t.Context(), building()
 		assert.Empty(t, b.Rev())
 		repo := holding(t, bed.Backend, b)
-		stale, created := fetch(t, repo, "foo"), bed.Dump()
+		stale, created := must.Fetch(t, repo, "foo"), bed.Dump()
 		require.NotEmpty(t, b.Rev())
 		assert.ErrorIs(t, repo.Save(ctx, &Building{ID: "foo"}), automap.ErrExists)
 		require.NoError(t, repo.Save(ctx, b))
@@ -43,7 +44,7 @@ func TestSaveCreatesOnceAndThenGuardsByRev(t *testing.T) {
 
 		require.NoError(t, repo.Delete(ctx, "foo"))
 		assert.ErrorIs(t, repo.Save(ctx, b), automap.ErrNotFound)
-		assert.ErrorIs(t, errOf(b.Mail.Load(ctx)), automap.ErrNotFound)
+		assert.ErrorIs(t, testbed.ErrOf(b.Mail.Load(ctx)), automap.ErrNotFound)
 		assert.Empty(t, bed.Dump())
 		require.NoError(t, repo.Save(ctx, building()))
 		assert.ErrorIs(t, repo.Save(ctx, b), automap.ErrConflict, "the new object is another one")
@@ -53,7 +54,7 @@ func TestSaveCreatesOnceAndThenGuardsByRev(t *testing.T) {
 func TestACopiedStructGoesStale(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		repo := holding(t, bed.Backend, building())
-		b := fetch(t, repo, "foo")
+		b := must.Fetch(t, repo, "foo")
 		b.Mail.Add(Mail{ID: "once"})
 		twin := *b
 		twin.Mail.Add(Mail{ID: "never"})
@@ -66,7 +67,7 @@ func TestACopiedStructGoesStale(t *testing.T) {
 func TestUpdate(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, repo := t.Context(), holding(t, bed.Backend, building())
-		assert.ErrorIs(t, errOf(repo.Update(ctx, "none", rename("x"))), automap.ErrNotFound)
+		assert.ErrorIs(t, testbed.ErrOf(repo.Update(ctx, "none", rename("x"))), automap.ErrNotFound)
 
 		calls, before, refusal := 0, bed.Dump(), errors.Join(automap.ErrConflict)
 		_, err := repo.Update(ctx, "foo", func(b *Building) error {
@@ -81,7 +82,7 @@ func TestUpdate(t *testing.T) {
 		b, err := repo.Update(ctx, "foo", func(b *Building) error {
 			b.Mail.Add(Mail{ID: "once"})
 			if calls++; calls == 1 {
-				return errOf(repo.Update(ctx, "foo", rename("between")))
+				return testbed.ErrOf(repo.Update(ctx, "foo", rename("between")))
 			}
 			return nil
 		})
@@ -97,7 +98,7 @@ func TestUpdate(t *testing.T) {
 		require.NoError(t, err)
 		assert.Len(t, load(t, &b.Flats[0].Mail), 2, "a zero lazy field leaves what is stored")
 		assert.NoError(t, repo.Save(ctx, b))
-		assert.Equal(t, []string{"102"}, flatIDs(fetch(t, repo, "foo")))
+		assert.Equal(t, []string{"102"}, flatIDs(must.Fetch(t, repo, "foo")))
 	})
 }
 
@@ -110,10 +111,10 @@ func TestUpdateRetriesUntilTheContextEnds(t *testing.T) {
 			if b.Name = "lost"; b.Count == 3 {
 				cancel()
 			}
-			return errOf(repo.Update(t.Context(), "foo", increment))
+			return testbed.ErrOf(repo.Update(t.Context(), "foo", increment))
 		})
 		assert.ErrorIs(t, err, context.Canceled)
-		assert.Empty(t, fetch(t, repo, "foo").Name)
+		assert.Empty(t, must.Fetch(t, repo, "foo").Name)
 	})
 }
 
@@ -131,7 +132,7 @@ func TestDeleteAndExists(t *testing.T) {
 		require.NoError(t, repo.Save(t.Context(), building()))
 		assert.True(t, exists())
 		// This struct knows none of the lists.
-		require.NoError(t, open[Keyed](t, bed.Backend, automap.WithName("building")).Delete(t.Context(), "foo"))
+		require.NoError(t, must.Open[Keyed](t, bed.Backend, automap.WithName("building")).Delete(t.Context(), "foo"))
 		assert.False(t, exists())
 		assert.Equal(t, others, bed.Dump())
 	})
@@ -142,7 +143,7 @@ func TestBadCallsAreInvalidAndWriteNothing(t *testing.T) {
 		ctx, repo := t.Context(), holding(t, bed.Backend, building())
 		before := bed.Dump()
 		edited := func(edit func(*Building)) error {
-			b := fetch(t, repo, "foo")
+			b := must.Fetch(t, repo, "foo")
 			b.Name = "changed"
 			edit(b)
 			return repo.Save(ctx, b)
@@ -153,13 +154,13 @@ func TestBadCallsAreInvalidAndWriteNothing(t *testing.T) {
 		}{
 			{repo.Save(ctx, nil), "nil"},
 			{repo.Save(ctx, &Building{}), "id is empty"},
-			{errOf(repo.Fetch(ctx, "")), "id is empty"},
-			{errOf(repo.Exists(ctx, "")), "id is empty"},
+			{testbed.ErrOf(repo.Fetch(ctx, "")), "id is empty"},
+			{testbed.ErrOf(repo.Exists(ctx, "")), "id is empty"},
 			{repo.Delete(ctx, ""), "id is empty"},
-			{errOf(repo.Fetch(ctx, "\xff")), "UTF-8"},
-			{errOf(repo.Update(ctx, "foo", nil)), "nil"},
-			{errOf(repo.Fetch(ctx, "foo", automap.With("flats.nope"))), "nope"},
-			{errOf(repo.Fetch(ctx, "foo", automap.TTL(time.Hour))), "TTL"},
+			{testbed.ErrOf(repo.Fetch(ctx, "\xff")), "UTF-8"},
+			{testbed.ErrOf(repo.Update(ctx, "foo", nil)), "nil"},
+			{testbed.ErrOf(repo.Fetch(ctx, "foo", automap.With("flats.nope"))), "nope"},
+			{testbed.ErrOf(repo.Fetch(ctx, "foo", automap.TTL(time.Hour))), "TTL"},
 			{repo.Delete(ctx, "foo", automap.With("mail")), "With"},
 			{edited(func(b *Building) { b.ID = "bar" }), "id was changed"},
 			{edited(func(b *Building) { b.Flats[1] = nil }), "nil"},
@@ -170,9 +171,9 @@ func TestBadCallsAreInvalidAndWriteNothing(t *testing.T) {
 			{edited(func(b *Building) { b.Visitors.Add(Person{}) }), "id is empty"},
 			{edited(func(b *Building) { b.Flats[0].ID = "103" }), "does not move"},
 			{edited(func(b *Building) { b.Mail = b.Flats[0].Mail }), "does not move"},
-			{repo.Save(ctx, &Building{ID: "bar", Flats: fetch(t, repo, "foo").Flats}), "does not move"},
-			{errOf(new(Building).Mail.Load(ctx)), "save its object first"},
-			{errOf(repo.Update(ctx, "foo", func(b *Building) error { return errOf(b.Mail.Append(ctx, Mail{})) })), "Add"},
+			{repo.Save(ctx, &Building{ID: "bar", Flats: must.Fetch(t, repo, "foo").Flats}), "does not move"},
+			{testbed.ErrOf(new(Building).Mail.Load(ctx)), "save its object first"},
+			{testbed.ErrOf(repo.Update(ctx, "foo", func(b *Building) error { return testbed.ErrOf(b.Mail.Append(ctx, Mail{})) })), "Add"},
 		} {
 			assert.ErrorIs(t, c.err, automap.ErrInvalid, c.cause)
 			assert.ErrorContains(t, c.err, c.cause)
@@ -188,7 +189,7 @@ func TestACancelledContextWritesNothing(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
 		for _, err := range []error{
-			repo.Save(ctx, fresh), repo.Delete(ctx, "foo"), errOf(repo.Fetch(ctx, "foo")), errOf(repo.Update(ctx, "foo", increment)),
+			repo.Save(ctx, fresh), repo.Delete(ctx, "foo"), testbed.ErrOf(repo.Fetch(ctx, "foo")), testbed.ErrOf(repo.Update(ctx, "foo", increment)),
 		} {
 			assert.ErrorIs(t, err, context.Canceled)
 			assert.NotErrorIs(t, err, automap.ErrOutcomeUnknown)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // lowered is a string that is decoded in lower case.
@@ -46,14 +47,13 @@ func sameObject[ID any](t *testing.T, bed *testbed.Bed, id ID, stored, other str
 		require.NoError(t, automap.Link(repo, repo))
 		bump := func(k *keyed[ID]) error { k.N++; return nil }
 
-		require.NoError(t, errOf(repo.Update(ctx, other, bump)))
-		require.NoError(t, errOf(repo.Upsert(ctx, other, bump)))
-		require.NoError(t, errOf(repo.Deadline(ctx, other)))
-		require.NoError(t, errOf(repo.FetchOrCreate(ctx, other, func(context.Context) (*keyed[ID], error) { return nil, assert.AnError })))
-		require.NoError(t, errOf(automap.UpdateItem(ctx, repo, automap.Path{other, "items", other}, func(i *keyedItem[ID]) error { i.N++; return nil })))
-		hits, err := automap.Open[automap.Counter](repo, automap.Path{other, "items", other, "hits"})
-		require.NoError(t, err)
-		require.NoError(t, errOf(hits.Incr(ctx, 1)))
+		require.NoError(t, testbed.ErrOf(repo.Update(ctx, other, bump)))
+		require.NoError(t, testbed.ErrOf(repo.Upsert(ctx, other, bump)))
+		require.NoError(t, testbed.ErrOf(repo.Deadline(ctx, other)))
+		require.NoError(t, testbed.ErrOf(repo.FetchOrCreate(ctx, other, func(context.Context) (*keyed[ID], error) { return nil, assert.AnError })))
+		require.NoError(t, testbed.ErrOf(automap.UpdateItem(ctx, repo, automap.Path{other, "items", other}, func(i *keyedItem[ID]) error { i.N++; return nil })))
+		hits := must.OpenField[automap.Counter](t, repo, other, "items", other, "hits")
+		require.NoError(t, testbed.ErrOf(hits.Incr(ctx, 1)))
 		assert.Equal(t, "k:"+stored+":items:"+stored+":hits", hits.Key())
 		exists, err := repo.Exists(ctx, other)
 		require.NoError(t, err)
@@ -66,7 +66,7 @@ func sameObject[ID any](t *testing.T, bed *testbed.Bed, id ID, stored, other str
 		assert.Equal(t, 2, fetched.N)
 		assert.Same(t, fetched, fetched.Self.Value())
 		assert.Equal(t, other, fetched.Self.ID(), "a Ref keeps its text")
-		require.NoError(t, errOf(fetched.Self.Load(ctx)))
+		require.NoError(t, testbed.ErrOf(fetched.Self.Load(ctx)))
 		item, err := fetched.Items.Get(ctx, other)
 		require.NoError(t, err)
 		assert.Equal(t, 1, item.N)
@@ -74,13 +74,13 @@ func sameObject[ID any](t *testing.T, bed *testbed.Bed, id ID, stored, other str
 		fetched.Items.Remove(other)
 		fetched.Self = automap.RefTo[keyed[ID]](stored)
 		require.NoError(t, repo.Save(ctx, fetched))
-		assert.ErrorIs(t, errOf(automap.FetchItem[keyedItem[ID]](ctx, repo, automap.Path{stored, "items", stored})), automap.ErrNotFound)
-		require.NoError(t, errOf(repo.FetchBy(ctx, "self", other)))
+		assert.ErrorIs(t, testbed.ErrOf(automap.FetchItem[keyedItem[ID]](ctx, repo, automap.Path{stored, "items", stored})), automap.ErrNotFound)
+		require.NoError(t, testbed.ErrOf(repo.FetchBy(ctx, "self", other)))
 
 		require.NoError(t, repo.Delete(ctx, other))
-		assert.Equal(t, []string{"k::indexes"}, keys(bed))
-		require.NoError(t, errOf(repo.Upsert(ctx, other, bump)))
-		assert.Equal(t, 1, fetch(t, repo, stored).N)
+		assert.Equal(t, []string{"k::indexes"}, bed.Keys())
+		require.NoError(t, testbed.ErrOf(repo.Upsert(ctx, other, bump)))
+		assert.Equal(t, 1, must.Fetch(t, repo, stored).N)
 	})
 }
 
@@ -98,10 +98,10 @@ func TestTextThatTheIDsTypeDoesNotTakeNamesNoObject(t *testing.T) {
 		small := holding(t, bed.Backend, &keyed[uint8]{ID: 255}, automap.WithName("small"))
 		require.NoError(t, small.Save(t.Context(), &keyed[uint8]{ID: 0}))
 		for _, id := range []string{"256", "511", "-1", "x", " 0", "0.0"} {
-			assert.ErrorIs(t, errOf(small.Fetch(t.Context(), id)), automap.ErrNotFound, id)
+			assert.ErrorIs(t, testbed.ErrOf(small.Fetch(t.Context(), id)), automap.ErrNotFound, id)
 		}
 		texts := holding(t, bed.Backend, &keyed[string]{ID: "7"}, automap.WithName("texts"))
-		assert.ErrorIs(t, errOf(texts.Fetch(t.Context(), "007")), automap.ErrNotFound)
+		assert.ErrorIs(t, testbed.ErrOf(texts.Fetch(t.Context(), "007")), automap.ErrNotFound)
 	})
 }
 
@@ -120,9 +120,9 @@ func (v *trimmed) UnmarshalJSON(data []byte) error {
 
 func TestAnObjectThatWouldBeFetchedWithAnotherIDIsRefused(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		repo := open[trimmed](t, bed.Backend)
+		repo := must.Open[trimmed](t, bed.Backend)
 		require.ErrorIs(t, repo.Save(t.Context(), &trimmed{ID: " a"}), automap.ErrInvalid)
-		assert.Empty(t, keys(bed))
+		assert.Empty(t, bed.Keys())
 		require.NoError(t, repo.Save(t.Context(), &trimmed{ID: "a"}))
 	})
 }
@@ -132,7 +132,7 @@ func TestDeleteReachesAnObjectThatIsStoredUnderAnotherSpelling(t *testing.T) {
 		holding(t, bed.Backend, &keyed[string]{ID: "Ann"}, automap.WithName("k"))
 		repo := holding(t, bed.Backend, &keyed[lowered]{ID: "ann"}, automap.WithName("k"))
 		require.NoError(t, repo.Delete(t.Context(), "Ann"))
-		assert.NotContains(t, keys(bed), "k:Ann")
-		assert.Contains(t, keys(bed), "k:ann")
+		assert.NotContains(t, bed.Keys(), "k:Ann")
+		assert.Contains(t, bed.Keys(), "k:ann")
 	})
 }

@@ -45,15 +45,15 @@ func TestAFaultOfEncodingIsNamed(t *testing.T) {
 			assert.NotContains(t, fmt.Sprintf("%+v", err), secret, key)
 		}
 		for cause, spoil := range faults {
-			expect(cause, "note:a", text(spoil(doc)))
-			expect(cause, "note:a", text(spoil(`{"name":"hunter2",`+healthy["note:a"].String[1:])))
-			expect(cause, "note:a:items", hash("a", spoil(envelope)))
-			expect(cause, "note:a:lazy", hash("a", spoil(envelope)))
+			expect(cause, "note:a", testbed.Text(spoil(doc)))
+			expect(cause, "note:a", testbed.Text(spoil(`{"name":"hunter2",`+healthy["note:a"].String[1:])))
+			expect(cause, "note:a:items", testbed.Hash("a", spoil(envelope)))
+			expect(cause, "note:a:lazy", testbed.Hash("a", spoil(envelope)))
 			expect(cause, "note:a:log", backend.Entry{Type: backend.TypeList, List: []string{spoil(doc)}})
-			expect(cause, "note:a:last", text(spoil(doc)))
-			expect(cause, "note:a:byKey", hash("k", spoil(doc)))
+			expect(cause, "note:a:last", testbed.Text(spoil(doc)))
+			expect(cause, "note:a:byKey", testbed.Hash("k", spoil(doc)))
 		}
-		expect("a byte-order mark", "note:a:items", hash("a", `{"i":0,"json":`+withBOM(doc)+`}`))
-		expect("a byte-order mark", "note:a:views", text(withBOM("1")))
+		expect("a byte-order mark", "note:a:items", testbed.Hash("a", `{"i":0,"json":`+withBOM(doc)+`}`))
+		expect("a byte-order mark", "note:a:views", testbed.Text(withBOM("1")))
 	})
 }

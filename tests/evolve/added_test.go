@@ -10,6 +10,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // added is what a new release adds, to the root and to its items.
@@ -69,7 +70,7 @@ func TestNewFieldsReadAsEmptyAndWriteNothing(t *testing.T) {
 		}
 		d = next.get("views", "f.log")
 		assert.True(t, d.Views.Loaded() && d.F[0].Log.Loaded())
-		_, err := open[automap.Counter](next, "f", "z", "views").Incr(ctx, 1)
+		_, err := must.OpenField[automap.Counter](t, next.Repository, "a", "f", "z", "views").Incr(ctx, 1)
 		assert.ErrorIs(t, err, automap.ErrNotFound)
 		assert.Equal(t, before, bed.Dump())
 	})
@@ -82,9 +83,10 @@ func TestNewFieldsTakeWritesThroughOpenBeforeAnySave(t *testing.T) {
 		old, next := deployGrown(t, bed)
 		var group errgroup.Group
 		for range writers {
-			for _, owner := range [][]string{nil, {"f", "y"}} {
-				views, log := open[automap.Counter](next, append(owner, "views")...), open[automap.AppendList[int]](next, append(owner, "log")...)
-				tags := open[automap.Set[string]](next, append(owner, "box", "tags")...)
+			for _, owner := range [][]string{{"a"}, {"a", "f", "y"}} {
+				views := must.OpenField[automap.Counter](t, next.Repository, append(owner, "views")...)
+				log := must.OpenField[automap.AppendList[int]](t, next.Repository, append(owner, "log")...)
+				tags := must.OpenField[automap.Set[string]](t, next.Repository, append(owner, "box", "tags")...)
 				group.Go(func() error { _, err := views.Incr(ctx, 1); return err })
 				group.Go(func() error { _, err := log.Append(ctx, 7); return err })
 				group.Go(func() error { _, err := tags.Insert(ctx, "t"); return err })
@@ -101,7 +103,7 @@ func TestNewFieldsTakeWritesThroughOpenBeforeAnySave(t *testing.T) {
 		}
 		stored := bed.Dump()
 		for key, entry := range stored {
-			assert.Equal(t, stored[rootKey(bed)].Deadline, entry.Deadline, key)
+			assert.Equal(t, stored[bed.RootKey("doc", "a")].Deadline, entry.Deadline, key)
 		}
 		require.NoError(t, old.Delete(ctx, "a"))
 		assert.Empty(t, bed.Dump())
@@ -132,7 +134,7 @@ func TestTheFirstLiveWriteToANewFieldMakesNoSaveConflict(t *testing.T) {
 			d := next.get()
 			_, err := d.Views.Incr(t.Context(), 1)
 			require.NoError(t, err)
-			_, err = open[automap.Counter](next, "f", "x", "views").Incr(t.Context(), 1)
+			_, err = must.OpenField[automap.Counter](t, next.Repository, "a", "f", "x", "views").Incr(t.Context(), 1)
 			require.NoError(t, err)
 			d.N, d.F[0].N = 1, 1
 			require.NoError(t, next.Save(t.Context(), d))
@@ -149,7 +151,7 @@ func TestAFirstLiveWriteHidesNoRivalSave(t *testing.T) {
 		_, err := stale.Views.Incr(t.Context(), 1)
 		require.NoError(t, err)
 		next.edit(func(d *grown) { d.N = 7 })
-		_, err = open[automap.Counter](next, "f", "x", "views").Incr(t.Context(), 1)
+		_, err = must.OpenField[automap.Counter](t, next.Repository, "a", "f", "x", "views").Incr(t.Context(), 1)
 		require.NoError(t, err)
 		stale.N = 1
 		require.ErrorIs(t, next.Save(t.Context(), stale), automap.ErrConflict)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type shelf struct {
@@ -46,11 +47,11 @@ func TestAPlainJSONStringIsReadInPlace(t *testing.T) {
 		book, err := automap.FetchItem[item](ctx, v.Repository, automap.Path{"a", "f", "y", "books", "p"})
 		require.NoError(t, err)
 		assert.Equal(t, item{"p", 2}, *book)
-		last, err := open[automap.AppendList[int]](v, "f", "y", "log").Range(ctx, -1, 1)
+		last, err := must.OpenField[automap.AppendList[int]](t, v.Repository, "a", "f", "y", "log").Range(ctx, -1, 1)
 		require.NoError(t, err)
 		assert.Equal(t, []int{2}, last)
 
-		_, err = open[automap.AppendList[int]](v, "f", "z", "log").Append(ctx, 1)
+		_, err = must.OpenField[automap.AppendList[int]](t, v.Repository, "a", "f", "z", "log").Append(ctx, 1)
 		assert.ErrorIs(t, err, automap.ErrNotFound)
 		_, err = automap.UpdateItem(ctx, v.Repository, automap.Path{"a", "f", "z"}, func(*shelf) error { return nil })
 		assert.ErrorIs(t, err, automap.ErrNotFound)
@@ -88,7 +89,7 @@ func TestAPlainJSONStringIsAdoptedByItsFirstWrite(t *testing.T) {
 			return err
 		}, libraryAfter(`"p", "n": 2`, `"p", "n": 3`)},
 		"Append": {func(v version[library]) error {
-			_, err := open[automap.AppendList[int]](v, "f", "x", "log").Append(ctx, 4)
+			_, err := must.OpenField[automap.AppendList[int]](t, v.Repository, "a", "f", "x", "log").Append(ctx, 4)
 			return err
 		}, libraryAfter(`[3]`, `[3, 4]`)},
 	}
@@ -102,7 +103,7 @@ func TestAPlainJSONStringIsAdoptedByItsFirstWrite(t *testing.T) {
 				require.NoError(t, c.write(v))
 				v.expect(c.want, "f.books", "f.log")
 				assert.NotEmpty(t, v.get().Rev())
-				assert.Contains(t, bed.Dump()[rootKey(bed)+":f"].Hash["y"], `"kept"`)
+				assert.Contains(t, bed.Dump()[bed.RootKey("doc", "a")+":f"].Hash["y"], `"kept"`)
 
 				stale.N++
 				assert.ErrorIs(t, v.Save(ctx, stale), automap.ErrConflict)

@@ -1,7 +1,6 @@
 package evolve_test
 
 import (
-	"encoding/json"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -9,6 +8,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -21,20 +21,12 @@ type version[T any] struct {
 
 func deploy[T any](t *testing.T, bed *testbed.Bed) version[T] {
 	t.Helper()
-	options := []automap.RepoOption{automap.WithName("doc")}
-	if bed.Sharded {
-		options = append(options, automap.WithHashTags())
-	}
-	repo, err := automap.NewRepository[T](bed.Backend, options...)
-	require.NoError(t, err)
-	return version[T]{repo, t}
+	return version[T]{must.Open[T](t, bed.Backend, automap.WithName("doc")), t}
 }
 
 func (v version[T]) get(with ...string) *T {
 	v.t.Helper()
-	object, err := v.Fetch(v.t.Context(), "a", automap.With(with...))
-	require.NoError(v.t, err)
-	return object
+	return must.Fetch(v.t, v.Repository, "a", automap.With(with...))
 }
 
 func (v version[T]) edit(change func(*T)) {
@@ -46,29 +38,13 @@ func (v version[T]) edit(change func(*T)) {
 // expect compares the object, as JSON, with want.
 func (v version[T]) expect(want string, with ...string) {
 	v.t.Helper()
-	got, err := json.Marshal(v.get(with...))
-	require.NoError(v.t, err)
-	require.JSONEq(v.t, want, string(got))
-}
-
-func open[F, T any](v version[T], path ...string) *F {
-	v.t.Helper()
-	field, err := automap.Open[F](v.Repository, append(automap.Path{"a"}, path...))
-	require.NoError(v.t, err)
-	return field
-}
-
-func rootKey(bed *testbed.Bed) string {
-	if bed.Sharded {
-		return "doc:{a}"
-	}
-	return "doc:a"
+	require.JSONEq(v.t, want, must.JSON(v.t, v.get(with...)))
 }
 
 // storePlain leaves nothing in the store but the object as one JSON string.
 func storePlain(bed *testbed.Bed, text string) {
 	bed.Reset()
-	bed.Load(backend.Dump{rootKey(bed): {Type: backend.TypeString, String: text}})
+	bed.Load(backend.Dump{bed.RootKey("doc", "a"): {Type: backend.TypeString, String: text}})
 }
 
 // with is a root whose one field changes its type between releases.

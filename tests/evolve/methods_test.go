@@ -112,7 +112,7 @@ func TestUnknownMembersSurviveARootWithUnmarshalJSON(t *testing.T) {
 			for name, c := range cases {
 				storePlain(bed, c.stored)
 				write(c.change)
-				assert.Equal(t, c.want, bed.Dump()[rootKey(bed)].String, name)
+				assert.Equal(t, c.want, bed.Dump()[bed.RootKey("doc", "a")].String, name)
 			}
 		})
 	})
@@ -187,6 +187,6 @@ func TestUnknownMembersFollowATaggedIDInsideAWrapper(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		storePlain(bed, `{"id":"a","f":[{"key":"1","n":0,"extra":1},{"key":"2","n":0,"extra":2}]}`)
 		deploy[with[wrapped[[]keyed]]](t, bed).edit(func(w *with[wrapped[[]keyed]]) { w.F.value = []keyed{{"3", 0}, {"2", 5}} })
-		assert.JSONEq(t, `{"id":"a","f":[{"key":"3","n":0},{"key":"2","n":5,"extra":2}]}`, bed.Dump()[rootKey(bed)].String)
+		assert.JSONEq(t, `{"id":"a","f":[{"key":"3","n":0},{"key":"2","n":5,"extra":2}]}`, bed.Dump()[bed.RootKey("doc", "a")].String)
 	})
 }

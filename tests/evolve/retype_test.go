@@ -8,6 +8,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestListToLazyListAndBack(t *testing.T) {
@@ -15,7 +16,7 @@ func TestListToLazyListAndBack(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		asList, asLazy := deploy[small](t, bed), deploy[lazy](t, bed)
 		asList.edit(func(d *small) { d.F = []item{{ID: "c"}, {ID: "b"}} })
-		got, err := open[automap.LazyList[item]](asLazy, "f").Get(t.Context(), "b")
+		got, err := must.OpenField[automap.LazyList[item]](t, asLazy.Repository, "a", "f").Get(t.Context(), "b")
 		require.NoError(t, err)
 		assert.Equal(t, item{ID: "b"}, got)
 
@@ -44,7 +45,7 @@ func becomes[To, From any](t *testing.T, bed *testbed.Bed, plain From, want stri
 	assert.Equal(t, before, bed.Dump())
 
 	next.edit(func(d *with[To]) { d.N++ })
-	assert.Contains(t, bed.Dump(), rootKey(bed)+":f")
+	assert.Contains(t, bed.Dump(), bed.RootKey("doc", "a")+":f")
 	next.expect(`{"id": "a", "n": 1, "f": `+want+`}`, "f")
 	require.NoError(t, next.Delete(t.Context(), "a"))
 	assert.Empty(t, bed.Dump())
@@ -70,7 +71,7 @@ func TestAPlainIntBecomesACounterAtItsFirstIncr(t *testing.T) {
 		old := deploy[with[int64]](t, bed)
 		old.edit(func(d *with[int64]) { d.F = large })
 		stale := old.get()
-		counter := open[automap.Counter](deploy[with[automap.Counter]](t, bed), "f")
+		counter := must.OpenField[automap.Counter](t, deploy[with[automap.Counter]](t, bed).Repository, "a", "f")
 		n, err := counter.Get(t.Context())
 		require.NoError(t, err)
 		assert.EqualValues(t, large, n)
@@ -95,7 +96,7 @@ func cannotBecome[To, From any](t *testing.T, bed *testbed.Bed, value From, says
 	_, upsertErr := next.Upsert(t.Context(), "a", func(d *with[To]) error { d.N++; return nil })
 	for _, err := range []error{fetchErr, upsertErr, next.Replace(t.Context(), &with[To]{ID: "a"})} {
 		if assert.ErrorIs(t, err, automap.ErrCorrupt, "%T to %T", value, *new(To)) {
-			for _, text := range append(says, rootKey(bed)) {
+			for _, text := range append(says, bed.RootKey("doc", "a")) {
 				assert.ErrorContains(t, err, text)
 			}
 		}
@@ -129,10 +130,10 @@ func TestOpenRefusesAFieldThatIsStoredAsAnotherKind(t *testing.T) {
 		for _, items := range [][]item{nil, {{ID: "x"}}} {
 			deploy[small](t, bed).edit(func(d *small) { d.F = items })
 			before := bed.Dump()
-			_, err := open[automap.AppendList[item]](deploy[with[automap.AppendList[item]]](t, bed), "f").Append(t.Context(), item{})
+			_, err := must.OpenField[automap.AppendList[item]](t, deploy[with[automap.AppendList[item]]](t, bed).Repository, "a", "f").Append(t.Context(), item{})
 			assert.ErrorIs(t, err, automap.ErrCorrupt)
 			assert.ErrorContains(t, err, "cannot become")
-			byKey := open[automap.Map[item]](deploy[with[automap.Map[item]]](t, bed), "f")
+			byKey := must.OpenField[automap.Map[item]](t, deploy[with[automap.Map[item]]](t, bed).Repository, "a", "f")
 			assert.ErrorIs(t, byKey.Put(t.Context(), "x", item{}), automap.ErrCorrupt)
 			_, err = byKey.Len(t.Context())
 			assert.ErrorIs(t, err, automap.ErrCorrupt)

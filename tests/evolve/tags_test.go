@@ -27,9 +27,9 @@ func TestAnOddNameIsNeitherRepeatedNorMoved(t *testing.T) {
 		got, dump := v.get(), bed.Dump()
 		assert.Equal(t, 3, got.N)
 		assert.Equal(t, automap.List[item]{{ID: "x"}, {ID: "y"}}, got.List)
-		assert.Contains(t, dump, rootKey(bed)+":list's", "a key has the name as the tag spells it")
+		assert.Contains(t, dump, bed.RootKey("doc", "a")+":list's", "a key has the name as the tag spells it")
 		for _, member := range []string{`"n":`, `"list":`, `"list's":`, `"extra":`} {
-			assert.Equal(t, 1, strings.Count(dump[rootKey(bed)].String, member), member)
+			assert.Equal(t, 1, strings.Count(dump[bed.RootKey("doc", "a")].String, member), member)
 		}
 	})
 }

@@ -198,7 +198,7 @@ func TestOneObjectOfTheOldStructIsSavedAgainAndAgain(t *testing.T) {
 func TestTheOldStructLooksAfterKeysThatItDoesNotKnow(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		old, next := deployBoth(t, bed)
-		log := rootKey(bed) + ":items:x:log"
+		log := bed.RootKey("doc", "a") + ":items:x:log"
 		require.Contains(t, bed.Dump(), log)
 		old.edit(func(d *oldDoc) { d.Items, d.Slice = d.Items[1:], append(d.Slice[1:], oldPart{ID: "z"}) })
 		assert.NotContains(t, bed.Dump(), log)

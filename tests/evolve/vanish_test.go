@@ -7,6 +7,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestAnOldStructThatDropsAStructDropsItsUnknownLists(t *testing.T) {
@@ -22,14 +23,12 @@ func TestAnOldStructThatDropsAStructDropsItsUnknownLists(t *testing.T) {
 		Wing *struct{ Name string }
 	}
 	bed := testbed.Memory.New(t)
-	next, err := automap.NewRepository[newer](bed.Backend, automap.WithName("house"))
-	require.NoError(t, err)
-	old, err := automap.NewRepository[older](bed.Backend, automap.WithName("house"))
-	require.NoError(t, err)
+	next := must.Open[newer](t, bed.Backend, automap.WithName("house"))
+	old := must.Open[older](t, bed.Backend, automap.WithName("house"))
 
 	require.NoError(t, next.Save(t.Context(), &newer{ID: "a", Wing: &wing{automap.List[int]{1}}}))
 	require.Contains(t, bed.Dump(), "house:a:Wing:Rooms")
-	_, err = old.Update(t.Context(), "a", func(h *older) error { h.Wing = nil; return nil })
+	_, err := old.Update(t.Context(), "a", func(h *older) error { h.Wing = nil; return nil })
 	require.NoError(t, err)
 	require.NotContains(t, bed.Dump(), "house:a:Wing:Rooms")
 }

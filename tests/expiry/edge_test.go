@@ -15,6 +15,7 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // The tests here run on the real clock, and aim writes at the very millisecond of a deadline.
@@ -98,7 +99,7 @@ func TestAWriteAtTheDeadlineLeavesTheObjectWholeOrGone(t *testing.T) {
 		},
 	}
 	together(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo, random := t.Context(), open[Stay](t, bed.Backend), rand.New(rand.NewPCG(1, 2))
+		ctx, repo, random := t.Context(), must.Open[Stay](t, bed.Backend, named), rand.New(rand.NewPCG(1, 2))
 		for name, write := range writes {
 			for i := range attempts() {
 				s := &Stay{ID: name + strconv.Itoa(i), Rooms: automap.List[*Room]{room("1")}, Mail: automap.AppendListOf("first")}
@@ -153,7 +154,7 @@ func TestAReadAtTheDeadlineIsWholeOrGone(t *testing.T) {
 		// Frequent rounds over many keys make it likely that one round takes some keys of an object and not all.
 		server := redistest.Start(t, "--hz", "500")
 		server.Must(t, "EVAL", "for i = 1, 600 do redis.call('SET', 'other' .. i, 1, 'EX', 900) end", "0")
-		ctx, repo := t.Context(), open[Stay](t, dial(testbed.Access{Addrs: []string{server.Addr}}))
+		ctx, repo := t.Context(), must.Open[Stay](t, dial(testbed.Access{Addrs: []string{server.Addr}}), named)
 		for range 5 * attempts() {
 			s := &Stay{ID: "a", Mail: automap.AppendListOf("first"), Visits: automap.CounterOf(1)}
 			for i := range 10 {
@@ -186,7 +187,7 @@ func TestASlidingSessionIsWholeOrGone(t *testing.T) {
 	}
 	deadlineOf := func(s *session) time.Time { return s.Seen.Add(5 * time.Millisecond).Truncate(time.Millisecond) }
 	together(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo, random := t.Context(), open[session](t, bed.Backend), rand.New(rand.NewPCG(3, 4))
+		ctx, repo, random := t.Context(), must.Open[session](t, bed.Backend, named), rand.New(rand.NewPCG(3, 4))
 		for i := range 2 * attempts() {
 			s := &session{ID: strconv.Itoa(i), Log: automap.AppendListOf(1)}
 			require.NoError(t, repo.Save(ctx, s))
@@ -210,14 +211,14 @@ func TestASlidingSessionIsWholeOrGone(t *testing.T) {
 
 func TestOnAClusterARenewalSparesNoObjectThatMayHaveLostAKey(t *testing.T) {
 	testbed.On(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[Stay](t, bed.Backend)
+		ctx, repo := t.Context(), must.Open[Stay](t, bed.Backend, named)
 		for _, renewal := range []automap.Option{automap.TTL(time.Hour), automap.ExpireAt(inHours(1)), automap.Persist()} {
 			s := &Stay{ID: "a", Mail: automap.AppendListOf("first")}
 			require.NoError(t, repo.Save(ctx, s, automap.TTL(90*time.Millisecond)))
 			// This is what a move of the slot can do.
 			bed.Load(backend.Dump{"x:{a}:mail": {Type: backend.TypeNone}})
 			require.ErrorIs(t, repo.Save(ctx, s, renewal), automap.ErrNotFound)
-			assert.Empty(t, objectKeys(bed))
+			assert.Empty(t, bed.DumpObjects("x"))
 		}
 		s := &Stay{ID: "b"}
 		require.NoError(t, repo.Save(ctx, s, automap.TTL(time.Minute)))
@@ -228,7 +229,7 @@ func TestOnAClusterARenewalSparesNoObjectThatMayHaveLostAKey(t *testing.T) {
 func TestACommitPassesNoDeadlineToAnObjectThatItRenews(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, calls := t.Context(), testbed.Count(bed.Backend)
-		repo := open[Stay](t, calls)
+		repo := must.Open[Stay](t, calls, named)
 		kept, renewed := &Stay{ID: "kept"}, &Stay{ID: "renewed"}
 		require.NoError(t, automap.Commit(ctx, repo.Saving(kept, automap.TTL(time.Hour)), repo.Saving(renewed, automap.TTL(time.Hour))))
 		kept.Mail.Add("x")
@@ -245,7 +246,7 @@ func TestACommitPassesNoDeadlineToAnObjectThatItRenews(t *testing.T) {
 
 func TestAnOlderDriverKeepsOneDeadline(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[Hotel](t, testbed.Older(bed.Backend))
+		ctx, repo := t.Context(), must.Open[Hotel](t, testbed.Older(bed.Backend), named)
 		h, at := &Hotel{ID: "a"}, inHours(1)
 		require.NoError(t, repo.Save(ctx, h, automap.ExpireAt(at)))
 		h.Rooms = append(h.Rooms, room("1"))
@@ -254,6 +255,6 @@ func TestAnOlderDriverKeepsOneDeadline(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, at, deadline(t, bed, repo))
 		require.NoError(t, automap.Commit(ctx, repo.Deleting(h)))
-		assert.Empty(t, objectKeys(bed))
+		assert.Empty(t, bed.DumpObjects("x"))
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type Token struct {
@@ -30,7 +31,7 @@ func TestObjectsExpireWhileNoAppRuns(t *testing.T) {
 		if testing.Short() {
 			n = 120
 		}
-		ctx, repo := t.Context(), open[Token](t, bed.Backend, automap.WithTTL(time.Hour))
+		ctx, repo := t.Context(), must.Open[Token](t, bed.Backend, named, automap.WithTTL(time.Hour))
 		for i := range n {
 			require.NoError(t, repo.Save(ctx, token(i)))
 		}
@@ -38,10 +39,10 @@ func TestObjectsExpireWhileNoAppRuns(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, n, count)
 		passAnHour(t, bed)
-		require.Empty(t, objectKeys(bed))
+		require.Empty(t, bed.DumpObjects("x"))
 		require.Equal(t, n, indexSize(bed, "kind"))
 
-		repo = open[Token](t, bed.Other())
+		repo = must.Open[Token](t, bed.Other(), named)
 		count, err = repo.Count(ctx, automap.Query{Field: "kind"})
 		require.NoError(t, err)
 		assert.Zero(t, count)
@@ -75,7 +76,7 @@ func passAnHour(t *testing.T, bed *testbed.Bed) {
 func TestIndexDoesNotGrowUnderChurn(t *testing.T) {
 	const alive = 50
 	run := func(t *testing.T, bed *testbed.Bed, writes int) {
-		ctx, repo := t.Context(), open[Token](t, bed.Backend)
+		ctx, repo := t.Context(), must.Open[Token](t, bed.Backend, named)
 		var window []*Token
 		peak := 0
 		for i := range writes {
@@ -106,7 +107,7 @@ func TestIndexDoesNotGrowUnderChurn(t *testing.T) {
 func TestLookupsClearDeadEntriesAFewAtATime(t *testing.T) {
 	const n = 500
 	bed := testbed.Memory.New(t)
-	ctx, repo := t.Context(), open[Token](t, bed.Backend)
+	ctx, repo := t.Context(), must.Open[Token](t, bed.Backend, named)
 	require.NoError(t, repo.Save(ctx, token(n)))
 	for i := range n {
 		require.NoError(t, repo.Save(ctx, token(i), automap.TTL(time.Hour)))
@@ -114,7 +115,7 @@ func TestLookupsClearDeadEntriesAFewAtATime(t *testing.T) {
 	bed.Pass(time.Hour)
 	for size, lookups := n+1, 0; size > n/10; lookups++ {
 		require.Less(t, lookups, n)
-		require.NoError(t, errOf(repo.FetchBy(ctx, "serial", n)))
+		require.NoError(t, testbed.ErrOf(repo.FetchBy(ctx, "serial", n)))
 		now := indexSize(bed, "kind")
 		require.LessOrEqual(t, size-now, 64)
 		size = now

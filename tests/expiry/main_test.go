@@ -1,7 +1,6 @@
 package expiry_test
 
 import (
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/automap/automap"
-	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
 )
 
@@ -42,15 +40,8 @@ func room(id string, parts ...*Room) *Room {
 	return &Room{ID: id, Mail: automap.AppendListOf("hello"), Parts: automap.LazyListOf(parts...)}
 }
 
-func open[T any](t *testing.T, b backend.Backend, options ...automap.RepoOption) *automap.Repository[T] {
-	t.Helper()
-	if b.Info().Sharded {
-		options = append(options, automap.WithHashTags())
-	}
-	repo, err := automap.NewRepository[T](b, append(options, automap.WithName("x"))...)
-	require.NoError(t, err)
-	return repo
-}
+// named puts every type into the collection "x".
+var named = automap.WithName("x")
 
 // together is testbed.EachWithCluster with all setups at once, for a test that mostly waits.
 func together(t *testing.T, test func(*testing.T, *testbed.Bed)) {
@@ -61,23 +52,12 @@ func together(t *testing.T, test func(*testing.T, *testbed.Bed)) {
 	all.Wait()
 }
 
-// objectKeys returns what is stored, without the keys of the whole collection.
-func objectKeys(bed *testbed.Bed) backend.Dump {
-	dump := bed.Dump()
-	for key := range dump {
-		if strings.HasPrefix(key, "x::") {
-			delete(dump, key)
-		}
-	}
-	return dump
-}
-
 // deadline returns that of the only object, "a", and checks that each of its keys has it.
 func deadline[T any](t *testing.T, bed *testbed.Bed, repo *automap.Repository[T]) time.Time {
 	t.Helper()
 	at, err := repo.Deadline(t.Context(), "a")
 	require.NoError(t, err)
-	for key, entry := range objectKeys(bed) {
+	for key, entry := range bed.DumpObjects("x") {
 		assert.Equal(t, max(at.UnixMilli(), 0), entry.Deadline, key)
 	}
 	return at

@@ -9,14 +9,17 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // withAndWithoutCache runs a test twice on each setup, since a cache changes what a Save compares against.
 func withAndWithoutCache[T any](t *testing.T, test func(*testing.T, *testbed.Bed, *automap.Repository[T])) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		test(t, bed, open[T](t, bed.Backend))
+		test(t, bed, must.Open[T](t, bed.Backend, named))
 		bed.Reset()
-		t.Run("cache", func(t *testing.T) { test(t, bed, open[T](t, bed.Backend, automap.WithCache(automap.CacheConfig{}))) })
+		t.Run("cache", func(t *testing.T) {
+			test(t, bed, must.Open[T](t, bed.Backend, named, automap.WithCache(automap.CacheConfig{})))
+		})
 	})
 }
 
@@ -43,7 +46,7 @@ func TestExpiresTag(t *testing.T) {
 		assert.Equal(t, override, saved(), "the time has not changed")
 		ticket.Issued = nil
 		assert.Zero(t, saved())
-		require.NoError(t, errOf(repo.Update(t.Context(), "a", func(t *Ticket) error { t.Issued = new(inHours(-3)); return nil })))
+		require.NoError(t, testbed.ErrOf(repo.Update(t.Context(), "a", func(t *Ticket) error { t.Issued = new(inHours(-3)); return nil })))
 		assert.Empty(t, bed.Dump())
 	})
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // register holds one number in two keys. Each write has a number of its own, and 0 stands for no object.
@@ -162,10 +163,10 @@ func (b unguarded) Write(ctx context.Context, plan backend.WritePlan) (backend.W
 // illegalHistory returns the first history under faults that is not linearizable, or nil.
 func illegalHistory(t *testing.T, bed *testbed.Bed, wrap func(backend.Backend) backend.Backend, options ...automap.RepoOption) []porcupine.Operation {
 	b, proxy, _ := proxied(t, bed)
-	repos := []*automap.Repository[register]{open[register](t, wrap(b), options...), open[register](t, wrap(b), options...)}
+	repos := []*automap.Repository[register]{must.Open[register](t, wrap(b), options...), must.Open[register](t, wrap(b), options...)}
 	disturb(t, proxy, 0.02)
-	seed := newSeed(t)
-	for round := range scaled(10, 4) {
+	seed := testbed.Seed(t)
+	for round := range testbed.Scale(4, 10) {
 		ops := history(t, repos, strconv.Itoa(round), seed+uint64(round))
 		require.Greater(t, len(ops), 50, "calls that had a result")
 		verdict := porcupine.CheckOperationsTimeout(specification, ops, time.Minute)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/testbed"
 )
 
 type account struct {
@@ -114,8 +115,6 @@ func (m method) begin(t *testing.T, setup, repo accounts) write {
 	return m.prepare(repo, both[0], both[1])
 }
 
-func last[T any](_ T, err error) error { return err }
-
 func saving(repo accounts, a *account) write {
 	_ = edit(a)
 	return func(ctx context.Context) error { return repo.Save(ctx, a) }
@@ -128,7 +127,7 @@ func replacing(repo accounts, _, _ *account) write {
 }
 
 func upserting(repo accounts, _, _ *account) write {
-	return func(ctx context.Context) error { return last(repo.Upsert(ctx, "a", edit)) }
+	return func(ctx context.Context) error { return testbed.ErrOf(repo.Upsert(ctx, "a", edit)) }
 }
 
 func live(name string, change func(context.Context, *account) error) method {
@@ -149,7 +148,7 @@ var methods = []method{
 	{name: "Replace", resumes: true, prepare: replacing},
 	{name: "creating Replace", creates: true, resumes: true, prepare: replacing},
 	{name: "Update", prepare: func(repo accounts, _, _ *account) write {
-		return func(ctx context.Context) error { return last(repo.Update(ctx, "a", edit)) }
+		return func(ctx context.Context) error { return testbed.ErrOf(repo.Update(ctx, "a", edit)) }
 	}},
 	{name: "Upsert", prepare: upserting},
 	{name: "creating Upsert", creates: true, prepare: upserting},
@@ -166,7 +165,7 @@ var methods = []method{
 	}},
 	{name: "UpdateItem", prepare: func(repo accounts, _, _ *account) write {
 		return func(ctx context.Context) error {
-			return last(automap.UpdateItem(ctx, repo, automap.Path{"a", "cards", "c"}, func(c *card) error {
+			return testbed.ErrOf(automap.UpdateItem(ctx, repo, automap.Path{"a", "cards", "c"}, func(c *card) error {
 				c.Uses++
 				c.Log.Add("used")
 				return nil
@@ -175,16 +174,16 @@ var methods = []method{
 	}},
 	{name: "appending UpdateItem", prepare: func(repo accounts, _, _ *account) write {
 		return func(ctx context.Context) error {
-			return last(automap.UpdateItem(ctx, repo, automap.Path{"a", "cards", "c"}, func(c *card) error {
+			return testbed.ErrOf(automap.UpdateItem(ctx, repo, automap.Path{"a", "cards", "c"}, func(c *card) error {
 				c.Log.Add("used")
 				return nil
 			}))
 		}
 	}},
-	live("Append", func(ctx context.Context, a *account) error { return last(a.Log.Append(ctx, "now")) }),
-	live("Counter.Incr", func(ctx context.Context, a *account) error { return last(a.Hits.Incr(ctx, 1)) }),
+	live("Append", func(ctx context.Context, a *account) error { return testbed.ErrOf(a.Log.Append(ctx, "now")) }),
+	live("Counter.Incr", func(ctx context.Context, a *account) error { return testbed.ErrOf(a.Hits.Incr(ctx, 1)) }),
 	live("Value.Put", func(ctx context.Context, a *account) error { return a.Note.Put(ctx, "x") }),
-	live("Set.Insert", func(ctx context.Context, a *account) error { return last(a.Tags.Insert(ctx, "x")) }),
+	live("Set.Insert", func(ctx context.Context, a *account) error { return testbed.ErrOf(a.Tags.Insert(ctx, "x")) }),
 	live("Map.Put", func(ctx context.Context, a *account) error { return a.Prefs.Put(ctx, "x", 1) }),
-	live("SortedSet.Incr", func(ctx context.Context, a *account) error { return last(a.Scores.Incr(ctx, "x", 1)) }),
+	live("SortedSet.Incr", func(ctx context.Context, a *account) error { return testbed.ErrOf(a.Scores.Incr(ctx, "x", 1)) }),
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/testbed"
 	"github.com/automap/automap/internal/testbed/ledger"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type tally struct {
@@ -27,17 +28,17 @@ func roundTrips() redistest.Match { return redistest.Command("evalsha", "exec") 
 
 func TestUpdatesAreStoredOnceWhenRepliesAreDropped(t *testing.T) {
 	const writers = 10
-	each := scaled(10_000, 1000) / writers
+	each := testbed.Scale(1000, 10_000) / writers
 	testbed.EachRedis(t, func(t *testing.T, bed *testbed.Bed) {
 		t.Parallel()
 		_, proxy, _ := proxied(t, bed)
-		direct := open[tally](t, bed.Backend)
+		direct := must.Open[tally](t, bed.Backend)
 		// Each writer has its own client. On a shared connection, a dropped reply would take others with it.
 		repos := make([]*automap.Repository[tally], writers)
 		for w := range repos {
-			repos[w] = open[tally](t, bed.Open(proxy.Addr))
+			repos[w] = must.Open[tally](t, bed.Open(proxy.Addr))
 		}
-		proxy.Inject(roundTrips().Chance(0.1, newSeed(t)), redistest.Fault{Action: redistest.DropReply})
+		proxy.Inject(roundTrips().Chance(0.1, testbed.Seed(t)), redistest.Fault{Action: redistest.DropReply})
 
 		var running sync.WaitGroup
 		for w, repo := range repos {
@@ -69,7 +70,7 @@ func TestUpdatesAreStoredOnceWhenRepliesAreDropped(t *testing.T) {
 
 // disturb gives each chosen request one of four faults, with probability p each.
 func disturb(t *testing.T, proxy *redistest.Proxy, p float64) {
-	seed := newSeed(t)
+	seed := testbed.Seed(t)
 	for i, fault := range []redistest.Fault{
 		{Action: redistest.Refuse},
 		{Action: redistest.Cut},
@@ -86,7 +87,7 @@ func TestRivalWritersOnABadNetwork(t *testing.T) {
 		b, proxy, _ := proxied(t, bed)
 		load := ledger.Start(t, ledger.Open(t, b), 2)
 		disturb(t, proxy, 0.02)
-		load.Progress(scaled(100, 25))
+		load.Progress(testbed.Scale(25, 100))
 		proxy.Clear()
 		load.Verify()
 		require.NotZero(t, proxy.Traffic().Faults)

@@ -10,6 +10,7 @@ import (
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/testbed"
 	"github.com/automap/automap/internal/testbed/ledger"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // patience is a timeout that only matters when something is broken.
@@ -22,7 +23,7 @@ func TestUnconfirmedWriteIsStoredAndSaysSo(t *testing.T) {
 		for _, m := range methods {
 			t.Run(m.name, func(t *testing.T) {
 				server.Must(t, "FLUSHALL")
-				write := m.begin(t, open[account](t, direct), open[account](t, waiting))
+				write := m.begin(t, must.Open[account](t, direct), must.Open[account](t, waiting))
 				err := write(t.Context())
 				require.ErrorIs(t, err, automap.ErrNotReplicated)
 				require.ErrorContains(t, err, "0 of 1")
@@ -38,7 +39,7 @@ func TestLostReplyIsNoConfirmation(t *testing.T) {
 		server := redistest.Start(t)
 		redistest.StartReplica(t, server)
 		proxy := redistest.StartProxy(t, server.Addr)
-		repo := open[tally](t, dial(testbed.Access{Addrs: []string{proxy.Addr}, Wait: patience}))
+		repo := must.Open[tally](t, dial(testbed.Access{Addrs: []string{proxy.Addr}, Wait: patience}))
 		v := &tally{ID: "t"}
 		require.NoError(t, repo.Save(t.Context(), v))
 

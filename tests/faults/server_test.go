@@ -11,6 +11,7 @@ import (
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
 	"github.com/automap/automap/internal/testbed/ledger"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func at(server *redistest.Server) testbed.Access { return testbed.Access{Addrs: []string{server.Addr}} }
@@ -33,7 +34,7 @@ func TestKilledServerLosesNoAcknowledgedWrite(t *testing.T) {
 		server := redistest.Start(t, "--appendonly", "yes", "--appendfsync", "always")
 		load := ledger.Start(t, ledger.Open(t, dial(at(server))), 4)
 		load.Progress(3)
-		for range scaled(4, 1) {
+		for range testbed.Scale(1, 4) {
 			require.NoError(t, server.Restart())
 			load.Progress(5)
 		}
@@ -84,12 +85,12 @@ func TestFullServerRefusesAllButDeletes(t *testing.T) {
 	testbed.EachDriver(t, func(t *testing.T, dial testbed.Dial) {
 		server := redistest.Start(t)
 		b := dial(at(server))
-		repo := open[account](t, b)
+		repo := must.Open[account](t, b)
 		for _, m := range methods {
 			t.Run(m.name, func(t *testing.T) {
 				server.Must(t, "CONFIG", "SET", "maxmemory", "0")
 				server.Must(t, "FLUSHALL")
-				write := m.begin(t, open[account](t, b), repo)
+				write := m.begin(t, must.Open[account](t, b), repo)
 				server.Must(t, "CONFIG", "SET", "maxmemory", "1")
 				var steps []step
 				if err := write(t.Context()); m.name == "Delete" {
@@ -108,7 +109,7 @@ func TestFullServerRefusesAllButDeletes(t *testing.T) {
 func TestFullServerDeletesAHugeObject(t *testing.T) {
 	testbed.EachDriver(t, func(t *testing.T, dial testbed.Dial) {
 		server := redistest.Start(t)
-		repo := open[sample.Building](t, dial(at(server)))
+		repo := must.Open[sample.Building](t, dial(at(server)))
 		huge := &sample.Building{ID: "huge"}
 		// Each flat counts with its two lazy keys, so this is too many for one write.
 		for i := range 4000 {
@@ -129,7 +130,7 @@ func TestReplicaServesReadsAndRefusesWrites(t *testing.T) {
 		for _, m := range methods {
 			t.Run(m.name, func(t *testing.T) {
 				primary.Must(t, "FLUSHALL")
-				write := m.begin(t, open[account](t, confirmed), open[account](t, replica))
+				write := m.begin(t, must.Open[account](t, confirmed), must.Open[account](t, replica))
 				requireRefused(t, write(t.Context()), "READONLY")
 				want, _ := m.reference(t)
 				require.Equal(t, want, state(t, replica))

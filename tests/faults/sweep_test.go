@@ -15,6 +15,7 @@ import (
 	"github.com/automap/automap/backend/memory"
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // mishap is what happens to one write request of a call.
@@ -56,7 +57,7 @@ const (
 // reference runs the steps with no fault, and returns the state and the class of the method's error.
 func (m method) reference(t *testing.T, steps ...step) (after string, class error) {
 	b := memory.New()
-	repo := open[account](t, b)
+	repo := must.Open[account](t, b)
 	write := m.begin(t, repo, repo)
 	for _, s := range steps {
 		if s == theirs {
@@ -101,7 +102,7 @@ func TestSweep(t *testing.T) {
 func (s sweep) begin(t *testing.T, m method) write {
 	s.proxy.Clear()
 	s.bed.Reset()
-	return m.begin(t, open[account](t, s.bed.Backend), open[account](t, s.backend))
+	return m.begin(t, must.Open[account](t, s.bed.Backend), must.Open[account](t, s.backend))
 }
 
 // survey counts a method's write requests, and finds the one that changes the account.
@@ -127,7 +128,7 @@ func (s sweep) survey(t *testing.T, m method) (requests, decisive int) {
 func (s sweep) inject(t *testing.T, h mishap, n int, cancel func()) (deliver func()) {
 	meanwhile := func(redistest.Request) {
 		if h.rival {
-			rival(t, open[account](t, s.bed.Backend))
+			rival(t, must.Open[account](t, s.bed.Backend))
 		}
 		if h.cancels {
 			cancel()

@@ -13,6 +13,7 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -79,18 +80,6 @@ var spellings = [][]automap.RepoOption{
 	{automap.WithPrefix("tagged:"), automap.WithLimit(10), automap.WithHashTags()},
 }
 
-func repository(t *testing.T, bed *testbed.Bed, options []automap.RepoOption) *automap.Repository[Estate] {
-	repo, err := automap.NewRepository[Estate](bed.Backend, options...)
-	require.NoError(t, err)
-	return repo
-}
-
-func toJSON(t *testing.T, v any) string {
-	out, err := json.Marshal(v)
-	require.NoError(t, err)
-	return string(out)
-}
-
 func format1(t *testing.T) (dump backend.Dump) {
 	data, err := os.ReadFile("../../testdata/format1.json")
 	require.NoError(t, err)
@@ -102,10 +91,10 @@ func TestFormat1Opens(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		bed.Load(format1(t))
 		for _, options := range spellings {
-			ctx, repo := t.Context(), repository(t, bed, options)
+			ctx, repo := t.Context(), must.Open[Estate](t, bed.Backend, options...)
 			got, err := repo.Fetch(ctx, id, all)
 			require.NoError(t, err)
-			require.Equal(t, toJSON(t, estate()), toJSON(t, got))
+			require.Equal(t, must.JSON(t, estate()), must.JSON(t, got))
 			expires, err := repo.Deadline(ctx, id)
 			require.NoError(t, err)
 			require.WithinDuration(t, deadline, expires, time.Second)
@@ -133,10 +122,10 @@ func TestFormat1Opens(t *testing.T) {
 func TestFormat1IsStillWhatIsWritten(t *testing.T) {
 	bed := testbed.Memory.New(t)
 	for _, options := range spellings {
-		require.NoError(t, repository(t, bed, options).Save(t.Context(), estate(), automap.ExpireAt(deadline)))
+		require.NoError(t, must.Open[Estate](t, bed.Backend, options...).Save(t.Context(), estate(), automap.ExpireAt(deadline)))
 	}
 	// The age of the object and the token of its write differ from run to run.
 	varying := regexp.MustCompile(`[A-Z2-7]{16}|100000000[0-9a-f]{16}`)
-	normal := func(dump backend.Dump) string { return varying.ReplaceAllString(toJSON(t, dump), "…") }
+	normal := func(dump backend.Dump) string { return varying.ReplaceAllString(must.JSON(t, dump), "…") }
 	require.JSONEq(t, normal(format1(t)), normal(bed.Dump()))
 }

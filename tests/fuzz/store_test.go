@@ -13,6 +13,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type shop struct {
@@ -78,14 +79,11 @@ func newStore(t testing.TB) *store {
 	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second)
 	t.Cleanup(cancel)
 	s := &store{Bed: testbed.Memory.New(t), t: t, ctx: ctx}
-	var err error
-	s.repo, err = automap.NewRepository[shop](s.Backend)
-	require.NoError(t, err)
+	s.repo = must.Open[shop](t, s.Backend)
 	require.NoError(t, automap.Link(s.repo, s.repo))
 	require.NoError(t, s.repo.Save(ctx, newShop("a")))
 	require.NoError(t, s.repo.Save(ctx, &shop{ID: "b", Name: "name of b"}))
-	s.stale, err = s.repo.Fetch(ctx, "a")
-	require.NoError(t, err)
+	s.stale = must.Get(s.repo.Fetch(ctx, "a"))(t)
 	return s
 }
 
@@ -110,10 +108,6 @@ func (s *store) allow(err error, classes ...error) bool {
 	return false
 }
 
-func second[A any](_ A, err error) error { return err }
-
-func third[A, B any](_ A, _ B, err error) error { return err }
-
 func drain[T any](s *store, seq iter.Seq2[T, error]) {
 	s.t.Helper()
 	for _, err := range seq {
@@ -134,15 +128,15 @@ func (s *store) exercise() {
 
 func (s *store) read() {
 	ctx, repo := s.ctx, s.repo
-	s.allow(second(repo.Fetch(ctx, "a", everything)))
-	s.allow(second(repo.FetchMany(ctx, []string{"a", "b"})))
-	s.allow(second(repo.Exists(ctx, "a")))
-	s.allow(second(repo.Deadline(ctx, "a")))
-	s.allow(second(automap.FetchItem[shelf](ctx, repo, automap.Path{"a", "shelves", "x", "boxes", "y"})))
+	s.allow(testbed.ErrOf(repo.Fetch(ctx, "a", everything)))
+	s.allow(testbed.ErrOf(repo.FetchMany(ctx, []string{"a", "b"})))
+	s.allow(testbed.ErrOf(repo.Exists(ctx, "a")))
+	s.allow(testbed.ErrOf(repo.Deadline(ctx, "a")))
+	s.allow(testbed.ErrOf(automap.FetchItem[shelf](ctx, repo, automap.Path{"a", "shelves", "x", "boxes", "y"})))
 	drain(s, repo.All(ctx))
 	// ErrInvalid is an index that the registry does not call complete.
-	s.allow(second(repo.FetchBy(ctx, "name", "name of a")), automap.ErrInvalid)
-	s.allow(second(repo.Count(ctx, automap.Query{Field: "ranks"})), automap.ErrInvalid)
+	s.allow(testbed.ErrOf(repo.FetchBy(ctx, "name", "name of a")), automap.ErrInvalid)
+	s.allow(testbed.ErrOf(repo.Count(ctx, automap.Query{Field: "ranks"})), automap.ErrInvalid)
 	for _, field := range []string{"name", "ranks"} {
 		s.page(automap.Query{Field: field, Limit: 1})
 		s.page(automap.Query{Field: field, Limit: 1, Desc: true})
@@ -163,20 +157,20 @@ func (s *store) page(q automap.Query) {
 
 func (s *store) readFields() {
 	ctx, a := s.ctx, s.stale
-	s.allow(second(a.Staff.Get(ctx, "x")))
-	s.allow(second(a.Staff.Len(ctx)))
+	s.allow(testbed.ErrOf(a.Staff.Get(ctx, "x")))
+	s.allow(testbed.ErrOf(a.Staff.Len(ctx)))
 	drain(s, a.Staff.All(ctx))
-	s.allow(second(a.Staff.Load(ctx)))
+	s.allow(testbed.ErrOf(a.Staff.Load(ctx)))
 	drain(s, a.Sales.All(ctx))
-	s.allow(second(a.Sales.Range(ctx, -2, 2)))
-	s.allow(second(a.Shelves[0].Sales.Load(ctx)))
-	s.allow(second(a.Visits.Get(ctx)))
-	s.allow(third(a.Best.Get(ctx)))
+	s.allow(testbed.ErrOf(a.Sales.Range(ctx, -2, 2)))
+	s.allow(testbed.ErrOf(a.Shelves[0].Sales.Load(ctx)))
+	s.allow(testbed.ErrOf(a.Visits.Get(ctx)))
+	s.allow(testbed.ErrOf3(a.Best.Get(ctx)))
 	drain(s, a.Codes.All(ctx))
-	s.allow(third(a.Prices.Get(ctx, "x")))
+	s.allow(testbed.ErrOf3(a.Prices.Get(ctx, "x")))
 	drain(s, a.Prices.All(ctx))
 	drain(s, a.Top.All(ctx))
-	s.allow(second(a.Top.RangeDesc(ctx, 0, 5)))
+	s.allow(testbed.ErrOf(a.Top.RangeDesc(ctx, 0, 5)))
 }
 
 func edit(a *shop) error {
@@ -195,9 +189,9 @@ func (s *store) changes() []func() {
 	ctx, repo := s.ctx, s.repo
 	return []func(){
 		func() {
-			s.allow(second(s.stale.Shelves[0].Sales.Append(ctx, sale{3})))
-			s.allow(second(s.stale.Visits.Incr(ctx, 1)), automap.ErrInvalid)
-			s.allow(second(automap.UpdateItem(ctx, repo, automap.Path{"a", "shelves", "x"}, func(item *shelf) error {
+			s.allow(testbed.ErrOf(s.stale.Shelves[0].Sales.Append(ctx, sale{3})))
+			s.allow(testbed.ErrOf(s.stale.Visits.Incr(ctx, 1)), automap.ErrInvalid)
+			s.allow(testbed.ErrOf(automap.UpdateItem(ctx, repo, automap.Path{"a", "shelves", "x"}, func(item *shelf) error {
 				item.Size++
 				item.Boxes = nil
 				return nil

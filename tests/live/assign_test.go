@@ -9,6 +9,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func stocked() fields {
@@ -27,27 +28,27 @@ const (
 // expectFields checks what the product and its variant hold in memory.
 func expectFields(t *testing.T, want string, p *product) {
 	t.Helper()
-	assert.JSONEq(t, want, string(must(json.Marshal(p.fields))(t)))
-	assert.JSONEq(t, want, string(must(json.Marshal(p.Variants[0].fields))(t)))
+	assert.JSONEq(t, want, string(must.Get(json.Marshal(p.fields))(t)))
+	assert.JSONEq(t, want, string(must.Get(json.Marshal(p.Variants[0].fields))(t)))
 }
 
 func TestANewObjectStartsWithItsLiveFieldsInOneWrite(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
-		repo, calls := newRepo[product](t, bed)
+		repo, calls := must.OpenCounted[product](t, bed.Backend)
 		p := &product{ID: "p", fields: stocked(), Variants: automap.List[*variant]{{"v", stocked()}}}
 		expectEach(t, automap.ErrInvalid, append(p.reads(ctx), p.writes(ctx)...))
 		require.NoError(t, repo.Save(ctx, p))
 		assert.Equal(t, 1, calls.RoundTrips())
 		expectFields(t, stockedJSON, p)
-		expectFields(t, unloadedJSON, must(repo.Fetch(ctx, "p"))(t))
-		expectFields(t, stockedJSON, must(repo.Fetch(ctx, "p", everything))(t))
+		expectFields(t, unloadedJSON, must.Get(repo.Fetch(ctx, "p"))(t))
+		expectFields(t, stockedJSON, must.Get(repo.Fetch(ctx, "p", everything))(t))
 
-		must(p.Stock.Incr(ctx, -1))(t)
+		must.Get(p.Stock.Incr(ctx, -1))(t)
 		p.Name = "again"
 		require.NoError(t, repo.Save(ctx, p))
 		require.ErrorIs(t, repo.Save(ctx, &product{ID: "p", fields: stocked()}), automap.ErrExists)
-		assert.EqualValues(t, 4, must(p.Stock.Get(ctx))(t), "an assignment takes effect once")
+		assert.EqualValues(t, 4, must.Get(p.Stock.Get(ctx))(t), "an assignment takes effect once")
 	})
 }
 
@@ -56,7 +57,7 @@ func TestAnAssignmentReplacesWhatIsStoredAtSave(t *testing.T) {
 		ctx := t.Context()
 		s := newShop(t, bed)
 		p := s.saved
-		stale := must(s.Fetch(ctx, "p", everything))(t)
+		stale := must.Get(s.Fetch(ctx, "p", everything))(t)
 		expectFields(t, emptyJSON, stale)
 		expectEach(t, nil, append(p.fills(ctx), p.Variants[0].fills(ctx)...))
 
@@ -64,12 +65,12 @@ func TestAnAssignmentReplacesWhatIsStoredAtSave(t *testing.T) {
 		require.NoError(t, s.Save(ctx, p))
 		stale.Stock = automap.CounterOf(9)
 		require.ErrorIs(t, s.Save(ctx, stale), automap.ErrConflict)
-		expectFields(t, stockedJSON, must(s.Fetch(ctx, "p", everything))(t))
+		expectFields(t, stockedJSON, must.Get(s.Fetch(ctx, "p", everything))(t))
 
 		require.NoError(t, s.Replace(ctx, &product{ID: "p", Name: "zero fields", Variants: automap.List[*variant]{{ID: "v"}}}))
-		expectFields(t, stockedJSON, must(s.Fetch(ctx, "p", everything))(t))
+		expectFields(t, stockedJSON, must.Get(s.Fetch(ctx, "p", everything))(t))
 
-		must(automap.UpdateItem(ctx, s.Repository, automap.Path{"p", "variants", "v"}, func(v *variant) error {
+		must.Get(automap.UpdateItem(ctx, s.Repository, automap.Path{"p", "variants", "v"}, func(v *variant) error {
 			v.Tags, v.Prices = automap.SetOf[string](), automap.MapOf[int](nil)
 			return nil
 		}))(t)
@@ -82,14 +83,14 @@ func TestLoadedFieldsAreNotWrittenBack(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
 		s := newShop(t, bed)
-		p := must(s.Fetch(ctx, "p", everything))(t)
-		body := must(json.Marshal(p.fields))(t)
+		p := must.Get(s.Fetch(ctx, "p", everything))(t)
+		body := must.Get(json.Marshal(p.fields))(t)
 		expectEach(t, nil, s.saved.fills(ctx))
 		require.NoError(t, json.Unmarshal(body, p))
 		p.Name = "edited"
 		require.NoError(t, s.Save(ctx, p))
-		assert.EqualValues(t, 2, must(p.Stock.Get(ctx))(t))
-		assert.Equal(t, 1, must(p.Tags.Len(ctx))(t))
+		assert.EqualValues(t, 2, must.Get(p.Stock.Get(ctx))(t))
+		assert.Equal(t, 1, must.Get(p.Tags.Len(ctx))(t))
 	})
 }
 
@@ -107,17 +108,17 @@ func TestEagerFieldsAreLoadedAfreshByEachFetch(t *testing.T) {
 	}
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
-		repo, _ := newRepo[post](t, bed, automap.WithCache(automap.CacheConfig{}))
+		repo := must.Open[post](t, bed.Backend, automap.WithCache(automap.CacheConfig{}))
 		require.NoError(t, repo.Save(ctx, &post{ID: "p", Comments: automap.List[*comment]{{ID: "c"}}}))
-		p := must(repo.Fetch(ctx, "p"))(t)
-		assert.JSONEq(t, `{"id":"p","tags":[],"views":null,"comments":[{"id":"c","likes":0}]}`, string(must(json.Marshal(p))(t)))
-		must(p.Tags.Insert(ctx, "go"))(t)
-		must(p.Comments[0].Likes.Incr(ctx, 2))(t)
+		p := must.Get(repo.Fetch(ctx, "p"))(t)
+		assert.JSONEq(t, `{"id":"p","tags":[],"views":null,"comments":[{"id":"c","likes":0}]}`, string(must.Get(json.Marshal(p))(t)))
+		must.Get(p.Tags.Insert(ctx, "go"))(t)
+		must.Get(p.Comments[0].Likes.Incr(ctx, 2))(t)
 		assert.Empty(t, p.Tags.Items(), "a live write leaves memory alone")
 
-		p = must(repo.Fetch(ctx, "p"))(t)
+		p = must.Get(repo.Fetch(ctx, "p"))(t)
 		assert.Equal(t, []string{"go"}, p.Tags.Items())
 		assert.EqualValues(t, 2, p.Comments[0].Likes.Value())
-		assert.EqualValues(t, 2, must(automap.FetchItem[comment](ctx, repo, automap.Path{"p", "comments", "c"}))(t).Likes.Value())
+		assert.EqualValues(t, 2, must.Get(automap.FetchItem[comment](ctx, repo, automap.Path{"p", "comments", "c"}))(t).Likes.Value())
 	})
 }

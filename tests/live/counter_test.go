@@ -13,14 +13,15 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestFiftyBuyersSellExactlyTheStock(t *testing.T) {
 	const buyers, stock = 50, 1000
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, _ := newRepo[product](t, bed)
+		repo := must.Open[product](t, bed.Backend)
 		require.NoError(t, repo.Save(t.Context(), &product{ID: "p", fields: fields{Stock: automap.CounterOf(stock)}}))
-		counter := must(automap.Open[automap.Counter](repo, automap.Path{"p", "stock"}))(t)
+		counter := must.OpenField[automap.Counter](t, repo, "p", "stock")
 		var sales [stock]atomic.Int32
 		var group errgroup.Group
 		for range buyers {
@@ -38,7 +39,7 @@ func TestFiftyBuyersSellExactlyTheStock(t *testing.T) {
 		for left := range sales {
 			require.EqualValues(t, 1, sales[left].Load(), "sales that left %d", left)
 		}
-		assert.Zero(t, must(counter.Get(t.Context()))(t))
+		assert.Zero(t, must.Get(counter.Get(t.Context()))(t))
 	})
 }
 
@@ -50,7 +51,7 @@ func TestCountersAreExactAcrossInt64(t *testing.T) {
 		counter := &newShop(t, bed).saved.Stock
 		reset := func(n int64) {
 			require.NoError(t, counter.Clear(ctx))
-			require.Equal(t, n, must(counter.Incr(ctx, n))(t))
+			require.Equal(t, n, must.Get(counter.Incr(ctx, n))(t))
 		}
 		for _, start := range edges {
 			for _, delta := range edges {
@@ -61,7 +62,7 @@ func TestCountersAreExactAcrossInt64(t *testing.T) {
 					if sum.IsInt64() && b[0] <= sum.Int64() && sum.Int64() <= b[1] {
 						want = some(sum.Int64())
 					}
-					require.Equal(t, want, must(pack(counter.IncrWithin(ctx, delta, b[0], b[1])))(t), "%d + %d within %d", start, delta, b)
+					require.Equal(t, want, must.Get(pack(counter.IncrWithin(ctx, delta, b[0], b[1])))(t), "%d + %d within %d", start, delta, b)
 					if want.OK {
 						reset(start)
 					}
@@ -75,7 +76,7 @@ func TestCountersAreExactAcrossInt64(t *testing.T) {
 					require.ErrorContains(t, err, "overflow")
 					n = start
 				}
-				require.Equal(t, n, must(counter.Get(ctx))(t))
+				require.Equal(t, n, must.Get(counter.Get(ctx))(t))
 			}
 		}
 	})
@@ -83,8 +84,8 @@ func TestCountersAreExactAcrossInt64(t *testing.T) {
 
 func TestARefusedIncrWithinCreatesNoKey(t *testing.T) {
 	eachHandle(t, func(t *testing.T, bed *testbed.Bed, _ shop, f *fields) {
-		assert.Zero(t, must(pack(f.Stock.IncrWithin(t.Context(), -1, 0, 9)))(t))
-		assert.ErrorIs(t, errOf(pack(f.Stock.IncrWithin(t.Context(), 1, 9, 0))), automap.ErrInvalid)
+		assert.Zero(t, must.Get(pack(f.Stock.IncrWithin(t.Context(), -1, 0, 9)))(t))
+		assert.ErrorIs(t, testbed.ErrOf(pack(f.Stock.IncrWithin(t.Context(), 1, 9, 0))), automap.ErrInvalid)
 		assert.NotContains(t, bed.Dump(), f.Stock.Key())
 	})
 }
@@ -97,7 +98,7 @@ func TestACounterThatHoldsNoNumberIsCorrupt(t *testing.T) {
 		for _, text := range []string{"", "1.5", "01", "9223372036854775808"} {
 			bed.Load(backend.Dump{counter.Key(): {Type: backend.TypeString, String: text}})
 			for _, err := range []error{
-				errOf(counter.Get(ctx)), errOf(counter.Incr(ctx, 1)), errOf(pack(counter.IncrWithin(ctx, 1, 0, 9))), errOf(s.Fetch(ctx, "p", everything)),
+				testbed.ErrOf(counter.Get(ctx)), testbed.ErrOf(counter.Incr(ctx, 1)), testbed.ErrOf(pack(counter.IncrWithin(ctx, 1, 0, 9))), testbed.ErrOf(s.Fetch(ctx, "p", everything)),
 			} {
 				assert.ErrorIs(t, err, automap.ErrCorrupt, "%q", text)
 				assert.ErrorContains(t, err, counter.Key())

@@ -12,6 +12,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // holder has each kind of live field for one type.
@@ -27,7 +28,7 @@ type holder[T any] struct {
 func newHolder[T any](t *testing.T, bed *testbed.Bed) (*holder[T], *automap.Repository[holder[T]]) {
 	t.Helper()
 	bed.Reset()
-	repo, _ := newRepo[holder[T]](t, bed, automap.WithName("holder"))
+	repo := must.Open[holder[T]](t, bed.Backend, automap.WithName("holder"))
 	h := &holder[T]{ID: "h"}
 	require.NoError(t, repo.Save(t.Context(), h))
 	return h, repo
@@ -38,7 +39,7 @@ func storedAs[T any](t *testing.T, bed *testbed.Bed, value T, text string) {
 	ctx := t.Context()
 	h, repo := newHolder[T](t, bed)
 	require.NoError(t, h.Value.Put(ctx, value))
-	require.NoError(t, errOf(h.Set.Insert(ctx, value)))
+	require.NoError(t, testbed.ErrOf(h.Set.Insert(ctx, value)))
 	require.NoError(t, h.Sorted.Put(ctx, value, 1))
 	require.NoError(t, h.Map.Put(ctx, "k", value))
 	stored := bed.Dump()
@@ -47,8 +48,8 @@ func storedAs[T any](t *testing.T, bed *testbed.Bed, value T, text string) {
 	assert.Equal(t, map[string]float64{text: 1}, stored[h.Sorted.Key()].ZSet)
 	assert.Equal(t, text, stored[h.Map.Key()].Hash["k"])
 
-	assert.Equal(t, some(value), must(pack(h.Value.Get(ctx)))(t))
-	h = must(repo.Fetch(ctx, "h", automap.With("Set", "Sorted", "Map")))(t)
+	assert.Equal(t, some(value), must.Get(pack(h.Value.Get(ctx)))(t))
+	h = must.Get(repo.Fetch(ctx, "h", automap.With("Set", "Sorted", "Map")))(t)
 	assert.Equal(t, []T{value, value, value}, append(h.Set.Items(), h.Sorted.Items()[0].Member, h.Map.Items()["k"]))
 }
 
@@ -73,12 +74,12 @@ func oneMember[T any](t *testing.T, bed *testbed.Bed, a, b, other T) {
 	t.Helper()
 	ctx := t.Context()
 	h, _ := newHolder[T](t, bed)
-	assert.Equal(t, 2, must(h.Set.Insert(ctx, a, other))(t), "%T", a)
-	assert.True(t, must(h.Set.Has(ctx, b))(t), "%T", a)
-	assert.Zero(t, must(h.Set.Insert(ctx, b))(t), "%T", a)
-	assert.Equal(t, 2, must(h.Set.Delete(ctx, must(collect(h.Set.All(ctx)))(t)...))(t), "%T: what was read is a member", a)
+	assert.Equal(t, 2, must.Get(h.Set.Insert(ctx, a, other))(t), "%T", a)
+	assert.True(t, must.Get(h.Set.Has(ctx, b))(t), "%T", a)
+	assert.Zero(t, must.Get(h.Set.Insert(ctx, b))(t), "%T", a)
+	assert.Equal(t, 2, must.Get(h.Set.Delete(ctx, must.Get(testbed.Collect(h.Set.All(ctx)))(t)...))(t), "%T: what was read is a member", a)
 	require.NoError(t, h.Sorted.Put(ctx, a, 1))
-	assert.Equal(t, 2.0, must(h.Sorted.Incr(ctx, b, 1))(t), "%T", a)
+	assert.Equal(t, 2.0, must.Get(h.Sorted.Incr(ctx, b, 1))(t), "%T", a)
 }
 
 func TestEqualMembersAreOneMember(t *testing.T) {
@@ -112,7 +113,7 @@ func TestAValueThatCannotBeStoredChangesNothing(t *testing.T) {
 		h, _ := newHolder[float64](t, bed)
 		before := bed.Dump()
 		assert.ErrorIs(t, h.Value.Put(t.Context(), math.NaN()), automap.ErrInvalid)
-		assert.ErrorIs(t, errOf(h.Set.Insert(t.Context(), 1, math.Inf(1))), automap.ErrInvalid)
+		assert.ErrorIs(t, testbed.ErrOf(h.Set.Insert(t.Context(), 1, math.Inf(1))), automap.ErrInvalid)
 		assert.Equal(t, before, bed.Dump())
 	})
 }

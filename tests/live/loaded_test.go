@@ -16,6 +16,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type shelf struct {
@@ -44,8 +45,8 @@ type depots struct {
 
 func newDepots(t *testing.T, bed *testbed.Bed, options ...automap.RepoOption) depots {
 	bed.Reset()
-	repo, calls := newRepo[depot](t, bed, options...)
-	rival, _ := newRepo[depot](t, bed)
+	repo, calls := must.OpenCounted[depot](t, bed.Backend, options...)
+	rival := must.Open[depot](t, bed.Backend)
 	require.NoError(t, rival.Save(t.Context(), &depot{
 		ID: "d", Log: automap.AppendListOf(1), Stock: automap.CounterOf(10),
 		Shelves: automap.List[*shelf]{{ID: "s", Log: automap.AppendListOf(1), Boxes: automap.LazyListOf(&shelf{ID: "a"})}},
@@ -54,16 +55,16 @@ func newDepots(t *testing.T, bed *testbed.Bed, options ...automap.RepoOption) de
 }
 
 func (r depots) fetch(with ...string) *depot {
-	return must(r.Fetch(r.t.Context(), "d", automap.With(with...)))(r.t)
+	return must.Get(r.Fetch(r.t.Context(), "d", automap.With(with...)))(r.t)
 }
 
 func (r depots) rivalSells(n int64) {
-	must(must(automap.Open[automap.Counter](r.rival, automap.Path{"d", "stock"}))(r.t).Incr(r.t.Context(), -n))(r.t)
+	must.Get(must.OpenField[automap.Counter](r.t, r.rival, "d", "stock").Incr(r.t.Context(), -n))(r.t)
 }
 
 func (r depots) rivalAppends(entry int, owner ...string) {
-	log := must(automap.Open[automap.AppendList[int]](r.rival, slices.Concat([]string{"d"}, owner, []string{"log"})))(r.t)
-	must(log.Append(r.t.Context(), entry))(r.t)
+	log := must.OpenField[automap.AppendList[int]](r.t, r.rival, slices.Concat([]string{"d"}, owner, []string{"log"})...)
+	must.Get(log.Append(r.t.Context(), entry))(r.t)
 }
 
 func TestAssigningALoadedFieldConflictsWithEachChangeToIt(t *testing.T) {
@@ -76,14 +77,14 @@ func TestAssigningALoadedFieldConflictsWithEachChangeToIt(t *testing.T) {
 		for name, of := range owners {
 			for i := range new(fields).fills(ctx) {
 				s := newShop(t, bed)
-				p := must(s.Fetch(ctx, "p", everything))(t)
+				p := must.Get(s.Fetch(ctx, "p", everything))(t)
 				require.NoError(t, of(s.saved).fills(ctx)[i]())
 				before := bed.Dump()
 				*of(p), p.Name = stocked(), "edited"
 				require.ErrorIs(t, s.Save(ctx, p), automap.ErrConflict, "%s, write %d", name, i)
 				require.Equal(t, before, bed.Dump())
 
-				p = must(s.Fetch(ctx, "p", everything))(t)
+				p = must.Get(s.Fetch(ctx, "p", everything))(t)
 				*of(p) = stocked()
 				require.NoError(t, s.Save(ctx, p))
 			}
@@ -96,7 +97,7 @@ func TestUpdateRunsAgainAfterAChangeToWhatItLoaded(t *testing.T) {
 		r := newDepots(t, bed, automap.WithCache(automap.CacheConfig{}))
 		var drained []int
 		runs := 0
-		must(r.Update(t.Context(), "d", func(d *depot) (err error) {
+		must.Get(r.Update(t.Context(), "d", func(d *depot) (err error) {
 			drained, err = d.Log.Load(t.Context())
 			switch runs++; runs {
 			case 1:
@@ -162,13 +163,13 @@ func TestWhenAnAssignmentIsGuarded(t *testing.T) {
 		}},
 		"changed through its own field": {prepare: func(r depots) *depot {
 			d := r.fetch()
-			must(d.Stock.Incr(ctx, 1))(r.t)
+			must.Get(d.Stock.Incr(ctx, 1))(r.t)
 			return d
 		}},
 		"its own write was refused": {want: automap.ErrConflict, prepare: func(r depots) *depot {
 			d := r.fetch()
 			r.rivalSells(1)
-			require.False(r.t, must(pack(d.Stock.IncrWithin(ctx, 1, 0, 1)))(r.t).OK)
+			require.False(r.t, must.Get(pack(d.Stock.IncrWithin(ctx, 1, 0, 1)))(r.t).OK)
 			return d
 		}},
 		"stored, and never read": {prepare: func(r depots) *depot {
@@ -189,7 +190,7 @@ func TestWhenAnAssignmentIsGuarded(t *testing.T) {
 		for _, driver := range []backend.Backend{bed.Backend, testbed.Older(bed.Backend)} {
 			for name, c := range cases {
 				r := newDepots(t, bed)
-				r.Repository = must(automap.NewRepository[depot](driver))(t)
+				r.Repository = must.Open[depot](t, driver)
 				d := c.prepare(r)
 				d.Stock = automap.CounterOf(77)
 				err := r.Save(ctx, d)
@@ -236,10 +237,10 @@ func TestAnySavedValueCanBeAssignedAgain(t *testing.T) {
 		score := func(member string, f float64) automap.Scored[string] {
 			return automap.Scored[string]{Member: member, Score: f}
 		}
-		p := must(s.Fetch(ctx, "p", everything))(t)
+		p := must.Get(s.Fetch(ctx, "p", everything))(t)
 		for round := range 4 {
 			if round == 2 {
-				p = must(s.Fetch(ctx, "p", everything))(t)
+				p = must.Get(s.Fetch(ctx, "p", everything))(t)
 			}
 			p.fields = fields{
 				automap.CounterOf(math.MinInt64), automap.ValueOf([]byte{}), automap.SetOf("b", "", "b", "\xff"),
@@ -255,10 +256,10 @@ func TestTheGuardOfALargeFieldIsSmall(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, r := t.Context(), newDepots(t, bed)
 		d := r.fetch()
-		must(d.Log.Append(ctx, make([]int, 20_000)...))(t)
-		must(d.Log.Load(ctx))(t)
+		must.Get(d.Log.Append(ctx, make([]int, 20_000)...))(t)
+		must.Get(d.Log.Load(ctx))(t)
 		d.Log = automap.AppendListOf[int]()
-		assert.Less(t, len(must(r.Plan(ctx, d))(t).String()), 1000)
+		assert.Less(t, len(must.Get(r.Plan(ctx, d))(t).String()), 1000)
 		require.NoError(t, r.Save(ctx, d))
 	})
 }
@@ -273,7 +274,7 @@ func TestAFieldThatWasLoadedBeforeItHadAKeyIsGuarded(t *testing.T) {
 		for _, sold := range []int64{0, 1} {
 			ctx, r := t.Context(), newDepots(t, bed)
 			bed.Reset()
-			old, _ := newRepo[earlier](t, bed, automap.WithName("depot"))
+			old := must.Open[earlier](t, bed.Backend, automap.WithName("depot"))
 			require.NoError(t, old.Save(ctx, &earlier{ID: "d", Stock: 10}))
 			d := r.fetch()
 			r.rivalSells(sold)
@@ -300,27 +301,27 @@ func TestUpdateItemLosesNothingThatItsCallbackRead(t *testing.T) {
 		// Each edit reads, lets the rival in, and writes from what it read.
 		for name, edit := range map[string]func(s *shelf, rival func()){
 			"Load": func(s *shelf, rival func()) {
-				boxes := must(s.Boxes.Load(ctx))(t)
+				boxes := must.Get(s.Boxes.Load(ctx))(t)
 				rival()
 				s.Boxes = automap.LazyListOf(bump(boxes)...)
 			},
 			"All": func(s *shelf, rival func()) {
-				boxes := must(collect(s.Boxes.All(ctx)))(t)
+				boxes := must.Get(testbed.Collect(s.Boxes.All(ctx)))(t)
 				rival()
 				s.Boxes.Set(bump(boxes))
 			},
 			"Get": func(s *shelf, rival func()) {
-				box := must(s.Boxes.Get(ctx, "a"))(t)
+				box := must.Get(s.Boxes.Get(ctx, "a"))(t)
 				rival()
 				box.Count++
 				s.Boxes.Add(box)
 			},
 		} {
 			r, first := newDepots(t, bed), true
-			must(automap.UpdateItem(ctx, r.Repository, path, func(s *shelf) error {
+			must.Get(automap.UpdateItem(ctx, r.Repository, path, func(s *shelf) error {
 				edit(s, func() {
 					if first {
-						must(automap.UpdateItem(ctx, r.rival, append(path, "boxes", "a"), func(box *shelf) error { box.Count += 10; return nil }))(t)
+						must.Get(automap.UpdateItem(ctx, r.rival, append(path, "boxes", "a"), func(box *shelf) error { box.Count += 10; return nil }))(t)
 					}
 					first = false
 				})
@@ -330,7 +331,7 @@ func TestUpdateItemLosesNothingThatItsCallbackRead(t *testing.T) {
 		}
 
 		r := newDepots(t, bed)
-		must(automap.UpdateItem(ctx, r.Repository, path, func(s *shelf) error {
+		must.Get(automap.UpdateItem(ctx, r.Repository, path, func(s *shelf) error {
 			if len(s.Log.Items()) == 1 {
 				r.rivalAppends(2, "shelves", "s")
 			}
@@ -345,7 +346,7 @@ func TestConcurrentDrainsAndAppendsLoseNoEntry(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		const last = 60
 		ctx, r := t.Context(), newDepots(t, bed)
-		log := must(automap.Open[automap.AppendList[int]](r.rival, automap.Path{"d", "log"}))(t)
+		log := must.OpenField[automap.AppendList[int]](t, r.rival, "d", "log")
 		var appender errgroup.Group
 		appender.Go(func() (err error) {
 			for entry := 2; entry <= last && err == nil; entry++ {
@@ -355,7 +356,7 @@ func TestConcurrentDrainsAndAppendsLoseNoEntry(t *testing.T) {
 		})
 		var all, batch []int
 		drain := func() {
-			must(r.Update(ctx, "d", func(d *depot) error {
+			must.Get(r.Update(ctx, "d", func(d *depot) error {
 				batch, d.Log = d.Log.Items(), automap.AppendListOf[int]()
 				return nil
 			}, automap.With("log")))(t)
@@ -386,7 +387,7 @@ func TestARefusedAssignmentNeverAppliesLate(t *testing.T) {
 		d.Stock = automap.CounterOf(77)
 		require.ErrorIs(t, r.Save(ctx, d), automap.ErrConflict)
 		r.rivalSells(-1)
-		require.NotNil(t, must(bed.Backend.Write(ctx, delayed))(t).Failed)
+		require.NotNil(t, must.Get(bed.Backend.Write(ctx, delayed))(t).Failed)
 		assert.EqualValues(t, 10, r.fetch().Stock.Value())
 
 		other.Stock = automap.CounterOf(5)
@@ -466,7 +467,7 @@ func TestMovingLoadedDataLosesNoChangeToIt(t *testing.T) {
 
 // archive is another collection, so that on a cluster its depot "d" shares a slot with this one's.
 func (r depots) archive() *automap.Repository[depot] {
-	return must(automap.NewRepository[depot](r.calls, automap.WithName("archive"), automap.WithHashTags()))(r.t)
+	return must.Open[depot](r.t, r.calls, automap.WithName("archive"), automap.WithHashTags())
 }
 
 func TestUpdateItemMovesNoStaleCopyOfWhatIsBeneathAnItem(t *testing.T) {
@@ -483,15 +484,15 @@ func TestUpdateItemMovesNoStaleCopyOfWhatIsBeneathAnItem(t *testing.T) {
 	}
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, path := t.Context(), automap.Path{"t", "nodes", "top"}
-		repo, _ := newRepo[tree](t, bed)
+		repo := must.Open[tree](t, bed.Backend)
 		for _, list := range []string{"eager", "lazily"} {
 			bed.Reset()
 			old := &node{ID: "old", Eager: automap.List[*node]{{ID: "leaf"}}, Lazily: automap.LazyListOf(&node{ID: "leaf"})}
 			require.NoError(t, repo.Save(ctx, &tree{ID: "t", Nodes: automap.List[*node]{{ID: "top", Eager: automap.List[*node]{old}}}}))
 			first := true
-			top := must(automap.UpdateItem(ctx, repo, path, func(top *node) error {
+			top := must.Get(automap.UpdateItem(ctx, repo, path, func(top *node) error {
 				if first {
-					must(automap.UpdateItem(ctx, repo, append(path, "eager", "old", list, "leaf"), func(leaf *node) error { leaf.Count++; return nil }))(t)
+					must.Get(automap.UpdateItem(ctx, repo, append(path, "eager", "old", list, "leaf"), func(leaf *node) error { leaf.Count++; return nil }))(t)
 				}
 				first = false
 				old := top.Eager[0]
@@ -508,20 +509,20 @@ func TestLoadingAnotherCopyOfAFieldKeepsTheGuard(t *testing.T) {
 		ctx, r := t.Context(), newDepots(t, bed)
 		d := r.fetch()
 		boxes := &d.Shelves[0].Boxes
-		box := must(boxes.Get(ctx, "a", automap.With("log")))(t)
+		box := must.Get(boxes.Get(ctx, "a", automap.With("log")))(t)
 		r.rivalAppends(1, "shelves", "s", "boxes", "a")
-		must(boxes.Get(ctx, "a", automap.With("log")))(t)
+		must.Get(boxes.Get(ctx, "a", automap.With("log")))(t)
 		box.Log = automap.AppendListOf(append(box.Log.Items(), 2)...)
 		boxes.Add(box)
 		require.ErrorIs(t, r.Save(ctx, d), automap.ErrConflict)
-		box = must(boxes.Get(ctx, "a", automap.With("log")))(t)
+		box = must.Get(boxes.Get(ctx, "a", automap.With("log")))(t)
 		box.Log = automap.AppendListOf(append(box.Log.Items(), 2)...)
 		boxes.Add(box)
 		require.NoError(t, r.Save(ctx, d), "the copy that was loaded last is up to date")
 
 		d = r.fetch("log")
 		r.rivalAppends(2)
-		d.Log = automap.AppendListOf(must(d.Log.Load(ctx))(t)[1:]...)
+		d.Log = automap.AppendListOf(must.Get(d.Log.Load(ctx))(t)[1:]...)
 		require.NoError(t, r.Save(ctx, d), "loading the same field again brings it up to date")
 	})
 }
@@ -530,8 +531,8 @@ func TestAnUpsertThatCreatesLoadsWhatAFetchWould(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, r := t.Context(), newDepots(t, bed)
 		bed.Reset()
-		d := must(r.Upsert(ctx, "d", func(d *depot) error { d.Log.Add(1); return nil }, automap.With("log")))(t)
-		assert.JSONEq(t, string(must(json.Marshal(r.fetch("log")))(t)), string(must(json.Marshal(d))(t)))
+		d := must.Get(r.Upsert(ctx, "d", func(d *depot) error { d.Log.Add(1); return nil }, automap.With("log")))(t)
+		assert.JSONEq(t, string(must.Get(json.Marshal(r.fetch("log")))(t)), string(must.Get(json.Marshal(d))(t)))
 		r.rivalSells(1)
 		d.Stock = automap.CounterOf(d.Stock.Value() + 5)
 		require.ErrorIs(t, r.Save(ctx, d), automap.ErrConflict)

@@ -2,13 +2,13 @@ package live_test
 
 import (
 	"context"
-	"iter"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -38,17 +38,6 @@ type product struct {
 var everything = automap.With("stock", "image", "tags", "scores", "prices",
 	"variants.stock", "variants.image", "variants.tags", "variants.scores", "variants.prices")
 
-func newRepo[T any](t *testing.T, bed *testbed.Bed, options ...automap.RepoOption) (*automap.Repository[T], *testbed.Counting) {
-	t.Helper()
-	if bed.Sharded {
-		options = append(options, automap.WithHashTags())
-	}
-	calls := testbed.Count(bed.Backend)
-	repo, err := automap.NewRepository[T](calls, options...)
-	require.NoError(t, err)
-	return repo, calls
-}
-
 // shop is a repository that holds the product "p" with the variant "v".
 type shop struct {
 	*automap.Repository[product]
@@ -59,7 +48,7 @@ type shop struct {
 func newShop(t *testing.T, bed *testbed.Bed, options ...automap.RepoOption) shop {
 	t.Helper()
 	bed.Reset()
-	repo, calls := newRepo[product](t, bed, options...)
+	repo, calls := must.OpenCounted[product](t, bed.Backend, options...)
 	p := &product{ID: "p", Variants: automap.List[*variant]{{ID: "v"}}}
 	require.NoError(t, repo.Save(t.Context(), p))
 	calls.Reset()
@@ -70,11 +59,11 @@ func newShop(t *testing.T, bed *testbed.Bed, options ...automap.RepoOption) shop
 func (s shop) open(t *testing.T, owner ...string) *fields {
 	at := func(name string) automap.Path { return append(owner[:len(owner):len(owner)], name) }
 	return &fields{
-		*must(automap.Open[automap.Counter](s.Repository, at("stock")))(t),
-		*must(automap.Open[automap.Value[[]byte]](s.Repository, at("image")))(t),
-		*must(automap.Open[automap.Set[string]](s.Repository, at("tags")))(t),
-		*must(automap.Open[automap.SortedSet[string]](s.Repository, at("scores")))(t),
-		*must(automap.Open[automap.Map[int]](s.Repository, at("prices")))(t),
+		*must.OpenField[automap.Counter](t, s.Repository, at("stock")...),
+		*must.OpenField[automap.Value[[]byte]](t, s.Repository, at("image")...),
+		*must.OpenField[automap.Set[string]](t, s.Repository, at("tags")...),
+		*must.OpenField[automap.SortedSet[string]](t, s.Repository, at("scores")...),
+		*must.OpenField[automap.Map[int]](t, s.Repository, at("prices")...),
 	}
 }
 
@@ -84,7 +73,7 @@ func eachHandle(t *testing.T, test func(*testing.T, *testbed.Bed, shop, *fields)
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		for name, get := range map[string]func(*testing.T, shop) *fields{
 			"saved root":   func(_ *testing.T, s shop) *fields { return &s.saved.fields },
-			"fetched item": func(t *testing.T, s shop) *fields { return &must(s.Fetch(t.Context(), "p"))(t).Variants[0].fields },
+			"fetched item": func(t *testing.T, s shop) *fields { return &must.Get(s.Fetch(t.Context(), "p"))(t).Variants[0].fields },
 			"opened root":  func(t *testing.T, s shop) *fields { return s.open(t, "p") },
 			"opened item":  func(t *testing.T, s shop) *fields { return s.open(t, "p", "variants", "v") },
 		} {
@@ -94,15 +83,6 @@ func eachHandle(t *testing.T, test func(*testing.T, *testbed.Bed, shop, *fields)
 			})
 		}
 	})
-}
-
-// must takes the results of a call, and gives its value to a test unless it failed.
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		require.NoError(t, err)
-		return value
-	}
 }
 
 // maybe is the results of a call that may find nothing, or do nothing.
@@ -115,27 +95,15 @@ func some[T any](value T) maybe[T] { return maybe[T]{value, true} }
 
 func pack[T any](value T, ok bool, err error) (maybe[T], error) { return maybe[T]{value, ok}, err }
 
-func collect[T any](all iter.Seq2[T, error]) (items []T, err error) {
-	for item, err := range all {
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	return items, nil
-}
-
-func errOf[T any](_ T, err error) error { return err }
-
 // fills are writes that each create a key.
 func (f *fields) fills(ctx context.Context) []func() error {
 	return []func() error{
-		func() error { return errOf(f.Stock.Incr(ctx, 1)) },
-		func() error { return errOf(pack(f.Stock.IncrWithin(ctx, 1, 0, 1<<40))) },
+		func() error { return testbed.ErrOf(f.Stock.Incr(ctx, 1)) },
+		func() error { return testbed.ErrOf(pack(f.Stock.IncrWithin(ctx, 1, 0, 1<<40))) },
 		func() error { return f.Image.Put(ctx, []byte("x")) },
-		func() error { return errOf(f.Tags.Insert(ctx, "x")) },
+		func() error { return testbed.ErrOf(f.Tags.Insert(ctx, "x")) },
 		func() error { return f.Scores.Put(ctx, "x", 1) },
-		func() error { return errOf(f.Scores.Incr(ctx, "x", 1)) },
+		func() error { return testbed.ErrOf(f.Scores.Incr(ctx, "x", 1)) },
 		func() error { return f.Prices.Put(ctx, "x", 1) },
 	}
 }
@@ -143,9 +111,9 @@ func (f *fields) fills(ctx context.Context) []func() error {
 // writes are all the methods that write.
 func (f *fields) writes(ctx context.Context) []func() error {
 	return append([]func() error{
-		func() error { return errOf(f.Tags.Delete(ctx, "x")) },
-		func() error { return errOf(f.Scores.Delete(ctx, "x")) },
-		func() error { return errOf(f.Prices.Delete(ctx, "x")) },
+		func() error { return testbed.ErrOf(f.Tags.Delete(ctx, "x")) },
+		func() error { return testbed.ErrOf(f.Scores.Delete(ctx, "x")) },
+		func() error { return testbed.ErrOf(f.Prices.Delete(ctx, "x")) },
 		func() error { return f.Stock.Clear(ctx) },
 		func() error { return f.Image.Clear(ctx) },
 		func() error { return f.Tags.Clear(ctx) },
@@ -157,23 +125,23 @@ func (f *fields) writes(ctx context.Context) []func() error {
 // reads are all the methods that read.
 func (f *fields) reads(ctx context.Context) []func() error {
 	return []func() error{
-		func() error { return errOf(f.Stock.Get(ctx)) },
-		func() error { return errOf(pack(f.Image.Get(ctx))) },
-		func() error { return errOf(f.Tags.Has(ctx, "x")) },
-		func() error { return errOf(f.Tags.Len(ctx)) },
-		func() error { return errOf(collect(f.Tags.All(ctx))) },
-		func() error { return errOf(pack(f.Scores.Score(ctx, "x"))) },
-		func() error { return errOf(pack(f.Scores.Rank(ctx, "x"))) },
-		func() error { return errOf(pack(f.Scores.RankDesc(ctx, "x"))) },
-		func() error { return errOf(f.Scores.Range(ctx, 0, 1)) },
-		func() error { return errOf(f.Scores.RangeDesc(ctx, 0, 1)) },
-		func() error { return errOf(f.Scores.RangeByScore(ctx, 0, 1, 0, 1)) },
-		func() error { return errOf(f.Scores.RangeByScoreDesc(ctx, 0, 1, 0, 1)) },
-		func() error { return errOf(f.Scores.Len(ctx)) },
-		func() error { return errOf(collect(f.Scores.All(ctx))) },
-		func() error { return errOf(pack(f.Prices.Get(ctx, "x"))) },
-		func() error { return errOf(f.Prices.Len(ctx)) },
-		func() error { return errOf(collect(f.Prices.All(ctx))) },
+		func() error { return testbed.ErrOf(f.Stock.Get(ctx)) },
+		func() error { return testbed.ErrOf(pack(f.Image.Get(ctx))) },
+		func() error { return testbed.ErrOf(f.Tags.Has(ctx, "x")) },
+		func() error { return testbed.ErrOf(f.Tags.Len(ctx)) },
+		func() error { return testbed.ErrOf(testbed.Collect(f.Tags.All(ctx))) },
+		func() error { return testbed.ErrOf(pack(f.Scores.Score(ctx, "x"))) },
+		func() error { return testbed.ErrOf(pack(f.Scores.Rank(ctx, "x"))) },
+		func() error { return testbed.ErrOf(pack(f.Scores.RankDesc(ctx, "x"))) },
+		func() error { return testbed.ErrOf(f.Scores.Range(ctx, 0, 1)) },
+		func() error { return testbed.ErrOf(f.Scores.RangeDesc(ctx, 0, 1)) },
+		func() error { return testbed.ErrOf(f.Scores.RangeByScore(ctx, 0, 1, 0, 1)) },
+		func() error { return testbed.ErrOf(f.Scores.RangeByScoreDesc(ctx, 0, 1, 0, 1)) },
+		func() error { return testbed.ErrOf(f.Scores.Len(ctx)) },
+		func() error { return testbed.ErrOf(testbed.Collect(f.Scores.All(ctx))) },
+		func() error { return testbed.ErrOf(pack(f.Prices.Get(ctx, "x"))) },
+		func() error { return testbed.ErrOf(f.Prices.Len(ctx)) },
+		func() error { return testbed.ErrOf(testbed.Collect(f.Prices.All(ctx))) },
 	}
 }
 

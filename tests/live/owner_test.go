@@ -12,6 +12,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // removals take the variant away, and leave that many keys.
@@ -23,7 +24,7 @@ var removals = map[string]struct {
 	"Deleting": {func(ctx context.Context, s shop) error { return automap.Commit(ctx, s.Deleting(s.saved)) }, 0},
 	"Replace":  {func(ctx context.Context, s shop) error { return s.Replace(ctx, &product{ID: "p"}) }, 2},
 	"Update": {func(ctx context.Context, s shop) error {
-		return errOf(s.Update(ctx, "p", func(p *product) error { p.Variants = nil; return nil }))
+		return testbed.ErrOf(s.Update(ctx, "p", func(p *product) error { p.Variants = nil; return nil }))
 	}, 2},
 }
 
@@ -92,16 +93,16 @@ func TestALiveWriteNeitherConflictsNorEvicts(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
 		s := newShop(t, bed, automap.WithCache(automap.CacheConfig{}))
-		p := must(s.Fetch(ctx, "p"))(t)
+		p := must.Get(s.Fetch(ctx, "p"))(t)
 		want := s.CacheStats()
 		want.Hits++
 		expectEach(t, nil, append(p.writes(ctx), s.open(t, "p", "variants", "v").writes(ctx)...))
-		assert.Equal(t, p.Rev(), must(s.Fetch(ctx, "p"))(t).Rev())
+		assert.Equal(t, p.Rev(), must.Get(s.Fetch(ctx, "p"))(t).Rev())
 		assert.Equal(t, want, s.CacheStats())
 
 		p.Name = "renamed"
 		require.NoError(t, s.Save(ctx, p))
-		assert.EqualValues(t, 2, must(s.Fetch(ctx, "p", everything))(t).Variants[0].Stock.Value())
+		assert.EqualValues(t, 2, must.Get(s.Fetch(ctx, "p", everything))(t).Variants[0].Stock.Value())
 	})
 }
 
@@ -109,7 +110,7 @@ func TestLiveWritesAreRefusedInsideUpdate(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
 		s := newShop(t, bed)
-		p := must(s.Update(ctx, "p", func(p *product) error {
+		p := must.Get(s.Update(ctx, "p", func(p *product) error {
 			expectEach(t, automap.ErrInvalid, append(p.writes(ctx), p.Variants[0].writes(ctx)...))
 			expectEach(t, nil, p.reads(ctx))
 			return nil
@@ -127,6 +128,6 @@ func TestALiveWriteWithALostReplyIsNotRepeated(t *testing.T) {
 		writes := s.saved.writes(ctx)
 		expectEach(t, automap.ErrOutcomeUnknown, writes)
 		assert.Len(t, s.calls.Writes(), len(writes))
-		assert.EqualValues(t, 2, must(s.saved.Stock.Get(ctx))(t))
+		assert.EqualValues(t, 2, must.Get(s.saved.Stock.Get(ctx))(t))
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/automap/automap"
+	"github.com/automap/automap/internal/testbed"
 )
 
 // An editor draws a change, makes it to the node n, and returns the same change for the real struct.
@@ -136,7 +137,7 @@ func loadRooms(t *rapid.T, n, stored *node) func(holder) {
 	if want == nil {
 		n.rooms, n.roomsLoaded = put(without(stored.fetched([]string{"rooms"}).rooms, n.roomsRemoved...), n.rooms...), true
 	}
-	return func(h holder) { require.ErrorIs(t, errOf(h.Rooms.Load(t.Context())), want) }
+	return func(h holder) { require.ErrorIs(t, testbed.ErrOf(h.Rooms.Load(t.Context())), want) }
 }
 
 // setAnnex puts a new struct behind the pointer, or nil.
@@ -176,7 +177,7 @@ func loadNotes(t *rapid.T, n, stored *node) func(holder) {
 	if want == nil {
 		n.notes, n.notesLoaded = slices.Concat(stored.notes, n.notes), true
 	}
-	return func(h holder) { require.ErrorIs(t, errOf(h.Notes.Load(t.Context())), want) }
+	return func(h holder) { require.ErrorIs(t, testbed.ErrOf(h.Notes.Load(t.Context())), want) }
 }
 
 func removeNote(t *rapid.T, n, stored *node) func(holder) {

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/automap/automap"
+	"github.com/automap/automap/internal/testbed"
 )
 
 func drawProcess(t *rapid.T) int { return between(t, "process", 0, 1) }
@@ -286,9 +287,9 @@ func (m *machine) updateItem(t *rapid.T) {
 	}
 	if m.expect(t, missing(item.node), func(l *lane) error {
 		if list == "units" {
-			return errOf(automap.UpdateItem(t.Context(), l.repos[process], path, editing[*Unit](edit), automap.With(with...)))
+			return testbed.ErrOf(automap.UpdateItem(t.Context(), l.repos[process], path, editing[*Unit](edit), automap.With(with...)))
 		}
-		return errOf(automap.UpdateItem(t.Context(), l.repos[process], path, editing[*Room](edit), automap.With(with...)))
+		return testbed.ErrOf(automap.UpdateItem(t.Context(), l.repos[process], path, editing[*Room](edit), automap.With(with...)))
 	}) {
 		*item.node = *draft.over(item.node)
 		m.record(t, estate.id, estate)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/automap/automap"
+	"github.com/automap/automap/internal/testbed"
 )
 
 // valueField is the AppendList or a live field. The model knows each by its history: the words written to it.
@@ -41,7 +42,7 @@ var valueFields = [...]valueField{
 		shows:  func(h []string) any { return letters(h) },
 		assign: func(p *Parts, h []string) { p.Hits = automap.CounterOf(letters(h)) },
 		write: live(func(ctx context.Context, c *automap.Counter, word string) error {
-			return errOf(c.Incr(ctx, int64(len(word))))
+			return testbed.ErrOf(c.Incr(ctx, int64(len(word))))
 		}),
 	},
 	{
@@ -60,7 +61,7 @@ var valueFields = [...]valueField{
 		shows:  func(h []string) any { return distinct(h) },
 		assign: func(p *Parts, h []string) { p.Keys = automap.SetOf(distinct(h)...) },
 		write: live(func(ctx context.Context, s *automap.Set[string], word string) error {
-			return errOf(s.Insert(ctx, word))
+			return testbed.ErrOf(s.Insert(ctx, word))
 		}),
 	},
 	{
@@ -68,7 +69,7 @@ var valueFields = [...]valueField{
 		shows:  func(h []string) any { return tally(h) },
 		assign: func(p *Parts, h []string) { p.Scores = automap.SortedSetOf(tally(h)...) },
 		write: live(func(ctx context.Context, s *automap.SortedSet[string], word string) error {
-			return errOf(s.Incr(ctx, word, 1))
+			return testbed.ErrOf(s.Incr(ctx, word, 1))
 		}),
 	},
 	{
@@ -94,8 +95,6 @@ func live[F any, P interface {
 		return write(ctx, field, word)
 	}
 }
-
-func errOf[T any](_ T, err error) error { return err }
 
 func letters(words []string) int64 { return int64(len(strings.Join(words, ""))) }
 

@@ -9,11 +9,12 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestCommitPassesUniqueValuesOn(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[User](t, bed.Backend)
+		ctx, repo := t.Context(), must.Open[User](t, bed.Backend)
 		a, b, c := &User{ID: "a"}, &User{ID: "b"}, &User{ID: "c"}
 		commit := func(want holdings, changes ...automap.Change) {
 			t.Helper()
@@ -24,18 +25,18 @@ func TestCommitPassesUniqueValuesOn(t *testing.T) {
 		commit(holdings{"a": "x", "b": "y"}, repo.Saving(a.hold("x")), repo.Saving(b.hold("y")))
 		commit(holdings{"a": "y", "b": "x"}, repo.Saving(a.hold("y")), repo.Saving(b.hold("x")))
 		commit(holdings{"a": "x", "b": "z", "c": "y"}, repo.Saving(c.hold("y")), repo.Saving(a.hold("x")), repo.Saving(b.hold("z")))
-		commit(holdings{"a": "y", "b": "z"}, repo.Saving(a.hold("y")), repo.Deleting(fetch(t, repo, "c")))
+		commit(holdings{"a": "y", "b": "z"}, repo.Saving(a.hold("y")), repo.Deleting(must.Fetch(t, repo, "c")))
 	})
 }
 
 func TestCommitWithOneBadObjectStoresNone(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		repo := open[User](t, bed.Backend)
+		repo := must.Open[User](t, bed.Backend)
 		stale := (&User{ID: "a"}).hold("x")
-		save(t, repo, stale)
-		current := fetch(t, repo, "a")
+		must.Save(t, repo, stale)
+		current := must.Fetch(t, repo, "a")
 		current.Note = "newer"
-		save(t, repo, current)
+		must.Save(t, repo, current)
 		before := bed.Dump()
 		for name, tc := range map[string]struct {
 			last *User
@@ -57,9 +58,9 @@ func TestCommitWithOneBadObjectStoresNone(t *testing.T) {
 
 func TestCommitAcrossCollections(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, users, admins := t.Context(), open[User](t, bed.Backend), open[User](t, bed.Backend, automap.WithName("admin"))
+		ctx, users, admins := t.Context(), must.Open[User](t, bed.Backend), must.Open[User](t, bed.Backend, automap.WithName("admin"))
 		require.NoError(t, automap.Commit(ctx, users.Saving((&User{ID: "a"}).hold("x")), admins.Saving((&User{ID: "a"}).hold("x"))))
-		save(t, admins, (&User{ID: "c"}).hold("y"))
+		must.Save(t, admins, (&User{ID: "c"}).hold("y"))
 		err := automap.Commit(ctx, users.Saving((&User{ID: "b"}).hold("y")), admins.Saving((&User{ID: "b"}).hold("y")))
 		require.ErrorIs(t, err, automap.ErrDuplicate)
 		assert.Equal(t, 1, indexSizes(bed)["email"])

@@ -12,6 +12,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // fate is what becomes of the call at which a writer dies.
@@ -146,15 +147,15 @@ func TestWriterKilledAtEachStep(t *testing.T) {
 
 func (w doomedWrite) crash(t *testing.T, m *mortal) {
 	name := automap.WithName(fmt.Sprint(w.name, m.last, m.fate))
-	repo := open[User](t, m.Backend, name)
+	repo := must.Open[User](t, m.Backend, name)
 	for id, value := range beforeCrash {
-		save(t, repo, (&User{ID: id}).hold(value))
+		must.Save(t, repo, (&User{ID: id}).hold(value))
 	}
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	m.cancel = cancel
-	err := w.run(ctx, open[User](t, m, name))
+	err := w.run(ctx, must.Open[User](t, m, name))
 	require.GreaterOrEqual(t, m.calls, m.last, "the writer did not get that far")
 	m.deliver(t, applied)
 
@@ -208,10 +209,9 @@ func TestOneLostReplyAtEachStepIsSurvived(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		for step, writes := 1, 1; step <= writes; step++ {
 			bed.Reset()
-			counting := testbed.Count(bed.Backend)
-			repo := open[User](t, counting)
+			repo, counting := must.OpenCounted[User](t, bed.Backend)
 			u := (&User{ID: "a"}).hold("x")
-			save(t, repo, u)
+			must.Save(t, repo, u)
 			writes = 0
 			counting.SetHooks(testbed.Hooks{AfterWrite: func(backend.WritePlan, backend.WriteResult) error {
 				if writes++; writes == step {
@@ -219,10 +219,10 @@ func TestOneLostReplyAtEachStepIsSurvived(t *testing.T) {
 				}
 				return nil
 			}})
-			save(t, repo, u.hold("y"))
+			must.Save(t, repo, u.hold("y"))
 			counting.SetHooks(testbed.Hooks{})
 			require.Equal(t, holdings{"a": "y"}, audit(t, repo), "step %d", step)
-			require.Len(t, objectKeys(bed), 2, "a lease is left after step %d", step)
+			require.Len(t, bed.DumpObjects("user"), 2, "a lease is left after step %d", step)
 		}
 	})
 }

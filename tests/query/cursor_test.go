@@ -14,6 +14,7 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // paged follows a query's cursors to the end.
@@ -91,8 +92,7 @@ func litter(t *testing.T, b backend.Backend, random *rand.Rand, users []*User, v
 }
 
 func TestCursorsAgreeWithASort(t *testing.T) {
-	seed := rand.Uint64()
-	t.Log("seed", seed)
+	seed := testbed.Seed(t)
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		// Paging is decided above the driver, so the fastest one takes every size.
 		if bed.Memory != nil {
@@ -108,11 +108,11 @@ func TestCursorsAgreeWithASort(t *testing.T) {
 
 func checkCursors(t *testing.T, bed *testbed.Bed, seed uint64, objects, values int, pageSizes []int) {
 	random := rand.New(rand.NewPCG(seed, 0))
-	repo := open[User](t, bed.Backend)
+	repo := must.Open[User](t, bed.Backend)
 	// This reader cannot remove the dead entries that it meets, so every page border has them.
 	readOnly := testbed.Count(bed.Backend)
 	readOnly.SetHooks(testbed.Hooks{BeforeWrite: func(backend.WritePlan) error { return backend.NotApplied(errKilled) }})
-	reader := open[User](t, readOnly)
+	reader := must.Open[User](t, readOnly)
 
 	users := make([]*User, objects)
 	for i := range users {
@@ -121,7 +121,7 @@ func checkCursors(t *testing.T, bed *testbed.Bed, seed uint64, objects, values i
 			users[i].Tags = append(users[i].Tags, tag(random.IntN(values)))
 		}
 	}
-	save(t, repo, users...)
+	must.Save(t, repo, users...)
 	var ages, tags []any
 	for range 2 * values {
 		n := random.IntN(2 * values)
@@ -160,15 +160,15 @@ func checkCursors(t *testing.T, bed *testbed.Bed, seed uint64, objects, values i
 
 func TestCursorOutlivesItsObject(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[User](t, bed.Backend)
-		save(t, repo, &User{ID: "a"}, &User{ID: "b"}, &User{ID: "c"})
+		ctx, repo := t.Context(), must.Open[User](t, bed.Backend)
+		must.Save(t, repo, &User{ID: "a"}, &User{ID: "b"}, &User{ID: "c"})
 		q := automap.Query{Field: "age", Limit: 2}
 		var err error
 		_, q.After, err = repo.Find(ctx, q)
 		require.NoError(t, err)
 		require.NoError(t, repo.Delete(ctx, "b"))
 		assert.Equal(t, []string{"c"}, paged(t, repo, q))
-		save(t, repo, &User{ID: "b"}, &User{ID: "bb"})
+		must.Save(t, repo, &User{ID: "b"}, &User{ID: "bb"})
 		users, next, err := repo.Find(ctx, q)
 		require.NoError(t, err)
 		assert.Equal(t, []string{"bb", "c"}, idsOf(users))

@@ -11,14 +11,8 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
-
-func rootKey(bed *testbed.Bed, id string) string {
-	if bed.Sharded {
-		return "user:{" + id + "}"
-	}
-	return "user:" + id
-}
 
 var (
 	brokenJSON = backend.Entry{Type: backend.TypeString, String: "{"}
@@ -27,7 +21,7 @@ var (
 
 func TestOneDamagedObjectStopsNoSweep(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo, key := t.Context(), open[User](t, bed.Backend), rootKey(bed, "b")
+		ctx, repo, key := t.Context(), must.Open[User](t, bed.Backend), bed.RootKey("user", "b")
 		for _, damage := range []backend.Dump{{key: brokenJSON}, {key: wrongType}, {key + "::meta": wrongType}} {
 			reported := func(err error) {
 				t.Helper()
@@ -35,13 +29,13 @@ func TestOneDamagedObjectStopsNoSweep(t *testing.T) {
 				require.ErrorContains(t, err, key)
 			}
 			bed.Reset()
-			save(t, open[Plain](t, bed.Backend), &Plain{ID: "a", Age: 1}, &Plain{ID: "b", Age: 1}, &Plain{ID: "c", Age: 1})
+			must.Save(t, must.Open[Plain](t, bed.Backend, asUser), &Plain{ID: "a", Age: 1}, &Plain{ID: "b", Age: 1}, &Plain{ID: "c", Age: 1})
 			bed.Load(damage)
 			reported(repo.Reindex(ctx))
 			assert.Equal(t, []string{"a", "c"}, find(t, repo, is("age", 1)))
 
 			bed.Reset()
-			save(t, repo, &User{ID: "a", Age: 1}, &User{ID: "b", Age: 1}, &User{ID: "c", Age: 1}, &User{ID: "d", Age: 1})
+			must.Save(t, repo, &User{ID: "a", Age: 1}, &User{ID: "b", Age: 1}, &User{ID: "c", Age: 1}, &User{ID: "d", Age: 1})
 			bed.Load(damage)
 			reported(repo.Reindex(ctx))
 			page, next, err := repo.Find(ctx, automap.Query{Field: "age", Limit: 2})
@@ -63,13 +57,13 @@ func TestOneDamagedObjectStopsNoSweep(t *testing.T) {
 			n, err = repo.UpdateWhere(ctx, is("age", 1), func(u *User) error { u.Note = "seen"; return nil })
 			reported(err)
 			assert.Equal(t, 3, n)
-			assert.Equal(t, "seen", fetch(t, repo, "d").Note)
+			assert.Equal(t, "seen", must.Fetch(t, repo, "d").Note)
 			n, err = repo.DeleteWhere(ctx, is("age", 1))
 			reported(err)
 			assert.Equal(t, 3, n)
 
 			require.NoError(t, repo.Delete(ctx, "b"))
-			assert.Empty(t, objectKeys(bed))
+			assert.Empty(t, bed.DumpObjects("user"))
 		}
 	})
 }
@@ -79,8 +73,8 @@ func TestASweepNamesAtMostAHundredObjects(t *testing.T) {
 	for i := range 130 {
 		bed.Load(backend.Dump{fmt.Sprint("user:broken", i): brokenJSON})
 	}
-	save(t, open[Plain](t, bed.Backend), &Plain{ID: "twin1", Email: "x"}, &Plain{ID: "twin2", Email: "x"})
-	err := open[User](t, bed.Backend).Reindex(t.Context())
+	must.Save(t, must.Open[Plain](t, bed.Backend, asUser), &Plain{ID: "twin1", Email: "x"}, &Plain{ID: "twin2", Email: "x"})
+	err := must.Open[User](t, bed.Backend).Reindex(t.Context())
 	require.IsType(t, &automap.Error{}, err)
 	assert.ErrorIs(t, err, automap.ErrCorrupt)
 	assert.ErrorIs(t, err, automap.ErrDuplicate, "though no duplicate is among those named")
@@ -90,8 +84,8 @@ func TestASweepNamesAtMostAHundredObjects(t *testing.T) {
 
 func TestAValueThatItsIndexCannotTakeLeavesOnlyThatIndexUnbuilt(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		save(t, open[Plain](t, bed.Backend), &Plain{ID: "a", Email: strings.Repeat("x", 2000)}, &Plain{ID: "b"})
-		repo := open[User](t, bed.Backend)
+		must.Save(t, must.Open[Plain](t, bed.Backend, asUser), &Plain{ID: "a", Email: strings.Repeat("x", 2000)}, &Plain{ID: "b"})
+		repo := must.Open[User](t, bed.Backend)
 		requireField(t, repo.Reindex(t.Context()), automap.ErrTooLarge, "User.Email")
 		requireUnbuilt(t, repo, is("email", ""))
 		assert.Equal(t, []string{"a", "b"}, find(t, repo, is("age", 0)))
@@ -100,9 +94,9 @@ func TestAValueThatItsIndexCannotTakeLeavesOnlyThatIndexUnbuilt(t *testing.T) {
 
 func TestReindexGoesOnWhenADamagedObjectHoldsAWantedValue(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		repo := open[User](t, bed.Backend)
-		save(t, repo, &User{ID: "a", Email: "x"})
-		save(t, open[Plain](t, bed.Backend), &Plain{ID: "b", Email: "x"}, &Plain{ID: "c", Email: "y"})
+		repo := must.Open[User](t, bed.Backend)
+		must.Save(t, repo, &User{ID: "a", Email: "x"})
+		must.Save(t, must.Open[Plain](t, bed.Backend, asUser), &Plain{ID: "b", Email: "x"}, &Plain{ID: "c", Email: "y"})
 		bed.Load(backend.Dump{"user:a::meta": wrongType})
 		err := repo.Reindex(t.Context())
 		require.ErrorIs(t, err, automap.ErrCorrupt)

@@ -9,6 +9,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // Exact and Folded are one struct before and after its unique index began to ignore letter case.
@@ -30,10 +31,10 @@ func TestAUniqueValueStaysUniqueWhileItsTagChanges(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
 		exact := func(id, email string) error {
-			return open[Exact](t, bed.Backend).Replace(ctx, &Exact{ID: id, Email: email})
+			return must.Open[Exact](t, bed.Backend, asUser).Replace(ctx, &Exact{ID: id, Email: email})
 		}
 		folded := func(id, email string) error {
-			return open[Folded](t, bed.Backend).Replace(ctx, &Folded{ID: id, Email: email})
+			return must.Open[Folded](t, bed.Backend, asUser).Replace(ctx, &Folded{ID: id, Email: email})
 		}
 		programs := []func(id, email string) error{exact, folded}
 		for _, builtBy := range programs {
@@ -50,7 +51,7 @@ func TestAUniqueValueStaysUniqueWhileItsTagChanges(t *testing.T) {
 				require.ErrorIs(t, second("b", "Bob@x"), automap.ErrDuplicate, "after a change of case alone")
 				require.NoError(t, second("b", "Ann@x"), "a value that was given up is free")
 
-				_, err := open[Folded](t, bed.Backend).Update(ctx, "a", func(f *Folded) error { f.Note = "edited"; return nil })
+				_, err := must.Open[Folded](t, bed.Backend, asUser).Update(ctx, "a", func(f *Folded) error { f.Note = "edited"; return nil })
 				require.NoError(t, err)
 				require.ErrorIs(t, exact("c", "Bob@x"), automap.ErrDuplicate, "after an edit of another field")
 			}
@@ -61,34 +62,38 @@ func TestAUniqueValueStaysUniqueWhileItsTagChanges(t *testing.T) {
 func TestReindexEndsTheEntriesOfTheFormerTag(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, calls := t.Context(), testbed.Count(bed.Backend)
-		old, writer := open[Exact](t, bed.Backend), open[Folded](t, bed.Backend)
-		save(t, old, &Exact{ID: "a", Email: "Ann@x"})
+		old, writer := must.Open[Exact](t, bed.Backend, asUser), must.Open[Folded](t, bed.Backend, asUser)
+		must.Save(t, old, &Exact{ID: "a", Email: "Ann@x"})
 		bob := &Folded{ID: "b", Email: "Bob@x"}
-		save(t, writer, bob)
+		must.Save(t, writer, bob)
 		found, err := old.FetchBy(ctx, "email", "Bob@x")
 		require.NoError(t, err, "the earlier program finds what the later one stores")
 		assert.Equal(t, "b", found.ID)
 
 		calls.SetHooks(testbed.Hooks{BeforeWrite: func(plan backend.WritePlan) error {
 			if plan.Ops[0].Key == "user::indexes" {
-				save(t, writer, &Folded{ID: "c", Email: "Cy@x"})
+				must.Save(t, writer, &Folded{ID: "c", Email: "Cy@x"})
 			}
 			return nil
 		}})
-		require.NoError(t, open[Folded](t, calls).Reindex(ctx))
+		require.NoError(t, must.Open[Folded](t, calls, asUser).Reindex(ctx))
 		assert.Equal(t, 3, indexSizes(bed)["email"])
-		save(t, writer, &Folded{ID: "d", Email: "Di@x"})
+		must.Save(t, writer, &Folded{ID: "d", Email: "Di@x"})
 		assert.Equal(t, 4, indexSizes(bed)["email"])
 	})
 }
 
 func TestReindexNamesEveryDuplicate(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[User](t, bed.Backend)
+		ctx, repo := t.Context(), must.Open[User](t, bed.Backend)
 		emails := map[string]string{"id1": "x", "id2": "x", "id3": "Y", "id4": "y", "id5": "z"}
 		for _, store := range []func(id, email string){
-			func(id, email string) { save(t, open[Plain](t, bed.Backend), &Plain{ID: id, Email: email}) },
-			func(id, email string) { save(t, open[Cased](t, bed.Backend), &Cased{ID: id, Email: email}) },
+			func(id, email string) {
+				must.Save(t, must.Open[Plain](t, bed.Backend, asUser), &Plain{ID: id, Email: email})
+			},
+			func(id, email string) {
+				must.Save(t, must.Open[Cased](t, bed.Backend, asUser), &Cased{ID: id, Email: email})
+			},
 		} {
 			bed.Reset()
 			for id, email := range emails {
@@ -115,8 +120,8 @@ func TestTheEntriesOfAnOrderAreNoneOfTheFormerTexts(t *testing.T) {
 		Value string `json:"value" automap:"unique"`
 	}
 	bed := testbed.Memory.New(t)
-	save(t, open[asText](t, bed.Backend), &asText{ID: 1, Value: "1"})
-	repo := open[ByNumber[string]](t, bed.Backend)
-	save(t, repo, &ByNumber[string]{ID: 2, Value: "0"})
+	must.Save(t, must.Open[asText](t, bed.Backend, asUser), &asText{ID: 1, Value: "1"})
+	repo := must.Open[ByNumber[string]](t, bed.Backend, asUser)
+	must.Save(t, repo, &ByNumber[string]{ID: 2, Value: "0"})
 	require.NoError(t, repo.Reindex(t.Context()))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/backend/memory"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func loads(u *User, err error) func(context.Context) (*User, error) {
@@ -34,7 +35,7 @@ func TestConcurrentMissesLoadOnce(t *testing.T) {
 			}
 			return nil
 		}})
-		repo := open[User](t, counting)
+		repo := must.Open[User](t, counting)
 		var all sync.WaitGroup
 		for i := range callers {
 			all.Go(func() {
@@ -59,11 +60,11 @@ func TestConcurrentMissesLoadOnce(t *testing.T) {
 
 func TestFetchOrCreate(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[User](t, bed.Backend)
+		ctx, repo := t.Context(), must.Open[User](t, bed.Backend)
 		u, err := repo.FetchOrCreate(ctx, "a", loads(&User{Nick: "x"}, nil), automap.TTL(time.Hour))
 		require.NoError(t, err)
 		u.Note = "usable"
-		save(t, repo, u)
+		must.Save(t, repo, u)
 		before := bed.Dump()
 
 		u, err = repo.FetchOrCreate(ctx, "a", loads(nil, errKilled), automap.Persist())
@@ -86,7 +87,7 @@ func TestFetchOrCreate(t *testing.T) {
 		assert.Equal(t, before, bed.Dump())
 
 		u, err = repo.FetchOrCreate(ctx, "b", func(context.Context) (*User, error) {
-			return &User{Note: "second"}, open[User](t, bed.Other()).Save(ctx, &User{ID: "b", Note: "first"})
+			return &User{Note: "second"}, must.Open[User](t, bed.Other()).Save(ctx, &User{ID: "b", Note: "first"})
 		})
 		require.NoError(t, err)
 		assert.Equal(t, "first", u.Note, "another process came between")
@@ -105,7 +106,7 @@ func TestWaiterWhenTheLoadFails(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				repo, result := open[User](t, memory.New()), make(chan error, 1)
+				repo, result := must.Open[User](t, memory.New()), make(chan error, 1)
 				loader, cancelLoader := context.WithCancel(t.Context())
 				defer cancelLoader()
 				waiter, cancelWaiter := context.WithCancel(t.Context())

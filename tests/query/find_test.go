@@ -13,28 +13,29 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestFetchBy(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[User](t, bed.Backend)
+		ctx, repo := t.Context(), must.Open[User](t, bed.Backend)
 		_, err := repo.FetchBy(ctx, "age", 30)
 		requireField(t, err, automap.ErrNotFound, "User.Age")
 		assert.Empty(t, bed.Dump())
 
-		save(t, repo, &User{ID: "b", Age: 30}, &User{ID: "a", Age: 30, Mail: automap.AppendListOf("hello")})
+		must.Save(t, repo, &User{ID: "b", Age: 30}, &User{ID: "a", Age: 30, Mail: automap.AppendListOf("hello")})
 		u, err := repo.FetchBy(ctx, "age", 30, automap.With("mail"))
 		require.NoError(t, err)
 		assert.Equal(t, []string{"hello"}, u.Mail.Items())
 		u.Age++
-		save(t, repo, u)
+		must.Save(t, repo, u)
 		assert.Equal(t, []string{"b", "a"}, find(t, repo, automap.Query{Field: "age"}))
 	})
 }
 
 func TestBadQueriesAreRefused(t *testing.T) {
-	ctx, repo := t.Context(), open[User](t, testbed.Memory.New(t).Backend)
-	save(t, repo, &User{ID: "a"}, &User{ID: "b"})
+	ctx, repo := t.Context(), must.Open[User](t, testbed.Memory.New(t).Backend)
+	must.Save(t, repo, &User{ID: "a"}, &User{ID: "b"})
 	_, cursor, err := repo.Find(ctx, automap.Query{Field: "age", Limit: 1})
 	require.NoError(t, err)
 	for _, tc := range []struct {
@@ -72,26 +73,24 @@ func TestBadQueriesAreRefused(t *testing.T) {
 
 func TestSaveOfOtherFieldsIsOneRoundTrip(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		counting := testbed.Count(bed.Backend)
-		repo := open[User](t, counting, automap.WithLimit(5))
+		repo, counting := must.OpenCounted[User](t, bed.Backend, automap.WithLimit(5))
 		created := &User{ID: "a", Email: "x", Tags: []string{"p", "q"}}
-		save(t, repo, created)
+		must.Save(t, repo, created)
 		check := func(u *User) {
 			u.Note, u.Email, u.Tags = u.Note+"!", "X", []string{"q", "p", "q"}
 			counting.Reset()
-			save(t, repo, u)
+			must.Save(t, repo, u)
 			assert.Equal(t, 1, counting.RoundTrips())
 		}
 		check(created)
-		check(fetch(t, repo, "a"))
+		check(must.Fetch(t, repo, "a"))
 	})
 }
 
 func TestFetchByReadsFewOfManyMatches(t *testing.T) {
-	counting := testbed.Count(testbed.Memory.New(t).Backend)
-	repo := open[User](t, counting)
+	repo, counting := must.OpenCounted[User](t, testbed.Memory.New(t).Backend)
 	for i := range 500 {
-		save(t, repo, &User{ID: fmt.Sprint(i)})
+		must.Save(t, repo, &User{ID: fmt.Sprint(i)})
 	}
 	counting.Reset()
 	const calls = 64
@@ -125,11 +124,11 @@ func TestFindBesideAWriter(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			bed := testbed.Memory.New(t)
-			counting, writer := testbed.Count(bed.Backend), open[User](t, bed.Backend)
+			counting, writer := testbed.Count(bed.Backend), must.Open[User](t, bed.Backend)
 			u := &User{ID: "a", Age: 5}
-			save(t, writer, u)
-			between(counting, func() { tc.change(u); save(t, writer, u) })
-			users, _, err := open[User](t, counting).Find(t.Context(), tc.q)
+			must.Save(t, writer, u)
+			between(counting, func() { tc.change(u); must.Save(t, writer, u) })
+			users, _, err := must.Open[User](t, counting).Find(t.Context(), tc.q)
 			require.NoError(t, err)
 			assert.Equal(t, tc.want, idsOf(users))
 		})
@@ -138,10 +137,10 @@ func TestFindBesideAWriter(t *testing.T) {
 
 func TestUpdateWhereAndDeleteWhere(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[User](t, bed.Backend)
+		ctx, repo := t.Context(), must.Open[User](t, bed.Backend)
 		const n = 120
 		for i := range n {
-			save(t, repo, &User{ID: tag(i), Age: i, Mail: automap.AppendListOf("hello")})
+			must.Save(t, repo, &User{ID: tag(i), Age: i, Mail: automap.AppendListOf("hello")})
 		}
 		// Each object moves to a later page of the same query.
 		count, err := repo.UpdateWhere(ctx, automap.Query{Field: "age", Min: 10}, func(u *User) error { u.Age += 1000; return nil })
@@ -158,13 +157,13 @@ func TestUpdateWhereAndDeleteWhere(t *testing.T) {
 		assert.Equal(t, n-2, count)
 		assert.Equal(t, map[string]int{"age": 2, "email": 2, "nick": 2}, indexSizes(bed))
 		assert.Equal(t, []string{tag(0), tag(1)}, find(t, repo, automap.Query{Field: "age"}))
-		assert.Len(t, objectKeys(bed), 2*3)
+		assert.Len(t, bed.DumpObjects("user"), 2*3)
 	})
 }
 
 func TestUpdateWhereReturnsTheCallbacksError(t *testing.T) {
-	ctx, repo := t.Context(), open[User](t, testbed.Memory.New(t).Backend)
-	save(t, repo, &User{ID: "a"}, &User{ID: "b"}, &User{ID: "c"})
+	ctx, repo := t.Context(), must.Open[User](t, testbed.Memory.New(t).Backend)
+	must.Save(t, repo, &User{ID: "a"}, &User{ID: "b"}, &User{ID: "c"})
 	_, notFound := repo.Fetch(ctx, "missing")
 	for _, want := range []error{errors.New("stop"), notFound, automap.ErrConflict} {
 		count, err := repo.UpdateWhere(ctx, is("age", 0), func(u *User) error { return map[string]error{"b": want}[u.ID] })
@@ -175,8 +174,8 @@ func TestUpdateWhereReturnsTheCallbacksError(t *testing.T) {
 
 func TestWhereSparesAnObjectThatStopsMatching(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		counting, rival := testbed.Count(bed.Backend), open[User](t, bed.Other())
-		ctx, repo := t.Context(), open[User](t, counting)
+		counting, rival := testbed.Count(bed.Backend), must.Open[User](t, bed.Other())
+		ctx, repo := t.Context(), must.Open[User](t, counting)
 		for name, act := range map[string]func() (int, error){
 			"update": func() (int, error) {
 				return repo.UpdateWhere(ctx, is("age", 1), func(u *User) error { u.Note = "hit"; return nil })
@@ -184,7 +183,7 @@ func TestWhereSparesAnObjectThatStopsMatching(t *testing.T) {
 			"delete": func() (int, error) { return repo.DeleteWhere(ctx, is("age", 1)) },
 		} {
 			u := &User{ID: name, Age: 1}
-			save(t, rival, u)
+			must.Save(t, rival, u)
 			counting.SetHooks(testbed.Hooks{BeforeWrite: func(backend.WritePlan) error {
 				u.Age = 2
 				return rival.Save(ctx, u)
@@ -192,7 +191,7 @@ func TestWhereSparesAnObjectThatStopsMatching(t *testing.T) {
 			count, err := act()
 			require.NoError(t, err)
 			assert.Zero(t, count, name)
-			assert.Equal(t, u.Rev(), fetch(t, rival, name).Rev())
+			assert.Equal(t, u.Rev(), must.Fetch(t, rival, name).Rev())
 		}
 	})
 }

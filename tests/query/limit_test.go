@@ -14,6 +14,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func stored(t *testing.T, repo *automap.Repository[User]) (ids []string) {
@@ -28,9 +29,9 @@ func stored(t *testing.T, repo *automap.Repository[User]) (ids []string) {
 
 func TestLimitEvictsTheOldestWhole(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[User](t, bed.Backend, automap.WithLimit(3))
+		ctx, repo := t.Context(), must.Open[User](t, bed.Backend, automap.WithLimit(3))
 		for _, id := range []string{"z", "y", "x"} {
-			save(t, repo, &User{ID: id, Nick: id, Mail: automap.AppendListOf("hello")})
+			must.Save(t, repo, &User{ID: id, Nick: id, Mail: automap.AppendListOf("hello")})
 		}
 		require.NoError(t, repo.Replace(ctx, &User{ID: "z", Nick: "z", Age: 1}))
 		require.ErrorIs(t, repo.Save(ctx, &User{ID: "x"}), automap.ErrExists)
@@ -42,32 +43,32 @@ func TestLimitEvictsTheOldestWhole(t *testing.T) {
 		_, err := repo.Upsert(ctx, "b", func(u *User) error { u.Nick = "z"; return nil })
 		require.NoError(t, err)
 		require.NoError(t, repo.Delete(ctx, "c"))
-		save(t, repo, &User{ID: "a"})
+		must.Save(t, repo, &User{ID: "a"})
 		assert.Equal(t, []string{"a", "b", "x"}, stored(t, repo), "a delete makes room")
 		assert.Equal(t, map[string]int{",age": 3, "age": 3, "email": 3, "nick": 3}, indexSizes(bed))
-		assert.Len(t, objectKeys(bed), 3*2+1)
+		assert.Len(t, bed.DumpObjects("user"), 3*2+1)
 	})
 }
 
 func TestLimitCountsOnlyObjectsThatExist(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		counting := testbed.Count(bed.Backend)
-		ctx, repo := t.Context(), open[User](t, counting, automap.WithLimit(3))
+		ctx, repo := t.Context(), must.Open[User](t, counting, automap.WithLimit(3))
 		t.Run("expired", func(t *testing.T) {
 			b := &User{ID: "b"}
-			save(t, repo, &User{ID: "a"}, b, &User{ID: "c"})
+			must.Save(t, repo, &User{ID: "a"}, b, &User{ID: "c"})
 			require.NoError(t, repo.Save(ctx, b, automap.TTL(time.Millisecond)))
 			bed.Pass(time.Millisecond)
-			save(t, repo, &User{ID: "d"})
+			must.Save(t, repo, &User{ID: "d"})
 			assert.Equal(t, []string{"a", "c", "d"}, stored(t, repo))
 		})
 		t.Run("create that fails", func(t *testing.T) {
 			bed.Reset()
-			save(t, repo, &User{ID: "a"}, &User{ID: "b"})
+			must.Save(t, repo, &User{ID: "a"}, &User{ID: "b"})
 			counting.SetHooks(testbed.Hooks{BeforeWrite: func(plan backend.WritePlan) error {
 				if len(plan.Guards) > 0 && plan.Guards[0].Kind == backend.HasType {
 					counting.SetHooks(testbed.Hooks{})
-					save(t, repo, &User{ID: "c"})
+					must.Save(t, repo, &User{ID: "c"})
 				}
 				return nil
 			}})
@@ -85,7 +86,7 @@ func TestALargeLimitTakesNoObjectForADeadEntry(t *testing.T) {
 			limit = 700
 		}
 		counting := testbed.Count(bed.Backend)
-		ctx, repo := t.Context(), open[Plain](t, counting, automap.WithLimit(limit))
+		ctx, repo := t.Context(), must.Open[Plain](t, counting, asUser, automap.WithLimit(limit))
 		for name, vanishing := range map[string]func(*Plain){
 			"expired": func(p *Plain) {
 				require.NoError(t, repo.Save(ctx, p, automap.TTL(time.Millisecond)))
@@ -109,15 +110,15 @@ func TestALargeLimitTakesNoObjectForADeadEntry(t *testing.T) {
 				if p := (&Plain{ID: tag(i)}); i == limit/2 {
 					vanishing(p)
 				} else {
-					save(t, repo, p)
+					must.Save(t, repo, p)
 				}
 			}
-			all := stored(t, open[User](t, bed.Backend))
+			all := stored(t, must.Open[User](t, bed.Backend))
 			assert.Len(t, all, limit, name)
 			assert.Contains(t, all, tag(0), name)
 
-			save(t, repo, &Plain{ID: "one too many"})
-			all = stored(t, open[User](t, bed.Backend))
+			must.Save(t, repo, &Plain{ID: "one too many"})
+			all = stored(t, must.Open[User](t, bed.Backend))
 			assert.Len(t, all, limit, name)
 			assert.NotContains(t, all, tag(0), name)
 		}
@@ -128,7 +129,7 @@ func TestAVeryLargeLimitIsEnforcedInBatches(t *testing.T) {
 	const limit, slack = 5100, 51
 	bed := testbed.Memory.New(t)
 	counting := testbed.Count(bed.Backend)
-	repo, created := open[Plain](t, counting, automap.WithLimit(limit)), 0
+	repo, created := must.Open[Plain](t, counting, asUser, automap.WithLimit(limit)), 0
 	create := func(ctx context.Context, options ...automap.Option) {
 		created++
 		require.NoError(t, repo.Save(ctx, &Plain{ID: fmt.Sprint(created)}, options...))
@@ -137,11 +138,11 @@ func TestAVeryLargeLimitIsEnforcedInBatches(t *testing.T) {
 		create(t.Context())
 	}
 	assert.Less(t, len(counting.Reads()), 10*created, "no create has counted the objects")
-	require.Len(t, objectKeys(bed), 2*(limit+slack))
+	require.Len(t, bed.DumpObjects("user"), 2*(limit+slack))
 	create(t.Context())
-	require.Len(t, objectKeys(bed), 2*limit)
-	assert.NotContains(t, objectKeys(bed), fmt.Sprint("user:", slack+1))
-	assert.Contains(t, objectKeys(bed), fmt.Sprint("user:", slack+2))
+	require.Len(t, bed.DumpObjects("user"), 2*limit)
+	assert.NotContains(t, bed.DumpObjects("user"), fmt.Sprint("user:", slack+1))
+	assert.Contains(t, bed.DumpObjects("user"), fmt.Sprint("user:", slack+2))
 
 	// A count that fails is of no use later, when the objects that it saw have expired.
 	counting.SetHooks(testbed.Hooks{BeforeWrite: func(plan backend.WritePlan) error {
@@ -156,12 +157,12 @@ func TestAVeryLargeLimitIsEnforcedInBatches(t *testing.T) {
 	counting.SetHooks(testbed.Hooks{})
 	bed.Pass(time.Hour)
 	create(t.Context())
-	assert.Len(t, objectKeys(bed), 2*limit)
+	assert.Len(t, bed.DumpObjects("user"), 2*limit)
 }
 
 func TestLimitOnABatchAndOnOlderObjects(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[User](t, bed.Backend, automap.WithLimit(2))
+		ctx, repo := t.Context(), must.Open[User](t, bed.Backend, automap.WithLimit(2))
 		var batch []automap.Change
 		for i := range 40 {
 			batch = append(batch, repo.Saving(&User{ID: tag(40 - i)}))
@@ -169,9 +170,9 @@ func TestLimitOnABatchAndOnOlderObjects(t *testing.T) {
 		require.NoError(t, automap.Commit(ctx, batch...))
 		assert.Equal(t, []string{tag(1), tag(2)}, stored(t, repo))
 
-		unbounded := open[User](t, bed.Backend)
+		unbounded := must.Open[User](t, bed.Backend)
 		for i := range 40 {
-			save(t, unbounded, &User{ID: fmt.Sprint("old", i)})
+			must.Save(t, unbounded, &User{ID: fmt.Sprint("old", i)})
 		}
 		require.NoError(t, repo.Reindex(ctx))
 		assert.Equal(t, []string{tag(1), tag(2)}, stored(t, repo))
@@ -224,9 +225,9 @@ func TestLimitUnderConcurrentWriters(t *testing.T) {
 		counting.SetHooks(count.hooks())
 		var all sync.WaitGroup
 		for w := range writers {
-			repo := open[User](t, counting, automap.WithLimit(limit))
+			repo := must.Open[User](t, counting, automap.WithLimit(limit))
 			all.Go(func() {
-				for i := range scaled(12) {
+				for i := range testbed.Scale(3, 12) {
 					assert.NoError(t, repo.Save(t.Context(), &User{ID: fmt.Sprint(w, "-", i)}))
 				}
 			})
@@ -235,7 +236,7 @@ func TestLimitUnderConcurrentWriters(t *testing.T) {
 		t.Logf("limit %d, %d writers: peak %d", limit, writers, count.peak)
 		assert.Greater(t, count.peak, limit-writers)
 		assert.LessOrEqual(t, count.peak, limit+writers)
-		assert.Len(t, stored(t, open[User](t, bed.Backend)), limit)
-		assert.Len(t, objectKeys(bed), 2*limit)
+		assert.Len(t, stored(t, must.Open[User](t, bed.Backend)), limit)
+		assert.Len(t, bed.DumpObjects("user"), 2*limit)
 	})
 }

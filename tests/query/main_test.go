@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/automap/automap"
-	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
 )
 
@@ -24,31 +23,8 @@ type User struct {
 	Mail  automap.AppendList[string] `json:"mail"`
 }
 
-// open returns a repository of the collection "user", unless the options name another.
-func open[T any](t *testing.T, b backend.Backend, options ...automap.RepoOption) *automap.Repository[T] {
-	t.Helper()
-	all := []automap.RepoOption{automap.WithName("user")}
-	if b.Info().Sharded {
-		all = append(all, automap.WithHashTags())
-	}
-	repo, err := automap.NewRepository[T](b, append(all, options...)...)
-	require.NoError(t, err)
-	return repo
-}
-
-func save[T any](t *testing.T, repo *automap.Repository[T], objects ...*T) {
-	t.Helper()
-	for _, object := range objects {
-		require.NoError(t, repo.Save(t.Context(), object))
-	}
-}
-
-func fetch[T any](t *testing.T, repo *automap.Repository[T], id string) *T {
-	t.Helper()
-	object, err := repo.Fetch(t.Context(), id)
-	require.NoError(t, err)
-	return object
-}
+// asUser puts another type into the collection of User.
+var asUser = automap.WithName("user")
 
 func idsOf(users []*User) (ids []string) {
 	for _, u := range users {
@@ -81,28 +57,10 @@ func indexSizes(bed *testbed.Bed) map[string]int {
 	return sizes
 }
 
-// objectKeys returns the stored keys that belong to objects, and not to the collection.
-func objectKeys(bed *testbed.Bed) (keys []string) {
-	for key := range bed.Dump() {
-		if !strings.HasPrefix(key, "user::") {
-			keys = append(keys, key)
-		}
-	}
-	return keys
-}
-
 func requireField(t *testing.T, err, class error, field string) {
 	t.Helper()
 	require.ErrorIs(t, err, class)
 	var located *automap.Error
 	require.ErrorAs(t, err, &located)
 	require.Equal(t, field, located.Field)
-}
-
-// scaled is n, or a quarter of it under -short.
-func scaled(n int) int {
-	if testing.Short() {
-		return n / 4
-	}
-	return n
 }

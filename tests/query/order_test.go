@@ -13,6 +13,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type Box[V any] struct {
@@ -24,11 +25,11 @@ type Box[V any] struct {
 // ordered checks each kind of query over ascending values. The ids descend, so they cannot pass for the order.
 func ordered[V any](t *testing.T, bed *testbed.Bed, name string, values ...V) {
 	t.Run(name, func(t *testing.T) {
-		repo := open[Box[V]](t, bed.Backend, automap.WithName(name))
+		repo := must.Open[Box[V]](t, bed.Backend, automap.WithName(name))
 		var all []int
 		for i, value := range values {
 			all = append(all, 99-i)
-			save(t, repo, &Box[V]{ID: all[i], Value: value})
+			must.Save(t, repo, &Box[V]{ID: all[i], Value: value})
 		}
 		check := func(want []int, q automap.Query) {
 			t.Helper()
@@ -76,8 +77,8 @@ func TestOrderIsExact(t *testing.T) {
 
 func finds[V any](t *testing.T, stored V, query any) {
 	t.Helper()
-	repo := open[Box[V]](t, testbed.Memory.New(t).Backend)
-	save(t, repo, &Box[V]{ID: 1, Value: stored})
+	repo := must.Open[Box[V]](t, testbed.Memory.New(t).Backend, asUser)
+	must.Save(t, repo, &Box[V]{ID: 1, Value: stored})
 	_, err := repo.FetchBy(t.Context(), "value", query)
 	assert.NoError(t, err, "%T by %T", stored, query)
 }
@@ -103,10 +104,10 @@ func TestQueryValueNeedNotHaveTheFieldsType(t *testing.T) {
 
 func TestAnyIDPagesOnce(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo := open[User](t, bed.Backend)
+		repo := must.Open[User](t, bed.Backend)
 		ids := []string{"a", "a\x00", "a\x00b", "a\x01", "a:", "a%3A", "aa", "{a}", "*", ":index:age", "é"}
 		for i, id := range ids {
-			save(t, repo, &User{ID: id, Nick: strconv.Itoa(i)})
+			must.Save(t, repo, &User{ID: id, Nick: strconv.Itoa(i)})
 		}
 		for _, desc := range []bool{false, true} {
 			assert.ElementsMatch(t, ids, paged(t, repo, automap.Query{Field: "age", Desc: desc, Limit: 1}))

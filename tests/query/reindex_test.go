@@ -15,6 +15,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // Plain is User before it had indexes.
@@ -45,21 +46,21 @@ func requireUnbuilt(t *testing.T, repo *automap.Repository[User], q automap.Quer
 
 func TestIndexAddedOverObjects(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[User](t, bed.Backend)
-		require.NoError(t, open[Plain](t, bed.Backend).Save(ctx, &Plain{ID: "a", Email: "x", Age: 1}, automap.TTL(time.Hour)))
+		ctx, repo := t.Context(), must.Open[User](t, bed.Backend)
+		require.NoError(t, must.Open[Plain](t, bed.Backend, asUser).Save(ctx, &Plain{ID: "a", Email: "x", Age: 1}, automap.TTL(time.Hour)))
 		foreign := map[bool]string{false: "user:b", true: "user:{b}"}[bed.Sharded]
 		bed.Load(backend.Dump{foreign: {Type: backend.TypeString, String: `{"id":"b","age":1}`}})
 		requireUnbuilt(t, repo, is("age", 1))
 		indexed := &User{ID: "c", Age: 1}
-		save(t, repo, indexed)
+		must.Save(t, repo, indexed)
 		requireUnbuilt(t, repo, is("age", 1))
 		deadline, err := repo.Deadline(ctx, "a")
 		require.NoError(t, err)
 
 		require.NoError(t, repo.Reindex(ctx))
-		assert.Equal(t, []string{"a", "b", "c"}, find(t, open[User](t, bed.Other()), is("age", 1)))
+		assert.Equal(t, []string{"a", "b", "c"}, find(t, must.Open[User](t, bed.Other()), is("age", 1)))
 		assert.ErrorIs(t, repo.Save(ctx, &User{ID: "d", Email: "X"}), automap.ErrDuplicate)
-		assert.Equal(t, indexed.Rev(), fetch(t, repo, "c").Rev())
+		assert.Equal(t, indexed.Rev(), must.Fetch(t, repo, "c").Rev())
 		kept, err := repo.Deadline(ctx, "a")
 		require.NoError(t, err)
 		assert.Equal(t, deadline, kept)
@@ -72,10 +73,10 @@ func TestIndexAddedOverObjects(t *testing.T) {
 
 func TestIndexThatBecomesUnique(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[User](t, bed.Backend)
+		ctx, repo := t.Context(), must.Open[User](t, bed.Backend)
 		for _, twin := range []string{"x", "X"} {
 			bed.Reset()
-			save(t, open[Cased](t, bed.Backend), &Cased{ID: "a", Email: "x"}, &Cased{ID: "b", Email: twin}, &Cased{ID: "c", Email: "Y"})
+			must.Save(t, must.Open[Cased](t, bed.Backend, asUser), &Cased{ID: "a", Email: "x"}, &Cased{ID: "b", Email: twin}, &Cased{ID: "c", Email: "Y"})
 			requireUnbuilt(t, repo, is("email", "y"))
 			requireField(t, repo.Reindex(ctx), automap.ErrDuplicate, "User.Email")
 			requireUnbuilt(t, repo, is("email", "y"))
@@ -89,8 +90,8 @@ func TestIndexThatBecomesUnique(t *testing.T) {
 
 func TestIndexDroppedAndAddedAgain(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo, plain := t.Context(), open[User](t, bed.Backend), open[Plain](t, bed.Backend)
-		save(t, repo, &User{ID: "a", Age: 1})
+		ctx, repo, plain := t.Context(), must.Open[User](t, bed.Backend), must.Open[Plain](t, bed.Backend, asUser)
+		must.Save(t, repo, &User{ID: "a", Age: 1})
 		require.NoError(t, plain.Reindex(ctx))
 		require.NoError(t, plain.Replace(ctx, &Plain{ID: "a", Age: 2}))
 		requireUnbuilt(t, repo, is("age", 2))
@@ -102,18 +103,18 @@ func TestIndexDroppedAndAddedAgain(t *testing.T) {
 
 func TestReindexForgetsTheEntriesOfAnIndexThatWasDroppedAndDeleted(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		save(t, open[Cased](t, bed.Backend), &Cased{ID: "a", Email: "x"})
+		must.Save(t, must.Open[Cased](t, bed.Backend, asUser), &Cased{ID: "a", Email: "x"})
 		bed.Load(backend.Dump{"user::index:email": {Type: backend.TypeNone}})
 		require.Contains(t, bed.Dump()["user:a::meta"].Hash, "ix:email:x")
-		require.NoError(t, open[Plain](t, bed.Backend).Reindex(t.Context()))
+		require.NoError(t, must.Open[Plain](t, bed.Backend, asUser).Reindex(t.Context()))
 		assert.NotContains(t, bed.Dump()["user:a::meta"].Hash, "ix:email:x")
 	})
 }
 
 func TestReindexRestoresALostIndex(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo := open[User](t, bed.Backend)
-		save(t, repo, (&User{ID: "a"}).hold("x"), (&User{ID: "b"}).hold("y"))
+		repo := must.Open[User](t, bed.Backend)
+		must.Save(t, repo, (&User{ID: "a"}).hold("x"), (&User{ID: "b"}).hold("y"))
 		bed.Load(backend.Dump{
 			"user::index:email": {Type: backend.TypeNone},
 			"user::index:nick":  {Type: backend.TypeZSet, ZSet: map[string]float64{"junk": 0}},
@@ -126,27 +127,26 @@ func TestReindexRestoresALostIndex(t *testing.T) {
 
 func TestReindexWhileAValueChangesHands(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		counting, writer := testbed.Count(bed.Backend), open[User](t, bed.Other())
+		counting, writer := testbed.Count(bed.Backend), must.Open[User](t, bed.Other())
 		a := (&User{ID: "a"}).hold("x")
-		save(t, writer, a)
+		must.Save(t, writer, a)
 		counting.SetHooks(testbed.Hooks{AfterRead: func([]backend.ReadPlan, []backend.ReadResult) error {
 			counting.SetHooks(testbed.Hooks{})
-			save(t, writer, a.hold("y"), (&User{ID: "b"}).hold("x"))
+			must.Save(t, writer, a.hold("y"), (&User{ID: "b"}).hold("x"))
 			return nil
 		}})
-		require.NoError(t, open[User](t, counting).Reindex(t.Context()))
+		require.NoError(t, must.Open[User](t, counting).Reindex(t.Context()))
 		assert.Equal(t, holdings{"a": "y", "b": "x"}, audit(t, writer))
 	})
 }
 
 func TestReindexBesideWriters(t *testing.T) {
-	seed := rand.Uint64()
-	t.Log("seed", seed)
+	seed := testbed.Seed(t)
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo, plain := t.Context(), open[User](t, bed.Backend), open[Plain](t, bed.Backend)
-		n := scaled(120)
+		ctx, repo, plain := t.Context(), must.Open[User](t, bed.Backend), must.Open[Plain](t, bed.Backend, asUser)
+		n := testbed.Scale(30, 120)
 		for i := range n {
-			save(t, plain, &Plain{ID: tag(i), Email: tag(i), Age: i % 7})
+			must.Save(t, plain, &Plain{ID: tag(i), Email: tag(i), Age: i % 7})
 		}
 		var writers sync.WaitGroup
 		var done atomic.Bool

@@ -15,6 +15,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend/memory"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // Email is decoded in lower case.
@@ -73,10 +74,10 @@ func TestAnIndexHoldsWhatFetchReturns(t *testing.T) {
 	}
 	noon := Date{time.Date(2001, 2, 3, 12, 0, 0, 0, time.UTC)}
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[member](t, bed.Backend)
+		ctx, repo := t.Context(), must.Open[member](t, bed.Backend, asUser)
 		ann := &member{ID: "a", Email: "Ann@x", Aliases: []Email{"A", "a"}, Born: noon}
-		save(t, repo, ann, ann, &member{ID: "unset"}, &member{ID: "unset too"})
-		fetched := fetch(t, repo, "a")
+		must.Save(t, repo, ann, ann, &member{ID: "unset"}, &member{ID: "unset too"})
+		fetched := must.Fetch(t, repo, "a")
 		for field, values := range map[string][]any{
 			"email":   {"Ann@x", "ann@x", Email("ANN@X"), fetched.Email},
 			"aliases": {"A", "a"},
@@ -100,8 +101,8 @@ func TestAnIndexHoldsWhatFetchReturns(t *testing.T) {
 // refusesRanges checks that a text index over the value takes no Min or Max, and still finds the value.
 func refusesRanges[V any](t *testing.T, remedy string, value V) {
 	t.Helper()
-	ctx, repo := t.Context(), open[Box[V]](t, memory.New())
-	save(t, repo, &Box[V]{ID: 1, Value: value})
+	ctx, repo := t.Context(), must.Open[Box[V]](t, memory.New(), asUser)
+	must.Save(t, repo, &Box[V]{ID: 1, Value: value})
 	for _, q := range []automap.Query{{Field: "value", Min: value}, {Field: "value", Max: value}, {Field: "value", Max: 5}} {
 		n, err := repo.DeleteWhere(ctx, q)
 		require.ErrorIs(t, err, automap.ErrInvalid, "%T", value)
@@ -126,8 +127,8 @@ func TestARangeOverTextThatDoesNotSortIsRefused(t *testing.T) {
 	refusesRanges(t, "order=time", Instant{now})
 	refusesRanges(t, "order=time", Date{now})
 
-	days := open[Box[Day]](t, memory.New())
-	save(t, days, &Box[Day]{ID: 1, Value: Day{now}})
+	days := must.Open[Box[Day]](t, memory.New(), asUser)
+	must.Save(t, days, &Box[Day]{ID: 1, Value: Day{now}})
 	n, err := days.Count(t.Context(), automap.Query{Field: "value", Min: Day{now}})
 	require.NoError(t, err)
 	assert.Equal(t, 1, n)
@@ -138,13 +139,13 @@ func TestARangeOverTextThatDoesNotSortIsRefused(t *testing.T) {
 func inOrder[T any](t *testing.T, bed *testbed.Bed, values []string, upTo ...any) {
 	t.Helper()
 	bed.Reset()
-	ctx, repo := t.Context(), open[T](t, bed.Backend)
+	ctx, repo := t.Context(), must.Open[T](t, bed.Backend, asUser)
 	for i, value := range values {
 		id, err := json.Marshal(99 - i)
 		require.NoError(t, err)
 		object := new(T)
 		require.NoError(t, json.Unmarshal([]byte(`{"id":`+string(id)+`,"value":`+value+`}`), object))
-		save(t, repo, object)
+		must.Save(t, repo, object)
 	}
 	for i, bound := range upTo {
 		for want, q := range map[*int]automap.Query{
@@ -181,9 +182,9 @@ func TestAddingAnOrderTakesAReindex(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, small := t.Context(), automap.Query{Field: "value", Max: 5}
 		for i, n := range []int64{2, 100, 1000} {
-			save(t, open[Box[*big.Int]](t, bed.Backend), &Box[*big.Int]{ID: i, Value: big.NewInt(n)})
+			must.Save(t, must.Open[Box[*big.Int]](t, bed.Backend, asUser), &Box[*big.Int]{ID: i, Value: big.NewInt(n)})
 		}
-		repo := open[ByNumber[*big.Int]](t, bed.Backend)
+		repo := must.Open[ByNumber[*big.Int]](t, bed.Backend, asUser)
 		_, err := repo.DeleteWhere(ctx, small)
 		require.ErrorContains(t, err, "Reindex")
 		require.NoError(t, repo.Reindex(ctx))
@@ -196,8 +197,8 @@ func TestAddingAnOrderTakesAReindex(t *testing.T) {
 
 func TestAnOrderRefusesWhatItCannotPlace(t *testing.T) {
 	ctx, store := t.Context(), memory.New()
-	repo := open[ByNumber[string]](t, store)
-	save(t, repo, &ByNumber[string]{ID: 1, Value: "1.0"}, &ByNumber[string]{ID: 2}, &ByNumber[string]{ID: 3})
+	repo := must.Open[ByNumber[string]](t, store, asUser)
+	must.Save(t, repo, &ByNumber[string]{ID: 1, Value: "1.0"}, &ByNumber[string]{ID: 2}, &ByNumber[string]{ID: 3})
 	before := store.Dump()
 	for value, want := range map[string]error{
 		"1.00": automap.ErrDuplicate, "one": automap.ErrInvalid, "NaN": automap.ErrInvalid, "1/3": automap.ErrInvalid, ".": automap.ErrInvalid,
@@ -247,11 +248,11 @@ func TestUnknownTextDoesNotStandForATypesDefault(t *testing.T) {
 		ID     Status `json:"id"`
 		Status Status `json:"status" automap:"index"`
 	}
-	ctx, repo := t.Context(), open[order](t, memory.New())
-	save(t, repo, &order{ID: "pending", Status: "pending"}, &order{ID: "paid", Status: "Paid"})
+	ctx, repo := t.Context(), must.Open[order](t, memory.New(), asUser)
+	must.Save(t, repo, &order{ID: "pending", Status: "pending"}, &order{ID: "paid", Status: "Paid"})
 	n, err := repo.DeleteWhere(ctx, is("status", "cancelled", Status("lost"), "PAID"))
 	require.NoError(t, err)
 	assert.Equal(t, 1, n)
 	require.NoError(t, repo.Delete(ctx, "cancelled"))
-	assert.EqualValues(t, "pending", fetch(t, repo, "pending").Status)
+	assert.EqualValues(t, "pending", must.Fetch(t, repo, "pending").Status)
 }

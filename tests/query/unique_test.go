@@ -14,15 +14,16 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestTwentyClientsRaceForOneValue(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		repos := make([]*automap.Repository[User], 20)
 		for i := range repos {
-			repos[i] = open[User](t, bed.Other())
+			repos[i] = must.Open[User](t, bed.Other())
 		}
-		rounds := scaled(8)
+		rounds := testbed.Scale(2, 8)
 		for round := range rounds {
 			value, start, errs := fmt.Sprint("v", round), make(chan struct{}), make([]error, len(repos))
 			var racers sync.WaitGroup
@@ -51,8 +52,8 @@ func TestTwentyClientsRaceForOneValue(t *testing.T) {
 
 func TestDuplicateNamesTheFieldAndStoresNothing(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[User](t, bed.Backend)
-		save(t, repo, &User{ID: "a", Email: "Straße@example.com", Nick: "ann"}, &User{ID: "b"})
+		ctx, repo := t.Context(), must.Open[User](t, bed.Backend)
+		must.Save(t, repo, &User{ID: "a", Email: "Straße@example.com", Nick: "ann"}, &User{ID: "b"})
 		before := bed.Dump()
 		for field, u := range map[string]User{
 			"User.Email": {Email: "STRASSE@EXAMPLE.COM", Nick: "free"},
@@ -69,7 +70,7 @@ func TestDuplicateNamesTheFieldAndStoresNothing(t *testing.T) {
 		require.ErrorIs(t, repo.Save(ctx, &User{ID: "a", Nick: "ann"}), automap.ErrExists)
 		require.Equal(t, before, bed.Dump())
 
-		save(t, repo, &User{ID: "c", Nick: "ANN"})
+		must.Save(t, repo, &User{ID: "c", Nick: "ANN"})
 		found, err := repo.FetchBy(ctx, "email", "strasse@example.COM")
 		require.NoError(t, err)
 		assert.Equal(t, "Straße@example.com", found.Email)
@@ -79,7 +80,7 @@ func TestDuplicateNamesTheFieldAndStoresNothing(t *testing.T) {
 
 func TestValueIsFreeOnceItsHolderLetsGo(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[User](t, bed.Backend)
+		ctx, repo := t.Context(), must.Open[User](t, bed.Backend)
 		for name, letGo := range map[string]func(*User) error{
 			"Save":     func(u *User) error { return repo.Save(ctx, u.hold("")) },
 			"Replace":  func(u *User) error { return repo.Replace(ctx, &User{ID: u.ID}) },
@@ -87,10 +88,10 @@ func TestValueIsFreeOnceItsHolderLetsGo(t *testing.T) {
 			"Deleting": func(u *User) error { return automap.Commit(ctx, repo.Deleting(u)) },
 		} {
 			bed.Reset()
-			save(t, repo, (&User{ID: "a"}).hold("x"))
-			require.NoError(t, letGo(fetch(t, repo, "a")), name)
-			assert.Equal(t, len(objectKeys(bed))/2, indexSizes(bed)["email"], "%s leaves an entry", name)
-			save(t, repo, (&User{ID: "b"}).hold("x"))
+			must.Save(t, repo, (&User{ID: "a"}).hold("x"))
+			require.NoError(t, letGo(must.Fetch(t, repo, "a")), name)
+			assert.Equal(t, len(bed.DumpObjects("user"))/2, indexSizes(bed)["email"], "%s leaves an entry", name)
+			must.Save(t, repo, (&User{ID: "b"}).hold("x"))
 			assert.Equal(t, []string{"b"}, find(t, repo, is("email", "x")), name)
 		}
 	})
@@ -104,38 +105,37 @@ func TestUniqueSlicesAndPointers(t *testing.T) {
 		Port  *int     `json:"port"  automap:"unique"`
 	}
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		ctx, repo := t.Context(), open[Host](t, bed.Backend)
+		ctx, repo := t.Context(), must.Open[Host](t, bed.Backend, asUser)
 		a := &Host{ID: "a", Names: []string{"x", "X", "y"}, Port: new(0)}
-		save(t, repo, a, &Host{ID: "b"}, &Host{ID: "c"})
+		must.Save(t, repo, a, &Host{ID: "b"}, &Host{ID: "c"})
 		requireField(t, repo.Save(ctx, &Host{ID: "d", Names: []string{"w", "Y"}}), automap.ErrDuplicate, "Host.Names")
 		requireField(t, repo.Save(ctx, &Host{ID: "d", Port: new(0)}), automap.ErrDuplicate, "Host.Port")
 		a.Names[2], *a.Port = "z", 1
-		save(t, repo, a, &Host{ID: "d", Names: []string{"w", "Y"}, Port: new(0)})
+		must.Save(t, repo, a, &Host{ID: "d", Names: []string{"w", "Y"}, Port: new(0)})
 		assert.Equal(t, map[string]int{"names": 4, "port": 2}, indexSizes(bed))
 	})
 }
 
 func TestStalledWriterLosesItsClaim(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		stalled, rival := testbed.Count(bed.Backend), open[User](t, bed.Other())
+		stalled, rival := testbed.Count(bed.Backend), must.Open[User](t, bed.Other())
 		stalled.SetHooks(testbed.Hooks{BeforeWrite: func(plan backend.WritePlan) error {
 			if len(plan.Guards) > 0 && plan.Guards[0].Kind == backend.HasType {
 				stalled.SetHooks(testbed.Hooks{})
-				save(t, rival, (&User{ID: "b"}).hold("x"))
+				must.Save(t, rival, (&User{ID: "b"}).hold("x"))
 			}
 			return nil
 		}})
-		require.ErrorIs(t, open[User](t, stalled).Save(t.Context(), (&User{ID: "a"}).hold("x")), automap.ErrDuplicate)
+		require.ErrorIs(t, must.Open[User](t, stalled).Save(t.Context(), (&User{ID: "a"}).hold("x")), automap.ErrDuplicate)
 		assert.Equal(t, holdings{"b": "x"}, audit(t, rival))
 	})
 }
 
 func TestWritersTradeFewValues(t *testing.T) {
-	seed := rand.Uint64()
-	t.Log("seed", seed)
+	seed := testbed.Seed(t)
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo := open[User](t, bed.Backend)
-		for round := range scaled(24) {
+		repo := must.Open[User](t, bed.Backend)
+		for round := range testbed.Scale(6, 24) {
 			var writers sync.WaitGroup
 			for w := range 6 {
 				random := rand.New(rand.NewPCG(seed, uint64(round*6+w)))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestWithLoadsOneBatchPerHopAndEachTargetOnce(t *testing.T) {
@@ -19,12 +20,12 @@ func TestWithLoadsOneBatchPerHopAndEachTargetOnce(t *testing.T) {
 		for i := range posts {
 			id := strconv.Itoa(i)
 			ids = append(ids, id)
-			save(t, s.posts, &Post{ID: id, Blog: toBlog(strconv.Itoa(i % blogs))})
+			must.Save(t, s.posts, &Post{ID: id, Blog: toBlog(strconv.Itoa(i % blogs))})
 			if i < blogs {
-				save(t, s.blogs, &Blog{ID: id, Owner: toUser(strconv.Itoa(i % owners))})
+				must.Save(t, s.blogs, &Blog{ID: id, Owner: toUser(strconv.Itoa(i % owners))})
 			}
 			if i < owners {
-				save(t, s.users, &User{ID: id})
+				must.Save(t, s.users, &User{ID: id})
 			}
 		}
 		s.calls.Reset()
@@ -44,10 +45,10 @@ func TestWithLoadsOneBatchPerHopAndEachTargetOnce(t *testing.T) {
 func TestACycleThroughWithEndsAtTheObjectItself(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		s := newSite(t, bed)
-		save(t, s.blogs, &Blog{ID: "b", Posts: []automap.Ref[Post]{toPost("1"), toPost("2")}})
-		save(t, s.posts, &Post{ID: "1", Blog: toBlog("b")}, &Post{ID: "2", Blog: toBlog("b")})
+		must.Save(t, s.blogs, &Blog{ID: "b", Posts: []automap.Ref[Post]{toPost("1"), toPost("2")}})
+		must.Save(t, s.posts, &Post{ID: "1", Blog: toBlog("b")}, &Post{ID: "2", Blog: toBlog("b")})
 		s.calls.Reset()
-		blog := fetch(t, s.blogs, "b", "posts.blog.posts")
+		blog := must.Fetch(t, s.blogs, "b", automap.With("posts.blog.posts"))
 		for _, post := range blog.Posts {
 			assert.Same(t, blog, post.Value().Blog.Value())
 		}
@@ -58,8 +59,8 @@ func TestACycleThroughWithEndsAtTheObjectItself(t *testing.T) {
 func TestATargetThatIsReachedTwiceHasAllThatWasAskedOfIt(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		s := newSite(t, bed)
-		save(t, s.users, &User{ID: "a", Mentor: toUser("b"), Karma: automap.CounterOf(1)}, &User{ID: "b", Mentor: toUser("c"), Karma: automap.CounterOf(2)})
-		save(t, s.users, &User{ID: "c", Karma: automap.CounterOf(3)})
+		must.Save(t, s.users, &User{ID: "a", Mentor: toUser("b"), Karma: automap.CounterOf(1)}, &User{ID: "b", Mentor: toUser("c"), Karma: automap.CounterOf(2)})
+		must.Save(t, s.users, &User{ID: "c", Karma: automap.CounterOf(3)})
 		got, err := s.users.FetchMany(t.Context(), []string{"a", "b", "b"}, automap.With("mentor.karma"))
 		require.NoError(t, err)
 		for i, want := range []int64{2, 3, 3} {
@@ -79,22 +80,21 @@ func TestEagerCyclesAndSelfReferencesEnd(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		for _, options := range [][]automap.RepoOption{nil, {automap.WithCache(automap.CacheConfig{})}} {
 			bed.Reset()
-			calls := testbed.Count(bed.Backend)
-			nodes := newRepo[node](t, calls, options...)
+			nodes, calls := must.OpenCounted[node](t, bed.Backend, options...)
 			require.NoError(t, automap.Link(nodes, nodes))
 			for id, next := range map[string]string{"self": "self", "tail": "a", "a": "b", "b": "a"} {
-				save(t, nodes, &node{ID: id, Next: automap.RefTo[node](next)})
+				must.Save(t, nodes, &node{ID: id, Next: automap.RefTo[node](next)})
 			}
-			self := fetch(t, nodes, "self")
+			self := must.Fetch(t, nodes, "self")
 			assert.Same(t, self, self.Next.Value())
 			calls.Reset()
-			a := fetch(t, nodes, "tail").Next.Value()
+			a := must.Fetch(t, nodes, "tail").Next.Value()
 			assert.Equal(t, 3, calls.RoundTrips())
 			assert.Same(t, a, a.Next.Value().Next.Value())
 
 			a.N, a.Next.Value().N, self.N = 1, 2, 3
-			save(t, nodes, a, self)
-			again := fetch(t, nodes, "a")
+			must.Save(t, nodes, a, self)
+			again := must.Fetch(t, nodes, "a")
 			assert.Equal(t, []int{1, 0}, []int{again.N, again.Next.Value().N})
 		}
 	})
@@ -104,14 +104,14 @@ func TestACachedHolderGetsItsTargetAfresh(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		s := newSite(t, bed, automap.WithCache(automap.CacheConfig{}))
 		owner := &User{ID: "u"}
-		save(t, s.users, owner)
-		save(t, s.blogs, &Blog{ID: "b", Owner: toUser("u")})
-		blog := fetch(t, s.blogs, "b", "owner")
+		must.Save(t, s.users, owner)
+		must.Save(t, s.blogs, &Blog{ID: "b", Owner: toUser("u")})
+		blog := must.Fetch(t, s.blogs, "b", automap.With("owner"))
 		blog.Posts = append(blog.Posts, toPost("p"))
-		save(t, s.blogs, blog)
-		assert.Nil(t, fetch(t, s.blogs, "b").Owner.Value())
+		must.Save(t, s.blogs, blog)
+		assert.Nil(t, must.Fetch(t, s.blogs, "b").Owner.Value())
 		owner.Name = "renamed"
-		save(t, s.users, owner)
-		assert.Equal(t, "renamed", fetch(t, s.blogs, "b", "owner").Owner.Value().Name)
+		must.Save(t, s.users, owner)
+		assert.Equal(t, "renamed", must.Fetch(t, s.blogs, "b", automap.With("owner")).Owner.Value().Name)
 	})
 }

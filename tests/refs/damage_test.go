@@ -10,6 +10,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 var brokenUser = backend.Dump{"user:bad": {Type: backend.TypeString, String: "{"}}
@@ -23,13 +24,13 @@ func TestADamagedTargetFailsOnlyItsHolders(t *testing.T) {
 	}
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, s := t.Context(), newSite(t, bed)
-		reviews := newRepo[review](t, s.calls)
+		reviews := must.Open[review](t, s.calls)
 		require.NoError(t, automap.Link(reviews, s.blogs))
-		save(t, s.users, &User{ID: "good"})
-		save(t, s.blogs, &Blog{ID: "good", Owner: toUser("good")}, &Blog{ID: "bad", Owner: toUser("bad")})
+		must.Save(t, s.users, &User{ID: "good"})
+		must.Save(t, s.blogs, &Blog{ID: "good", Owner: toUser("good")}, &Blog{ID: "bad", Owner: toUser("bad")})
 		bed.Load(brokenUser)
 		for id, blog := range map[string]string{"1": "good", "2": "bad", "3": "good", "4": "bad", "5": "good"} {
-			save(t, reviews, &review{ID: id, Blog: toBlog(blog)})
+			must.Save(t, reviews, &review{ID: id, Blog: toBlog(blog)})
 		}
 
 		var healthy []string
@@ -61,9 +62,9 @@ func TestADamagedTargetFailsOnlyItsHolders(t *testing.T) {
 func TestALoadThatFailsKeepsTheTarget(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		s := newSite(t, bed)
-		save(t, s.users, &User{ID: "bad", Name: "Ann"})
-		save(t, s.blogs, &Blog{ID: "b", Owner: toUser("bad")})
-		blog := fetch(t, s.blogs, "b", "owner")
+		must.Save(t, s.users, &User{ID: "bad", Name: "Ann"})
+		must.Save(t, s.blogs, &Blog{ID: "b", Owner: toUser("bad")})
+		blog := must.Fetch(t, s.blogs, "b", automap.With("owner"))
 		loaded := blog.Owner.Value()
 		require.NotNil(t, loaded)
 		bed.Load(brokenUser)

@@ -9,6 +9,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -48,20 +49,10 @@ type site struct {
 	posts *automap.Repository[Post]
 }
 
-func newRepo[T any](t *testing.T, b backend.Backend, options ...automap.RepoOption) *automap.Repository[T] {
-	t.Helper()
-	if b.Info().Sharded {
-		options = append(options, automap.WithHashTags())
-	}
-	repo, err := automap.NewRepository[T](b, options...)
-	require.NoError(t, err)
-	return repo
-}
-
 func newSite(t *testing.T, bed *testbed.Bed, options ...automap.RepoOption) site {
 	t.Helper()
 	calls := testbed.Count(bed.Backend)
-	s := site{calls, newRepo[User](t, calls, options...), newRepo[Blog](t, calls, options...), newRepo[Post](t, calls, options...)}
+	s := site{calls, must.Open[User](t, calls, options...), must.Open[Blog](t, calls, options...), must.Open[Post](t, calls, options...)}
 	require.NoError(t, automap.Link(s.posts, s.blogs))
 	require.NoError(t, automap.Link(s.blogs, s.posts))
 	require.NoError(t, automap.Link(s.blogs, s.users))
@@ -79,18 +70,4 @@ func (s site) rootsRead(collection string) (n int) {
 		}
 	}
 	return n
-}
-
-func save[T any](t *testing.T, repo *automap.Repository[T], objects ...*T) {
-	t.Helper()
-	for _, object := range objects {
-		require.NoError(t, repo.Save(t.Context(), object))
-	}
-}
-
-func fetch[T any](t *testing.T, repo *automap.Repository[T], id string, with ...string) *T {
-	t.Helper()
-	object, err := repo.Fetch(t.Context(), id, automap.With(with...))
-	require.NoError(t, err)
-	return object
 }

@@ -9,19 +9,20 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestLoadOnDemand(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		s := newSite(t, bed)
-		save(t, s.users, &User{ID: "u"})
-		save(t, s.blogs, &Blog{ID: "b", Owner: toUser("u")})
+		must.Save(t, s.users, &User{ID: "u"})
+		must.Save(t, s.blogs, &Blog{ID: "b", Owner: toUser("u")})
 		saved := &Post{ID: "p", Blog: toBlog("b")}
 		_, err := saved.Blog.Load(t.Context())
 		require.ErrorIs(t, err, automap.ErrInvalid)
-		save(t, s.posts, saved)
+		must.Save(t, s.posts, saved)
 
-		for _, post := range []*Post{saved, fetch(t, s.posts, "p")} {
+		for _, post := range []*Post{saved, must.Fetch(t, s.posts, "p")} {
 			assert.Nil(t, post.Blog.Value())
 			blog, err := post.Blog.Load(t.Context(), automap.With("owner"))
 			require.NoError(t, err)
@@ -37,12 +38,12 @@ func TestLoadOnDemand(t *testing.T) {
 func TestADanglingRefFailsOnlyItsLoad(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		s := newSite(t, bed)
-		save(t, s.posts, &Post{ID: "kept"}, &Post{ID: "deleted"})
-		save(t, s.blogs, &Blog{ID: "b", Posts: []automap.Ref[Post]{toPost("kept"), toPost("deleted"), toPost("never"), {}}})
-		early := fetch(t, s.blogs, "b", "posts")
+		must.Save(t, s.posts, &Post{ID: "kept"}, &Post{ID: "deleted"})
+		must.Save(t, s.blogs, &Blog{ID: "b", Posts: []automap.Ref[Post]{toPost("kept"), toPost("deleted"), toPost("never"), {}}})
+		early := must.Fetch(t, s.blogs, "b", automap.With("posts"))
 		require.NoError(t, s.posts.Delete(t.Context(), "deleted"))
 
-		blog := fetch(t, s.blogs, "b", "owner.mentor", "posts.blog")
+		blog := must.Fetch(t, s.blogs, "b", automap.With("owner.mentor", "posts.blog"))
 		assert.Equal(t, "kept", blog.Posts[0].Value().ID)
 		assert.Nil(t, blog.Posts[1].Value())
 		assert.Equal(t, "deleted", blog.Posts[1].ID())
@@ -56,10 +57,10 @@ func TestADanglingRefFailsOnlyItsLoad(t *testing.T) {
 
 func TestAMissingLinkIsNamed(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		posts, blogs, users := newRepo[Post](t, bed.Backend), newRepo[Blog](t, bed.Backend), newRepo[User](t, bed.Backend)
+		posts, blogs, users := must.Open[Post](t, bed.Backend), must.Open[Blog](t, bed.Backend), must.Open[User](t, bed.Backend)
 		require.NoError(t, automap.Link(blogs, posts))
-		save(t, posts, &Post{ID: "p", Blog: toBlog("b")})
-		_, loadErr := fetch(t, posts, "p").Blog.Load(t.Context())
+		must.Save(t, posts, &Post{ID: "p", Blog: toBlog("b")})
+		_, loadErr := must.Fetch(t, posts, "p").Blog.Load(t.Context())
 		_, withErr := posts.Fetch(t.Context(), "p", automap.With("blog"))
 		for _, err := range []error{loadErr, withErr} {
 			require.ErrorIs(t, err, automap.ErrInvalid)
@@ -69,7 +70,7 @@ func TestAMissingLinkIsNamed(t *testing.T) {
 		assert.ErrorIs(t, automap.Link(users, blogs), automap.ErrInvalid, "a User has no Ref to a Blog")
 		assert.ErrorIs(t, automap.Link[Post, Blog](posts, nil), automap.ErrInvalid)
 		assert.NoError(t, automap.Link(blogs, posts))
-		assert.ErrorIs(t, automap.Link(blogs, newRepo[Post](t, bed.Backend, automap.WithName("draft"))), automap.ErrInvalid)
+		assert.ErrorIs(t, automap.Link(blogs, must.Open[Post](t, bed.Backend, automap.WithName("draft"))), automap.ErrInvalid)
 		_, err := posts.Fetch(t.Context(), "p", automap.With("blog.onwer"))
 		assert.ErrorContains(t, err, `["owner" "posts"]`)
 	})
@@ -80,19 +81,19 @@ func TestSaveLeavesTheTargetAloneAndCommitTakesBoth(t *testing.T) {
 		s := newSite(t, bed)
 		// One id puts the two in one slot of a cluster.
 		require.NoError(t, automap.Commit(t.Context(), s.users.Saving(&User{ID: "x"}), s.blogs.Saving(&Blog{ID: "x", Owner: toUser("x")})))
-		blog := fetch(t, s.blogs, "x", "owner")
+		blog := must.Fetch(t, s.blogs, "x", automap.With("owner"))
 		before := bed.Dump()
 		blog.Owner.Value().Name = "renamed"
-		save(t, s.blogs, blog)
+		must.Save(t, s.blogs, blog)
 		assert.Equal(t, before, bed.Dump())
 
 		blog.Posts = append(blog.Posts, toPost("p"))
 		require.NoError(t, automap.Commit(t.Context(), s.blogs.Saving(blog), s.users.Saving(blog.Owner.Value())))
-		blog = fetch(t, s.blogs, "x", "owner")
+		blog = must.Fetch(t, s.blogs, "x", automap.With("owner"))
 		assert.Len(t, blog.Posts, 1)
 		assert.Equal(t, "renamed", blog.Owner.Value().Name)
 		require.NoError(t, s.blogs.Delete(t.Context(), "x"))
-		fetch(t, s.users, "x")
+		must.Fetch(t, s.users, "x")
 	})
 }
 
@@ -128,7 +129,7 @@ func TestARefWorksWhereverItIs(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
 		s := newSite(t, bed)
-		teams := newRepo[team](t, s.calls)
+		teams := must.Open[team](t, s.calls)
 		require.NoError(t, automap.Link(teams, s.users))
 		u := toUser("u")
 		saved := &team{
@@ -136,15 +137,15 @@ func TestARefWorksWhereverItIs(t *testing.T) {
 			Seats: []seat{{"s", u, []userRef{u}}}, History: automap.AppendListOf(seat{User: u}), Members: automap.SetOf(u),
 		}
 		saved.Nested.Lead = new(u)
-		save(t, s.users, &User{ID: "u"})
-		save(t, teams, saved)
+		must.Save(t, s.users, &User{ID: "u"})
+		must.Save(t, teams, saved)
 		for where, ref := range saved.refs() {
 			_, err := ref.Load(ctx)
 			assert.NoError(t, err, "%s, after Save", where)
 		}
 
 		s.calls.Reset()
-		got := fetch(t, teams, "t", "nested.Lead", "slice", "byRole", "list", "lazy", "seats.user", "seats.guests", "history.user", "members")
+		got := must.Fetch(t, teams, "t", automap.With("nested.Lead", "slice", "byRole", "list", "lazy", "seats.user", "seats.guests", "history.user", "members"))
 		assert.Equal(t, 1, s.rootsRead("user"))
 		for where, ref := range got.refs() {
 			assert.NotNil(t, ref.Value(), "%s, by With", where)

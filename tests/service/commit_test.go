@@ -12,6 +12,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type Line struct {
@@ -33,20 +34,17 @@ type cartAt struct {
 
 func (c cartAt) get(t *testing.T) *Cart {
 	t.Helper()
-	cart, err := c.Fetch(t.Context(), c.id)
-	require.NoError(t, err)
-	return cart
+	return must.Fetch(t, c.Repository, c.id)
 }
 
 // twoCarts stores a cart with the lines and an empty one. To share a slot on a cluster, they have one id in two
 // collections.
 func twoCarts(t *testing.T, bed *testbed.Bed, lines ...Line) (a, b cartAt, calls *testbed.Counting) {
 	t.Helper()
-	repo, calls := newRepo[Cart](t, bed)
+	repo, calls := must.OpenCounted[Cart](t, bed.Backend)
 	a, b = cartAt{repo, "ann"}, cartAt{repo, "bob"}
 	if bed.Sharded {
-		later, err := automap.NewRepository[Cart](calls, automap.WithName("later"), automap.WithHashTags())
-		require.NoError(t, err)
+		later := must.Open[Cart](t, calls, automap.WithName("later"), automap.WithHashTags())
 		b = cartAt{later, a.id}
 	}
 	require.NoError(t, automap.Commit(t.Context(), a.Saving(&Cart{ID: a.id, Lines: lines}), b.Saving(&Cart{ID: b.id})))
@@ -56,7 +54,7 @@ func twoCarts(t *testing.T, bed *testbed.Bed, lines ...Line) (a, b cartAt, calls
 func TestMovingLinesBetweenCartsNeverLosesOrDuplicatesOne(t *testing.T) {
 	const movers = 16
 	// An odd number of moves leaves each line in the second cart.
-	moves := scaled(5)
+	moves := testbed.Scale(1, 5)
 	lines := numbered(movers, func(id string) Line { return Line{id} })
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
@@ -107,7 +105,7 @@ func TestCommitIsAllOrNothing(t *testing.T) {
 		edited.Lines = nil
 		invalid := b.get(t)
 		invalid.Lines = automap.List[Line]{{"x"}, {"x"}}
-		elsewhere, _ := newRepo[Cart](t, bed, automap.WithName("elsewhere"))
+		elsewhere := must.Open[Cart](t, bed.Backend, automap.WithName("elsewhere"))
 		before := bed.Dump()
 		for name, c := range map[string]struct {
 			second automap.Change
@@ -135,7 +133,7 @@ func TestCommitIsAllOrNothing(t *testing.T) {
 		require.NoError(t, automap.Commit(t.Context(), a.Saving(edited), b.Deleting(b.get(t))))
 		assert.Empty(t, a.get(t).Lines)
 		assert.Equal(t, edited.Rev(), a.get(t).Rev())
-		assert.Len(t, keysOf(bed), 2, "only the root and the meta hash of the first cart")
+		assert.Len(t, bed.Keys(), 2, "only the root and the meta hash of the first cart")
 	})
 }
 

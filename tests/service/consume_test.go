@@ -11,6 +11,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // loseNextReply runs before, lets the next write through, and loses its reply.
@@ -89,8 +90,7 @@ func TestACommitThatWasRefusedForATakenIDNeverAppliesLate(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, payer := t.Context(), &account{ID: "payer"}
 		r := newAccounts(t, bed, payer)
-		carts, err := automap.NewRepository[Cart](r.counting)
-		require.NoError(t, err)
+		carts := must.Open[Cart](t, r.counting)
 		var delayed backend.WritePlan
 		r.delayNextWrite(&delayed, func() { require.NoError(t, carts.Save(ctx, &Cart{ID: "c"})) })
 		payer.N = 1
@@ -185,7 +185,7 @@ func TestACreateThatAppliesLateHasItsEntries(t *testing.T) {
 func TestACommitWhoseObjectsAreGoneAgainIsNotCalledRefused(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, x := t.Context(), &Cart{ID: "x"}
-		carts, calls := newRepo[Cart](t, bed)
+		carts, calls := must.OpenCounted[Cart](t, bed.Backend)
 		require.NoError(t, carts.Save(ctx, x))
 		// The first copy of the write arrives just before the second, and then both its objects are deleted.
 		var delayed *backend.WritePlan

@@ -11,6 +11,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 var errDown = errors.New("the connection is down")
@@ -38,7 +39,7 @@ func assertNothingInherited(t *testing.T, repo *automap.Repository[Building]) {
 	require.NoError(t, repo.Save(t.Context(), &Building{ID: "foo", Flats: automap.List[*Flat]{{ID: "101"}, {ID: "f7"}}}))
 	_, err := repo.Update(t.Context(), "foo", func(b *Building) error { b.Flats = append(b.Flats, &Flat{ID: "102"}); return nil })
 	require.NoError(t, err)
-	b := fetchFoo(t, repo, everything)
+	b := must.Fetch(t, repo, "foo", everything)
 	require.Len(t, b.Flats, 3)
 	assert.Zero(t, len(b.Mail.Items())+len(b.Visitors.Items()))
 	for _, f := range b.Flats {
@@ -53,9 +54,9 @@ func assertVanished(t *testing.T, repo *automap.Repository[Building]) {
 	assert.ErrorIs(t, err, automap.ErrNotFound)
 	_, err = automap.FetchItem[Flat](t.Context(), repo, flatPath("f7"))
 	assert.ErrorIs(t, err, automap.ErrNotFound)
-	_, err = open[Mailbox](t, repo, "foo", "flats", "f7", "mail").Append(t.Context(), Mail{})
+	_, err = must.OpenField[Mailbox](t, repo, "foo", "flats", "f7", "mail").Append(t.Context(), Mail{})
 	assert.ErrorIs(t, err, automap.ErrNotFound)
-	assert.Empty(t, collect(t, repo.All(t.Context())))
+	assert.Empty(t, must.Collect(t, repo.All(t.Context())))
 }
 
 // deleteUpTo runs a Delete whose process dies after that many writes. It reports whether the Delete finished first.
@@ -63,7 +64,7 @@ func deleteUpTo(t *testing.T, bed *testbed.Bed, writes int) (finished bool) {
 	t.Helper()
 	ctx, die := context.WithCancel(t.Context())
 	defer die()
-	repo, calls := newRepo[Building](t, bed)
+	repo, calls := must.OpenCounted[Building](t, bed.Backend)
 	calls.SetHooks(testbed.Hooks{BeforeWrite: func(backend.WritePlan) error {
 		if writes--; writes >= 0 {
 			return nil
@@ -78,7 +79,7 @@ func deleteUpTo(t *testing.T, bed *testbed.Bed, writes int) (finished bool) {
 
 func TestDeleteOfAHugeObjectInterruptedAtEachWrite(t *testing.T) {
 	eachHuge(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, _ := newRepo[Building](t, bed)
+		repo := must.Open[Building](t, bed.Backend)
 		require.NoError(t, repo.Save(t.Context(), hugeFoo()))
 		before := bed.Dump()
 		require.False(t, deleteUpTo(t, bed, 0))
@@ -88,26 +89,26 @@ func TestDeleteOfAHugeObjectInterruptedAtEachWrite(t *testing.T) {
 		for ; !deleteUpTo(t, bed, writes); writes++ {
 			assertVanished(t, repo)
 			require.NoError(t, repo.Delete(t.Context(), "foo"))
-			require.Empty(t, keysOf(bed), "a second Delete after %d writes", writes)
+			require.Empty(t, bed.Keys(), "a second Delete after %d writes", writes)
 
 			require.NoError(t, repo.Save(t.Context(), hugeFoo()))
 			require.False(t, deleteUpTo(t, bed, writes))
 			assertNothingInherited(t, repo)
-			require.Len(t, keysOf(bed), 3, "a create after %d writes", writes)
+			require.Len(t, bed.Keys(), 3, "a create after %d writes", writes)
 
 			bed.Reset()
 			require.NoError(t, repo.Save(t.Context(), hugeFoo()))
 		}
 		assert.GreaterOrEqual(t, writes, 3, "the object goes in steps")
-		assert.Empty(t, keysOf(bed))
+		assert.Empty(t, bed.Keys())
 	})
 }
 
 func TestALateStepOfDeleteSparesTheNewObject(t *testing.T) {
 	eachHuge(t, func(t *testing.T, bed *testbed.Bed) {
-		other, _ := newRepo[Building](t, bed)
+		other := must.Open[Building](t, bed.Backend)
 		require.NoError(t, other.Save(t.Context(), hugeFoo()))
-		repo, calls := newRepo[Building](t, bed)
+		repo, calls := must.OpenCounted[Building](t, bed.Backend)
 		var created backend.Dump
 		calls.SetHooks(testbed.Hooks{BeforeWrite: func(backend.WritePlan) error {
 			if len(calls.Writes()) == 2 {
@@ -124,7 +125,7 @@ func TestALateStepOfDeleteSparesTheNewObject(t *testing.T) {
 
 func TestDeleteOfAHugeObjectOutlastsLostReplies(t *testing.T) {
 	eachHuge(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, calls := newRepo[Building](t, bed)
+		repo, calls := must.OpenCounted[Building](t, bed.Backend)
 		require.NoError(t, repo.Save(t.Context(), hugeFoo()))
 		calls.Reset()
 		calls.SetHooks(testbed.Hooks{AfterWrite: func(backend.WritePlan, backend.WriteResult) error {
@@ -134,29 +135,28 @@ func TestDeleteOfAHugeObjectOutlastsLostReplies(t *testing.T) {
 			return nil
 		}})
 		require.NoError(t, repo.Delete(t.Context(), "foo"))
-		assert.Empty(t, keysOf(bed))
+		assert.Empty(t, bed.Keys())
 	})
 }
 
 func TestDeleteOfADamagedObject(t *testing.T) {
 	gone, set := backend.Entry{Type: backend.TypeNone}, backend.Entry{Type: backend.TypeSet, Set: []string{"x"}}
-	text := func(s string) backend.Entry { return backend.Entry{Type: backend.TypeString, String: s} }
 	cases := map[string]struct {
 		// damage goes by what follows the root's key.
 		damage backend.Dump
 		// orphans says that the flats' ids are lost, so that nothing leads to the keys beneath them.
 		orphans bool
 	}{
-		"root is bad JSON":        {damage: backend.Dump{"": text(`{"id":`)}},
-		"root is empty":           {damage: backend.Dump{"": text("")}},
-		"root lacks its markers":  {damage: backend.Dump{"": text(`{"id":"foo","flats":7}`)}},
+		"root is bad JSON":        {damage: backend.Dump{"": testbed.Text(`{"id":`)}},
+		"root is empty":           {damage: backend.Dump{"": testbed.Text("")}},
+		"root lacks its markers":  {damage: backend.Dump{"": testbed.Text(`{"id":"foo","flats":7}`)}},
 		"root is a set":           {damage: backend.Dump{"": set}},
 		"root is missing":         {damage: backend.Dump{"": gone}},
 		"root and meta missing":   {damage: backend.Dump{"": gone, "::meta": gone}},
 		"meta is missing":         {damage: backend.Dump{"::meta": gone}},
-		"meta is a string":        {damage: backend.Dump{"::meta": text("x")}},
+		"meta is a string":        {damage: backend.Dump{"::meta": testbed.Text("x")}},
 		"no root, meta is a set":  {damage: backend.Dump{"": gone, "::meta": set}},
-		"lists of the wrong type": {damage: backend.Dump{":mail": set, ":visitors": set, ":flats:101:visitors": text("x")}},
+		"lists of the wrong type": {damage: backend.Dump{":mail": set, ":visitors": set, ":flats:101:visitors": testbed.Text("x")}},
 		"items are bad JSON":      {damage: backend.Dump{":flats": {Type: backend.TypeHash, Hash: map[string]string{"101": "{", "102": "", "": "x"}}}},
 		"flats is a set":          {damage: backend.Dump{":flats": set}, orphans: true},
 		"flats is missing":        {damage: backend.Dump{":flats": gone}, orphans: true},
@@ -168,7 +168,7 @@ func TestDeleteOfADamagedObject(t *testing.T) {
 					bed.Reset()
 					repo, _ := withFoo(t, bed)
 					for suffix, entry := range c.damage {
-						bed.Load(backend.Dump{fooKey(bed) + suffix: entry})
+						bed.Load(backend.Dump{bed.RootKey("building", "foo") + suffix: entry})
 					}
 					return repo
 				}
@@ -179,12 +179,12 @@ func TestDeleteOfADamagedObject(t *testing.T) {
 				require.True(t, deleteUpTo(t, bed, 1))
 				assertVanished(t, repo)
 				if c.orphans {
-					for _, key := range keysOf(bed) {
+					for _, key := range bed.Keys() {
 						assert.Contains(t, key, ":flats:10")
 					}
 					return
 				}
-				assert.Empty(t, keysOf(bed))
+				assert.Empty(t, bed.Keys())
 				assertNothingInherited(t, repo)
 
 				if c.damage[""].Type == backend.TypeNone {
@@ -197,13 +197,13 @@ func TestDeleteOfADamagedObject(t *testing.T) {
 
 func TestDeleteOfAHugeDamagedObjectIsFinishedByTheNextOne(t *testing.T) {
 	eachHuge(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, _ := newRepo[Building](t, bed)
+		repo := must.Open[Building](t, bed.Backend)
 		for _, root := range []backend.Entry{{Type: backend.TypeNone}, {Type: backend.TypeList, List: []string{"x"}}} {
 			require.NoError(t, repo.Save(t.Context(), hugeFoo()))
-			bed.Load(backend.Dump{fooKey(bed): root, fooKey(bed) + "::meta": {Type: backend.TypeString}})
+			bed.Load(backend.Dump{bed.RootKey("building", "foo"): root, bed.RootKey("building", "foo") + "::meta": {Type: backend.TypeString}})
 			require.False(t, deleteUpTo(t, bed, 1))
 			require.NoError(t, repo.Delete(t.Context(), "foo"))
-			assert.Empty(t, keysOf(bed))
+			assert.Empty(t, bed.Keys())
 		}
 	})
 }

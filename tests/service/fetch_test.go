@@ -9,6 +9,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func saveBuildings(t *testing.T, repo *automap.Repository[Building], n int) (ids []string) {
@@ -22,7 +23,7 @@ func saveBuildings(t *testing.T, repo *automap.Repository[Building], n int) (ids
 
 func TestFetchManyTakesTheRoundTripsOfOneFetch(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, calls := newRepo[Building](t, bed)
+		repo, calls := must.OpenCounted[Building](t, bed.Backend)
 		ids := saveBuildings(t, repo, 500)
 		for _, options := range [][]automap.Option{nil, {everything}} {
 			calls.Reset()
@@ -46,7 +47,7 @@ func TestFetchManyTakesTheRoundTripsOfOneFetch(t *testing.T) {
 
 func TestFetchManyKeepsOrderGapsAndRepeats(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, calls := newRepo[Building](t, bed)
+		repo, calls := must.OpenCounted[Building](t, bed.Backend)
 		saveBuildings(t, repo, 2)
 		got, err := repo.FetchMany(t.Context(), []string{"1", "missing", "0", "1"})
 		require.NoError(t, err)
@@ -69,11 +70,11 @@ func TestFetchManyKeepsOrderGapsAndRepeats(t *testing.T) {
 
 func TestAllYieldsEachObjectOfItsCollectionOnce(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, _ := newRepo[Building](t, bed)
-		neighbour, _ := newRepo[Building](t, bed, automap.WithName("buildings"))
+		repo := must.Open[Building](t, bed.Backend)
+		neighbour := must.Open[Building](t, bed.Backend, automap.WithName("buildings"))
 		require.NoError(t, neighbour.Save(t.Context(), newBuilding("other")))
 		want := saveBuildings(t, repo, 120)
-		bed.Load(backend.Dump{fooKey(bed): {Type: backend.TypeString, String: "{"}})
+		bed.Load(backend.Dump{bed.RootKey("building", "foo"): {Type: backend.TypeString, String: "{"}})
 
 		var got []string
 		var errs []error
@@ -87,7 +88,7 @@ func TestAllYieldsEachObjectOfItsCollectionOnce(t *testing.T) {
 		assert.ElementsMatch(t, want, got)
 		require.Len(t, errs, 1)
 		assert.ErrorIs(t, errs[0], automap.ErrCorrupt)
-		assert.ErrorContains(t, errs[0], fooKey(bed))
+		assert.ErrorContains(t, errs[0], bed.RootKey("building", "foo"))
 
 		_, err := repo.FetchMany(t.Context(), []string{"0", "foo"})
 		assert.ErrorIs(t, err, automap.ErrCorrupt)
@@ -97,7 +98,7 @@ func TestAllYieldsEachObjectOfItsCollectionOnce(t *testing.T) {
 func TestWithLoadsOnlyWhatItNames(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		repo, calls := withFoo(t, bed)
-		b := fetchFoo(t, repo, automap.With("flats.visitors"), automap.With("mail"))
+		b := must.Fetch(t, repo, "foo", automap.With("flats.visitors"), automap.With("mail"))
 		assert.Equal(t, 2, calls.RoundTrips())
 		assert.Equal(t, []Mail{letter("foo")}, b.Mail.Items())
 		assert.False(t, b.Visitors.Loaded())
@@ -112,7 +113,7 @@ func TestWithLoadsOnlyWhatItNames(t *testing.T) {
 func TestWithLoadsInTheSameSnapshot(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		writer, _ := withFoo(t, bed)
-		reader, calls := newRepo[Building](t, bed)
+		reader, calls := must.OpenCounted[Building](t, bed.Backend)
 		writes := 0
 		calls.SetHooks(testbed.Hooks{AfterRead: func([]backend.ReadPlan, []backend.ReadResult) error {
 			writes++
@@ -126,7 +127,7 @@ func TestWithLoadsInTheSameSnapshot(t *testing.T) {
 			})
 			return err
 		}})
-		b := fetchFoo(t, reader, everything)
+		b := must.Fetch(t, reader, "foo", everything)
 		require.Greater(t, writes, 1)
 		want := int(b.Count) + 1
 		assert.Len(t, b.Visitors.Items(), want)

@@ -11,6 +11,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func flatPath(id string) automap.Path { return automap.Path{"foo", "flats", id} }
@@ -27,7 +28,7 @@ func TestFetchItem(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, 1, calls.RoundTrips())
 		assert.False(t, flat.Mail.Loaded())
-		assert.Equal(t, []Mail{letter("102")}, collect(t, flat.Mail.All(t.Context())))
+		assert.Equal(t, []Mail{letter("102")}, must.Collect(t, flat.Mail.All(t.Context())))
 
 		flat, err = automap.FetchItem[Flat](t.Context(), repo, flatPath("101"), automap.With("visitors"))
 		require.NoError(t, err)
@@ -49,7 +50,7 @@ func TestFetchItem(t *testing.T) {
 func TestUpdateItemChangesOneItemAndTheRev(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		repo, _ := withFoo(t, bed)
-		stale := fetchFoo(t, repo)
+		stale := must.Fetch(t, repo, "foo")
 		flat, err := automap.UpdateItem(t.Context(), repo, flatPath("101"), func(f *Flat) error {
 			f.Mail.Add(letter("more"))
 			f.Visitors.Remove("101")
@@ -58,7 +59,7 @@ func TestUpdateItemChangesOneItemAndTheRev(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, 1, flat.Bedrooms)
 
-		b := fetchFoo(t, repo, everything)
+		b := must.Fetch(t, repo, "foo", everything)
 		assert.Equal(t, []int{1, 0}, []int{b.Flats[0].Bedrooms, b.Flats[1].Bedrooms})
 		assert.Equal(t, []Mail{letter("101"), letter("more")}, b.Flats[0].Mail.Items())
 		assert.Empty(t, b.Flats[0].Visitors.Items())
@@ -133,7 +134,7 @@ func TestUpdateItemBesideARival(t *testing.T) {
 			}
 			assert.Equal(t, c.runs, runs, name)
 			got := map[string]int{}
-			for _, f := range fetchFoo(t, repo).Flats {
+			for _, f := range must.Fetch(t, repo, "foo").Flats {
 				got[f.ID] = f.Bedrooms
 			}
 			assert.Equal(t, c.want, got, name)
@@ -143,9 +144,9 @@ func TestUpdateItemBesideARival(t *testing.T) {
 
 func TestUpdateItemsOfOneObjectNeverRetry(t *testing.T) {
 	const writers = 8
-	rounds := scaled(20)
+	rounds := testbed.Scale(5, 20)
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, calls := newRepo[Building](t, bed)
+		repo, calls := must.OpenCounted[Building](t, bed.Backend)
 		flats := numbered(writers, func(id string) *Flat { return &Flat{ID: id} })
 		require.NoError(t, repo.Save(t.Context(), &Building{ID: "foo", Flats: flats}))
 		calls.Reset()
@@ -163,7 +164,7 @@ func TestUpdateItemsOfOneObjectNeverRetry(t *testing.T) {
 		}
 		require.NoError(t, group.Wait())
 		assert.Len(t, calls.Writes(), writers*rounds)
-		for _, f := range fetchFoo(t, repo, everything).Flats {
+		for _, f := range must.Fetch(t, repo, "foo", everything).Flats {
 			assert.Equal(t, rounds, f.Bedrooms)
 			assert.Equal(t, numbered(rounds, person), f.Visitors.Items())
 		}
@@ -176,7 +177,7 @@ func TestOneItemAccessMovesTheSameDataAtAnySize(t *testing.T) {
 		measure := func(size int) map[string]traffic {
 			bed.Reset()
 			ctx := t.Context()
-			repo, calls := newRepo[Building](t, bed)
+			repo, calls := must.OpenCounted[Building](t, bed.Backend)
 			b := &Building{ID: "foo", Flats: numbered(size, func(id string) *Flat { return &Flat{ID: id} })}
 			b.Mail.Add(numbered(size, letter)...)
 			b.Visitors.Add(numbered(size, person)...)
@@ -204,8 +205,11 @@ func TestOneItemAccessMovesTheSameDataAtAnySize(t *testing.T) {
 			}
 			step("Save an entry", func() error { b.Mail.Add(Mail{}); return repo.Save(ctx, b) })
 			step("Save an item", func() error { b.Visitors.Add(person("new")); return repo.Save(ctx, b) })
-			step("Append", func() error { _, err := open[Mailbox](t, repo, "foo", "mail").Append(ctx, Mail{}); return err })
-			step("Get", func() error { _, err := open[Visitors](t, repo, "foo", "visitors").Get(ctx, "1"); return err })
+			step("Append", func() error {
+				_, err := must.OpenField[Mailbox](t, repo, "foo", "mail").Append(ctx, Mail{})
+				return err
+			})
+			step("Get", func() error { _, err := must.OpenField[Visitors](t, repo, "foo", "visitors").Get(ctx, "1"); return err })
 			step("FetchItem", func() error { _, err := automap.FetchItem[Flat](ctx, repo, flatPath("1")); return err })
 			step("UpdateItem", func() error { _, err := automap.UpdateItem(ctx, repo, flatPath("1"), addBedroom); return err })
 			return got

@@ -12,15 +12,16 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestAppendConflictsWithNobody(t *testing.T) {
 	const writers, each = 8, 10
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		repo, calls := withFoo(t, bed)
-		b := fetchFoo(t, repo, everything)
+		b := must.Fetch(t, repo, "foo", everything)
 		calls.Reset()
-		mail := open[Mailbox](t, repo, "foo", "flats", "101", "mail")
+		mail := must.OpenField[Mailbox](t, repo, "foo", "flats", "101", "mail")
 		lengths := make([]int, writers*each)
 		var group errgroup.Group
 		group.SetLimit(writers)
@@ -35,7 +36,7 @@ func TestAppendConflictsWithNobody(t *testing.T) {
 
 		b.Flats[0].Mail.Add(letter("last"))
 		require.NoError(t, repo.Save(t.Context(), b))
-		stored := collect(t, mail.All(t.Context()))
+		stored := must.Collect(t, mail.All(t.Context()))
 		require.Len(t, stored, len(lengths)+2)
 		for i, length := range lengths {
 			assert.Equal(t, strconv.Itoa(i), stored[length-1].Text)
@@ -45,7 +46,7 @@ func TestAppendConflictsWithNobody(t *testing.T) {
 
 func TestRange(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, _ := newRepo[Building](t, bed)
+		repo := must.Open[Building](t, bed.Backend)
 		b := &Building{ID: "foo", Mail: automap.AppendListOf(numbered(5, letter)...)}
 		require.NoError(t, repo.Save(t.Context(), b))
 		for _, c := range []struct {
@@ -71,7 +72,7 @@ func TestRange(t *testing.T) {
 func TestAppendListAllYieldsWhatWasThereAtTheStart(t *testing.T) {
 	want := numbered(1000, letter)
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, calls := newRepo[Building](t, bed)
+		repo, calls := must.OpenCounted[Building](t, bed.Backend)
 		b := &Building{ID: "foo", Mail: automap.AppendListOf(want...)}
 		require.NoError(t, repo.Save(t.Context(), b))
 		var got []Mail
@@ -97,7 +98,7 @@ func TestLazyListReadsWhatIsStoredNow(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
 		repo, _ := withFoo(t, bed)
-		early := fetchFoo(t, repo)
+		early := must.Fetch(t, repo, "foo")
 		early.Visitors.Add(person("unsaved"))
 		want := numbered(1000, person)
 		slices.Reverse(want)
@@ -112,7 +113,7 @@ func TestLazyListReadsWhatIsStoredNow(t *testing.T) {
 		assert.Equal(t, person("7"), got)
 		_, err = early.Visitors.Get(ctx, "unsaved")
 		assert.ErrorIs(t, err, automap.ErrNotFound)
-		assert.Equal(t, want, collect(t, early.Visitors.All(ctx)))
+		assert.Equal(t, want, must.Collect(t, early.Visitors.All(ctx)))
 		assert.ErrorIs(t, repo.Save(ctx, early), automap.ErrConflict, "a lazy read does not advance the rev")
 	})
 }
@@ -120,11 +121,11 @@ func TestLazyListReadsWhatIsStoredNow(t *testing.T) {
 func TestLazyListAllYieldsEachLastingItemOnceBesideAWriter(t *testing.T) {
 	people := numbered(600, person)
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, _ := newRepo[Building](t, bed)
+		repo := must.Open[Building](t, bed.Backend)
 		b := &Building{ID: "foo", Visitors: automap.LazyListOf(people...)}
 		require.NoError(t, repo.Save(t.Context(), b))
 		var got []Person
-		for p, err := range open[Visitors](t, repo, "foo", "visitors").All(t.Context()) {
+		for p, err := range must.OpenField[Visitors](t, repo, "foo", "visitors").All(t.Context()) {
 			require.NoError(t, err)
 			if got = append(got, p); len(got) == 1 {
 				kept := slices.Clone(people[:300])
@@ -143,10 +144,9 @@ func TestListsAreNotFoundOnceTheirOwnerIsGone(t *testing.T) {
 		repo, _ := withFoo(t, bed)
 		check := func(mail *Mailbox, visitors *Visitors) {
 			before := bed.Dump()
-			errOf := func(_ any, err error) error { return err }
 			errs := []error{
-				errOf(mail.Append(ctx, Mail{})), errOf(mail.Append(ctx)), errOf(mail.Range(ctx, 0, 1)), errOf(mail.Len(ctx)),
-				errOf(mail.Load(ctx)), errOf(visitors.Get(ctx, "101")), errOf(visitors.Len(ctx)), errOf(visitors.Load(ctx)),
+				testbed.ErrOf(mail.Append(ctx, Mail{})), testbed.ErrOf(mail.Append(ctx)), testbed.ErrOf(mail.Range(ctx, 0, 1)), testbed.ErrOf(mail.Len(ctx)),
+				testbed.ErrOf(mail.Load(ctx)), testbed.ErrOf(visitors.Get(ctx, "101")), testbed.ErrOf(visitors.Len(ctx)), testbed.ErrOf(visitors.Load(ctx)),
 			}
 			for _, err := range mail.All(ctx) {
 				errs = append(errs, err)
@@ -160,7 +160,7 @@ func TestListsAreNotFoundOnceTheirOwnerIsGone(t *testing.T) {
 			}
 			assert.Equal(t, before, bed.Dump())
 		}
-		old := fetchFoo(t, repo)
+		old := must.Fetch(t, repo, "foo")
 		_, err := repo.Update(ctx, "foo", func(b *Building) error { b.Flats = b.Flats[1:]; return nil })
 		require.NoError(t, err)
 		check(&old.Flats[0].Mail, &old.Flats[0].Visitors)

@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // heapGauge is a backend that tracks the peak of the live heap, also while an iterator reads and yields nothing.
@@ -52,8 +52,7 @@ func TestAMillionEntries(t *testing.T) {
 	}
 	bed := testbed.GoRedis.New(t)
 	gauge := &heapGauge{Backend: bed.Backend}
-	repo, err := automap.NewRepository[Building](gauge)
-	require.NoError(t, err)
+	repo := must.Open[Building](t, gauge)
 	b := &Building{ID: "foo"}
 	require.NoError(t, repo.Save(t.Context(), b))
 	for from := 0; from < size; from += step {

@@ -8,28 +8,28 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestATypoListsTheValidNames(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
 		repo, calls := withFoo(t, bed)
-		errOf := func(_ any, err error) error { return err }
 		inBuilding, inFlat := `["flats" "visitors" "mail"]`, `["mail" "visitors"]`
 		for _, c := range []struct {
 			err        error
 			typo, says string
 		}{
-			{errOf(automap.Open[Mailbox](repo, automap.Path{"foo", "mial"})), "mial", inBuilding},
-			{errOf(automap.Open[Mailbox](repo, automap.Path{"foo", "Mail"})), "Mail", inBuilding},
-			{errOf(automap.Open[Mailbox](repo, automap.Path{"foo", "flats", "101", "post"})), "post", inFlat},
-			{errOf(automap.FetchItem[Flat](ctx, repo, automap.Path{"foo", "flat", "101"})), "flat", inBuilding},
-			{errOf(automap.FetchItem[Flat](ctx, repo, flatPath("101"), automap.With("flats"))), "flats", inFlat},
-			{errOf(automap.UpdateItem(ctx, repo, automap.Path{"foo", "name", "101"}, addBedroom)), "name", inBuilding},
-			{errOf(repo.Fetch(ctx, "foo", automap.With("visitor"))), "visitor", inBuilding},
-			{errOf(repo.Fetch(ctx, "foo", automap.With("flats."))), "", inFlat},
-			{errOf(repo.FetchMany(ctx, nil, automap.With("mail", "flats.male"))), "male", inFlat},
-			{errOf(repo.Update(ctx, "foo", func(*Building) error { return nil }, automap.With("x"))), "x", inBuilding},
+			{testbed.ErrOf(automap.Open[Mailbox](repo, automap.Path{"foo", "mial"})), "mial", inBuilding},
+			{testbed.ErrOf(automap.Open[Mailbox](repo, automap.Path{"foo", "Mail"})), "Mail", inBuilding},
+			{testbed.ErrOf(automap.Open[Mailbox](repo, automap.Path{"foo", "flats", "101", "post"})), "post", inFlat},
+			{testbed.ErrOf(automap.FetchItem[Flat](ctx, repo, automap.Path{"foo", "flat", "101"})), "flat", inBuilding},
+			{testbed.ErrOf(automap.FetchItem[Flat](ctx, repo, flatPath("101"), automap.With("flats"))), "flats", inFlat},
+			{testbed.ErrOf(automap.UpdateItem(ctx, repo, automap.Path{"foo", "name", "101"}, addBedroom)), "name", inBuilding},
+			{testbed.ErrOf(repo.Fetch(ctx, "foo", automap.With("visitor"))), "visitor", inBuilding},
+			{testbed.ErrOf(repo.Fetch(ctx, "foo", automap.With("flats."))), "", inFlat},
+			{testbed.ErrOf(repo.FetchMany(ctx, nil, automap.With("mail", "flats.male"))), "male", inFlat},
+			{testbed.ErrOf(repo.Update(ctx, "foo", func(*Building) error { return nil }, automap.With("x"))), "x", inBuilding},
 		} {
 			require.ErrorIs(t, c.err, automap.ErrInvalid, c.typo)
 			assert.ErrorContains(t, c.err, `"`+c.typo+`"`)
@@ -56,7 +56,7 @@ func TestAPathOfTheWrongShapeIsInvalid(t *testing.T) {
 func TestAnyIDCanBeOnAPath(t *testing.T) {
 	ids := []string{"a", "a:mail", "a%3Amail", "{b} *", "ü\n\"\\", "<&>\u2028"}
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, _ := newRepo[Building](t, bed)
+		repo := must.Open[Building](t, bed.Backend)
 		for _, id := range ids {
 			b := &Building{ID: id}
 			for _, id := range ids {
@@ -64,12 +64,12 @@ func TestAnyIDCanBeOnAPath(t *testing.T) {
 			}
 			require.NoError(t, repo.Save(t.Context(), b))
 			for _, flat := range ids {
-				n, err := open[Mailbox](t, repo, id, "flats", flat, "mail").Append(t.Context(), letter(id+flat))
+				n, err := must.OpenField[Mailbox](t, repo, id, "flats", flat, "mail").Append(t.Context(), letter(id+flat))
 				require.NoError(t, err)
 				assert.Equal(t, 1, n)
 			}
 		}
-		all := collect(t, repo.All(t.Context(), everything))
+		all := must.Collect(t, repo.All(t.Context(), everything))
 		assert.Len(t, all, len(ids))
 		for _, b := range all {
 			for _, f := range b.Flats {
@@ -77,6 +77,6 @@ func TestAnyIDCanBeOnAPath(t *testing.T) {
 			}
 			require.NoError(t, repo.Delete(t.Context(), b.ID))
 		}
-		assert.Empty(t, keysOf(bed))
+		assert.Empty(t, bed.Keys())
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type account struct {
@@ -30,12 +31,8 @@ type accounts struct {
 }
 
 func newAccounts(t *testing.T, bed *testbed.Bed, stored ...*account) accounts {
-	counting := testbed.Count(bed.Backend)
-	repo, err := automap.NewRepository[account](counting)
-	require.NoError(t, err)
-	for _, a := range stored {
-		require.NoError(t, repo.Save(t.Context(), a))
-	}
+	repo, counting := must.OpenCounted[account](t, bed.Backend)
+	must.Save(t, repo, stored...)
 	return accounts{repo, t, counting}
 }
 
@@ -145,8 +142,7 @@ func TestACreateOverLeftoversIsStoredThoughNoReplicaConfirms(t *testing.T) {
 }
 
 func TestUpdateItemTakesAListThatWasLoadedEarlier(t *testing.T) {
-	repo, err := automap.NewRepository[Building](testbed.Memory.New(t).Backend)
-	require.NoError(t, err)
+	repo := must.Open[Building](t, testbed.Memory.New(t).Backend)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	path := automap.Path{"foo", "flats", "1"}

@@ -13,6 +13,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func count(b *Building) error {
@@ -22,25 +23,25 @@ func count(b *Building) error {
 
 func TestReplace(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, _ := newRepo[Building](t, bed)
+		repo := must.Open[Building](t, bed.Backend)
 		stale := newBuilding("foo")
 		require.NoError(t, repo.Replace(t.Context(), stale))
 		require.NoError(t, repo.Replace(t.Context(), &Building{
 			ID: "foo", Count: 1, Flats: automap.List[*Flat]{{ID: "102"}}, Visitors: automap.LazyListOf(person("new")),
 		}))
-		b := fetchFoo(t, repo, everything)
+		b := must.Fetch(t, repo, "foo", everything)
 		assert.Empty(t, b.Name)
 		assert.Equal(t, []Person{person("new")}, b.Visitors.Items())
 		assert.Equal(t, []Mail{letter("foo")}, b.Mail.Items())
 		require.Len(t, b.Flats, 1)
 		assert.Equal(t, []Mail{letter("102")}, b.Flats[0].Mail.Items())
-		for _, key := range keysOf(bed) {
+		for _, key := range bed.Keys() {
 			assert.NotContains(t, key, "101")
 		}
 
 		require.ErrorIs(t, repo.Save(t.Context(), stale), automap.ErrConflict)
 		require.NoError(t, repo.Replace(t.Context(), stale))
-		b = fetchFoo(t, repo, everything)
+		b = must.Fetch(t, repo, "foo", everything)
 		assert.Equal(t, "first", b.Name)
 		assert.Equal(t, stale.Rev(), b.Rev())
 		assert.Equal(t, []Person{person("101")}, b.Flats[0].Visitors.Items())
@@ -51,7 +52,7 @@ func TestReplace(t *testing.T) {
 func TestConcurrentUpsertsCreateOnceAndLoseNothing(t *testing.T) {
 	const writers = 8
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		repo, _ := newRepo[Building](t, bed)
+		repo := must.Open[Building](t, bed.Backend)
 		_, err := repo.Update(t.Context(), "foo", count)
 		require.ErrorIs(t, err, automap.ErrNotFound)
 		var group errgroup.Group
@@ -62,7 +63,7 @@ func TestConcurrentUpsertsCreateOnceAndLoseNothing(t *testing.T) {
 			})
 		}
 		require.NoError(t, group.Wait())
-		b := fetchFoo(t, repo, everything)
+		b := must.Fetch(t, repo, "foo", everything)
 		assert.EqualValues(t, writers, b.Count)
 		assert.Equal(t, slices.Repeat([]Mail{letter("foo")}, writers), b.Mail.Items())
 	})
@@ -92,14 +93,14 @@ func TestIfRev(t *testing.T) {
 		for name, write := range writes {
 			bed.Reset()
 			rival, _ := withFoo(t, bed)
-			repo, calls := newRepo[Building](t, bed)
+			repo, calls := must.OpenCounted[Building](t, bed.Backend)
 			before := bed.Dump()
 			for _, wrong := range []string{"other", ""} {
-				assert.ErrorIs(t, write(repo, fetchFoo(t, repo), automap.IfRev(wrong)), automap.ErrConflict, name)
+				assert.ErrorIs(t, write(repo, must.Fetch(t, repo, "foo"), automap.IfRev(wrong)), automap.ErrConflict, name)
 				assert.Equal(t, before, bed.Dump(), name)
 			}
 
-			b := fetchFoo(t, repo)
+			b := must.Fetch(t, repo, "foo")
 			calls.SetHooks(testbed.Hooks{BeforeWrite: func(backend.WritePlan) error {
 				calls.SetHooks(testbed.Hooks{})
 				_, err := rival.Update(ctx, "foo", count)
@@ -109,7 +110,7 @@ func TestIfRev(t *testing.T) {
 			assert.ErrorIs(t, write(repo, b, automap.IfRev(b.Rev())), automap.ErrConflict, "%s, overtaken", name)
 			assert.Equal(t, before, bed.Dump(), name)
 
-			b = fetchFoo(t, repo)
+			b = must.Fetch(t, repo, "foo")
 			assert.NoError(t, write(repo, b, automap.IfRev(b.Rev())), name)
 			assert.NotEqual(t, before, bed.Dump(), name)
 
@@ -117,7 +118,7 @@ func TestIfRev(t *testing.T) {
 			if err := write(repo, b, automap.IfRev(b.Rev())); name != "Delete" {
 				assert.ErrorIs(t, err, automap.ErrNotFound, "%s, deleted", name)
 			}
-			assert.Empty(t, keysOf(bed), name)
+			assert.Empty(t, bed.Keys(), name)
 		}
 		repo, _ := withFoo(t, bed)
 		_, err := repo.Fetch(ctx, "foo", automap.IfRev("x"))
@@ -128,7 +129,7 @@ func TestIfRev(t *testing.T) {
 func TestPlanIsWhatSaveSends(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		repo, calls := withFoo(t, bed)
-		b := fetchFoo(t, repo)
+		b := must.Fetch(t, repo, "foo")
 		plan, err := repo.Plan(t.Context(), b)
 		require.NoError(t, err)
 		assert.Empty(t, plan.Ops)
@@ -144,7 +145,7 @@ func TestPlanIsWhatSaveSends(t *testing.T) {
 		sent := calls.Writes()[0]
 		assert.Equal(t, plan.Guards, sent.Guards)
 		// Each attempt has a rev of its own.
-		isStamp := func(op backend.Op) bool { return op.Key == fooKey(bed)+"::meta" }
+		isStamp := func(op backend.Op) bool { return op.Key == bed.RootKey("building", "foo")+"::meta" }
 		assert.Equal(t, slices.DeleteFunc(plan.Ops, isStamp), slices.DeleteFunc(sent.Ops, isStamp))
 	})
 }
@@ -152,7 +153,7 @@ func TestPlanIsWhatSaveSends(t *testing.T) {
 func TestGeneratedIDs(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
-		repo, _ := newRepo[Building](t, bed, automap.WithGeneratedIDs())
+		repo := must.Open[Building](t, bed.Backend, automap.WithGeneratedIDs())
 		var ids []string
 		for _, store := range []func(*Building) error{
 			func(b *Building) error { return repo.Save(ctx, b) },
@@ -177,10 +178,10 @@ func TestGeneratedIDs(t *testing.T) {
 		}
 		assert.IsIncreasing(t, ids)
 		require.NoError(t, repo.Save(ctx, &Building{ID: "foo"}))
-		fetchFoo(t, repo)
-		assert.Len(t, collect(t, repo.All(ctx)), 4)
+		must.Fetch(t, repo, "foo")
+		assert.Len(t, must.Collect(t, repo.All(ctx)), 4)
 
-		plain, _ := newRepo[Building](t, bed)
+		plain := must.Open[Building](t, bed.Backend)
 		assert.ErrorIs(t, plain.Save(ctx, &Building{}), automap.ErrInvalid)
 	})
 }
@@ -210,7 +211,7 @@ func TestGetReorderPutKeepsEachItemsOwnEntriesOnce(t *testing.T) {
 			for _, options := range [][]automap.Option{nil, {everything}} {
 				bed.Reset()
 				repo, _ := withFoo(t, bed)
-				got := fetchFoo(t, repo, options...)
+				got := must.Fetch(t, repo, "foo", options...)
 				slices.Reverse(got.Flats)
 				body, err := json.Marshal(got)
 				require.NoError(t, err)
@@ -219,7 +220,7 @@ func TestGetReorderPutKeepsEachItemsOwnEntriesOnce(t *testing.T) {
 				require.NoError(t, put(repo, body), name)
 				require.NoError(t, put(repo, body), name)
 
-				b := fetchFoo(t, repo, everything)
+				b := must.Fetch(t, repo, "foo", everything)
 				assert.Equal(t, []Mail{letter("foo")}, b.Mail.Items(), name)
 				assert.Equal(t, []Mail{letter("102"), letter("meanwhile")}, b.Flats[0].Mail.Items(), name)
 				assert.Equal(t, []Mail{letter("101")}, b.Flats[1].Mail.Items(), name)

@@ -3,7 +3,6 @@ package soak_test
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/backend/memory"
+	"github.com/automap/automap/internal/testbed"
 )
 
 // plant is a broken Write, built on a store that works.
@@ -71,8 +71,7 @@ func denying(ctx context.Context, b backend.Backend, plan backend.WritePlan) (ba
 }
 
 func TestPlantedFaultsAreFound(t *testing.T) {
-	seed := rand.Uint64()
-	t.Logf("seed %d", seed)
+	seed := testbed.Seed(t)
 	everything := func(backend.Op) bool { return true }
 	for name, c := range map[string]struct {
 		write plant

@@ -16,6 +16,7 @@ import (
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type outcome struct {
@@ -33,8 +34,7 @@ func run(t *testing.T, stdin string, args ...string) outcome {
 func start(t *testing.T) (*redistest.Server, *automap.Repository[sample.Building]) {
 	server := redistest.Start(t)
 	t.Setenv("REDIS_URL", "redis://"+server.Addr)
-	repo, err := automap.NewRepository[sample.Building](goredis.New(testbed.GoRedisClient(t, server.Addr)))
-	require.NoError(t, err)
+	repo := must.Open[sample.Building](t, goredis.New(testbed.GoRedisClient(t, server.Addr)))
 	flat := &sample.Flat{ID: "101", Mail: automap.AppendListOf(sample.Mail{ID: "m", Text: "hi"})}
 	require.NoError(t, repo.Save(t.Context(), &sample.Building{ID: "foo", Flats: automap.List[*sample.Flat]{flat}}, automap.TTL(time.Hour)))
 	return server, repo
@@ -191,8 +191,7 @@ func TestCheckReportsFaultyIndexes(t *testing.T) {
 		Email string `json:"email" automap:"unique"`
 	}
 	server, _ := start(t)
-	users, err := automap.NewRepository[user](goredis.New(testbed.GoRedisClient(t, server.Addr)))
-	require.NoError(t, err)
+	users := must.Open[user](t, goredis.New(testbed.GoRedisClient(t, server.Addr)))
 	require.NoError(t, users.Save(t.Context(), &user{ID: "a", Email: "x;y=z"}))
 	server.Must(t, "DEL", "user::index:email")
 	play(t, step{"check user --repair", 4, `missing-index user::index:email: .*call Reindex\n.*remaining: 1`, ``})

@@ -13,14 +13,14 @@ import (
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 const emptyExport = `{"record":"automap"[^\n]*\n{"record":"end","count":0}`
 
 // saveBuilding stores the building "bar" through a repository with the options.
 func saveBuilding(t *testing.T, server *redistest.Server, options ...automap.RepoOption) {
-	repo, err := automap.NewRepository[sample.Building](goredis.New(testbed.GoRedisClient(t, server.Addr)), options...)
-	require.NoError(t, err)
+	repo := must.Open[sample.Building](t, goredis.New(testbed.GoRedisClient(t, server.Addr)), options...)
 	require.NoError(t, repo.Save(t.Context(), &sample.Building{ID: "bar"}))
 }
 

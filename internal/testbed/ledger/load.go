@@ -14,6 +14,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 const (
@@ -25,9 +26,7 @@ const (
 // Open returns a repository of books. It uses hash tags, so any store will do.
 func Open(t testing.TB, b backend.Backend, options ...automap.RepoOption) *automap.Repository[Book] {
 	t.Helper()
-	repo, err := automap.NewRepository[Book](b, append(options, automap.WithHashTags())...)
-	require.NoError(t, err)
-	return repo
+	return must.Open[Book](t, b, append(options, automap.WithHashTags())...)
 }
 
 // Create stores n books, each with one write, and returns their ids.
