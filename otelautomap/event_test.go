@@ -119,7 +119,8 @@ func TestConflictsAreRetries(t *testing.T) {
 		w, rival, attempts := newWatch(t, bed.Backend), newShops(t, bed.Other()), 0
 		e := w.event(func() error {
 			return testbed.ErrOf(w.repo.Update(t.Context(), "a", func(s *shop) error {
-				if attempts++; attempts <= 2 {
+				attempts++
+				if attempts <= 2 {
 					require.NoError(t, testbed.ErrOf(rival.Update(t.Context(), "a", sell)))
 				}
 				return sell(s)

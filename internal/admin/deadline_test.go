@@ -55,7 +55,8 @@ func TestADeadlineBetweenTheWritesOfAnImport(t *testing.T) {
 			require.Equal(t, 1, r.Written+r.Expired)
 			time.Sleep(2 * time.Millisecond)
 			require.Empty(t, bed.DumpObjects("estate"), "write %d", n)
-			if steps++; steps == 8 {
+			steps++
+			if steps == 8 {
 				break
 			}
 		}

@@ -26,7 +26,8 @@ func each(t *testing.T, test func(*testing.T, *testbed.Bed)) {
 }
 
 func withCluster(t *testing.T, test func(*testing.T, *testbed.Bed)) {
-	if each(t, test); !testing.Short() {
+	each(t, test)
+	if !testing.Short() {
 		testbed.On(t, test, testbed.GoRedisCluster)
 	}
 }

@@ -142,7 +142,8 @@ var errCut = errors.New("the connection was cut")
 func beforeWrite(b backend.Backend, n int, fn func() error) (backend.Backend, func() bool) {
 	counting := testbed.Count(b)
 	counting.SetHooks(testbed.Hooks{BeforeWrite: func(backend.WritePlan) error {
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			return fn()
 		}
 		return nil

@@ -126,7 +126,8 @@ func (l *link) carryReplies(context.Context) {
 		if d.fault.Action == DropReply {
 			_ = l.client.Close()
 		}
-		if stalled = stalled || d.fault.Action == Stall; !stalled && d.fault.Action != DropReply {
+		stalled = stalled || d.fault.Action == Stall
+		if !stalled && d.fault.Action != DropReply {
 			l.reply(f.raw.Bytes())
 		}
 		if d.answered != nil {

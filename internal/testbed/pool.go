@@ -54,10 +54,11 @@ func (p *pool[T]) lend(t testing.TB) T {
 func (p *pool[T]) take() (first T, ok bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if ok = len(p.idle) > 0; ok {
-		first, p.idle = p.idle[0], p.idle[1:]
+	if len(p.idle) == 0 {
+		return first, false
 	}
-	return first, ok
+	first, p.idle = p.idle[0], p.idle[1:]
+	return first, true
 }
 
 func (p *pool[T]) stop() {

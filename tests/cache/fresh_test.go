@@ -154,7 +154,8 @@ type frozen struct {
 func (f frozen) Read(ctx context.Context, plans ...backend.ReadPlan) ([]backend.ReadResult, error) {
 	results, err := f.Backend.Read(ctx, plans...)
 	for i, result := range results {
-		if question := fmt.Sprint(plans[i].Ops); plans[i].AllowStale {
+		question := fmt.Sprint(plans[i].Ops)
+		if plans[i].AllowStale {
 			if _, ok := f.answers[question]; !ok {
 				f.answers[question] = result
 			}

@@ -22,7 +22,8 @@ func interop(t *testing.T, name string) backend.Dump {
 	var dump backend.Dump
 	require.NoError(t, json.Unmarshal(data, &dump))
 	for key, entry := range dump {
-		switch entry.Type = backend.TypeString; {
+		entry.Type = backend.TypeString
+		switch {
 		case entry.Hash != nil:
 			entry.Type = backend.TypeHash
 		case entry.List != nil:

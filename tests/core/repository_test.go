@@ -81,7 +81,8 @@ func TestUpdate(t *testing.T) {
 		calls = 0
 		b, err := repo.Update(ctx, "foo", func(b *Building) error {
 			b.Mail.Add(Mail{ID: "once"})
-			if calls++; calls == 1 {
+			calls++
+			if calls == 1 {
 				return testbed.ErrOf(repo.Update(ctx, "foo", rename("between")))
 			}
 			return nil
@@ -108,7 +109,8 @@ func TestUpdateRetriesUntilTheContextEnds(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		_, err := repo.Update(ctx, "foo", func(b *Building) error {
-			if b.Name = "lost"; b.Count == 3 {
+			b.Name = "lost"
+			if b.Count == 3 {
 				cancel()
 			}
 			return testbed.ErrOf(repo.Update(t.Context(), "foo", increment))

@@ -93,7 +93,8 @@ func TestFullServerRefusesAllButDeletes(t *testing.T) {
 				write := m.begin(t, must.Open[account](t, b), repo)
 				server.Must(t, "CONFIG", "SET", "maxmemory", "1")
 				var steps []step
-				if err := write(t.Context()); m.name == "Delete" {
+				err := write(t.Context())
+				if m.name == "Delete" {
 					require.NoError(t, err)
 					steps = []step{mine}
 				} else {

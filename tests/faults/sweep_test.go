@@ -113,7 +113,8 @@ func (s sweep) survey(t *testing.T, m method) (requests, decisive int) {
 	s.proxy.Inject(s.writes, redistest.Fault{After: func(redistest.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		if requests++; decisive == 0 && state(t, s.bed.Backend) == after {
+		requests++
+		if decisive == 0 && state(t, s.bed.Backend) == after {
 			decisive = requests
 		}
 	}})

@@ -147,7 +147,8 @@ func (s *store) read() {
 func (s *store) page(q automap.Query) {
 	for first := true; first || q.After != ""; first = false {
 		var err error
-		if _, q.After, err = s.repo.Find(s.ctx, q); first {
+		_, q.After, err = s.repo.Find(s.ctx, q)
+		if first {
 			s.allow(err, automap.ErrInvalid)
 		} else {
 			s.allow(err)

@@ -99,7 +99,8 @@ func TestUpdateRunsAgainAfterAChangeToWhatItLoaded(t *testing.T) {
 		runs := 0
 		must.Get(r.Update(t.Context(), "d", func(d *depot) (err error) {
 			drained, err = d.Log.Load(t.Context())
-			switch runs++; runs {
+			runs++
+			switch runs {
 			case 1:
 				r.rivalAppends(2)
 			case 2:
@@ -279,7 +280,8 @@ func TestAFieldThatWasLoadedBeforeItHadAKeyIsGuarded(t *testing.T) {
 			d := r.fetch()
 			r.rivalSells(sold)
 			d.Stock = automap.CounterOf(d.Stock.Value() - 2)
-			if err := r.Save(ctx, d); sold == 0 {
+			err := r.Save(ctx, d)
+			if sold == 0 {
 				require.NoError(t, err)
 			} else {
 				require.ErrorIs(t, err, automap.ErrConflict)

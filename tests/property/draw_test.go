@@ -82,7 +82,8 @@ func drawNode(t *rapid.T, k kind, id string, levels int) *node {
 	if oneIn(t, "has rows", 4) {
 		n.rows = drawRows(t)
 	}
-	if n.notesLoaded = oneIn(t, "assign notes", 6); n.notesLoaded {
+	n.notesLoaded = oneIn(t, "assign notes", 6)
+	if n.notesLoaded {
 		n.notes = drawRows(t)
 	}
 	if oneIn(t, "assign a value", 2) {

@@ -110,7 +110,8 @@ func reorderRooms(t *rapid.T, n, stored *node) func(holder) {
 	n.rooms = reordered(n.rooms, order)
 	return func(h holder) {
 		load(h)
-		if rooms := reordered(h.Rooms.Items(), order); inPlace {
+		rooms := reordered(h.Rooms.Items(), order)
+		if inPlace {
 			copy(h.Rooms.Items(), rooms)
 		} else {
 			h.Rooms.Set(rooms)

@@ -109,7 +109,8 @@ func newParts(n *node) *Parts {
 		return nil
 	}
 	p := &Parts{Text: n.text, Units: mapped(n.units, newUnit), Rows: mapped(n.rows, newRow)}
-	if rooms := mapped(n.rooms, newRoom); n.roomsLoaded {
+	rooms := mapped(n.rooms, newRoom)
+	if n.roomsLoaded {
 		p.Rooms = automap.LazyListOf(rooms...)
 	} else if len(rooms) > 0 {
 		p.Rooms.Add(rooms...)

@@ -144,7 +144,8 @@ func (m *machine) expect(t *rapid.T, want []error, operation func(*lane) error) 
 // One that does not may, since an assignment is not compared with what it replaces.
 func (m *machine) record(t *rapid.T, id string, after *node) {
 	before := m.stored[id]
-	if m.stored[id] = after; after == nil {
+	m.stored[id] = after
+	if after == nil {
 		delete(m.stored, id)
 		delete(m.versions, id)
 	}
@@ -158,7 +159,8 @@ func (m *machine) record(t *rapid.T, id string, after *node) {
 			require.NoError(t, results[0].Err)
 			rev = results[0].Replies[0][0].Text
 		}
-		if moved = rev != l.revs[id]; moved {
+		moved = rev != l.revs[id]
+		if moved {
 			l.lastRevs[id], l.revs[id] = l.revs[id], rev
 		} else if after != nil {
 			require.NotNil(t, before, "%s: the estate was not stored", l.Name)

@@ -113,7 +113,8 @@ func (n *node) lazyPaths() []string {
 	for _, p := range n.places() {
 		var prefix string
 		for i := 0; i < len(p.path); i++ {
-			if prefix += p.path[i] + "."; p.path[i] == "units" || p.path[i] == "rooms" {
+			prefix += p.path[i] + "."
+			if p.path[i] == "units" || p.path[i] == "rooms" {
 				i++
 			}
 		}
@@ -145,10 +146,12 @@ func (n *node) fetched(with []string) *node {
 		kind: n.kind, id: n.id, text: n.text, rank: n.rank, code: n.code, tags: n.tags, rows: n.rows, placed: true,
 		units: each(n.units, below("units")), wing: n.wing.fetched(below("wing")), annex: n.annex.fetched(below("annex")),
 	}
-	if c.roomsLoaded = below("rooms") != nil; c.roomsLoaded {
+	c.roomsLoaded = below("rooms") != nil
+	if c.roomsLoaded {
 		c.rooms = each(n.rooms, below("rooms"))
 	}
-	if c.notesLoaded = below("notes") != nil; c.notesLoaded {
+	c.notesLoaded = below("notes") != nil
+	if c.notesLoaded {
 		c.notes = n.notes
 	}
 	for i, f := range valueFields {
@@ -183,7 +186,8 @@ func (n *node) over(old *node) *node {
 		s.notes = slices.Concat(old.notes, n.notes)
 	}
 	for i, v := range n.values {
-		if s.values[i] = (value{history: v.history, loaded: true}); !v.assigned && !vacant {
+		s.values[i] = value{history: v.history, loaded: true}
+		if !v.assigned && !vacant {
 			s.values[i].history = slices.Concat(old.values[i].history, v.added)
 		}
 	}
@@ -201,7 +205,8 @@ func (n *node) saved() {
 			p.notes = nil
 		}
 		for i, v := range p.values {
-			if p.values[i] = (value{}); v.loaded {
+			p.values[i] = value{}
+			if v.loaded {
 				p.values[i] = value{history: v.history, loaded: true}
 			}
 		}
@@ -229,7 +234,8 @@ func (n *node) shown() map[string]any {
 		out["notes"] = append([]row{}, n.notes...)
 	}
 	for i, f := range valueFields {
-		if out[f.name] = nil; n.values[i].loaded {
+		out[f.name] = nil
+		if n.values[i].loaded {
 			out[f.name] = f.shows(n.values[i].history)
 		}
 	}

@@ -106,7 +106,8 @@ func (m *machine) findAll(t *rapid.T, l *lane, q automap.Query, limit int) (ids 
 			showing(t, m.stored[e.ID].fetched(nil))(l, e)
 			ids = append(ids, e.ID)
 		}
-		if q.After = next; next == "" {
+		q.After = next
+		if next == "" {
 			require.True(t, limit == 0 || len(page) <= limit, "%s: the page has %d estates", l.Name, len(page))
 			return ids
 		}

@@ -164,7 +164,8 @@ func (m *machine) commit(t *rapid.T) {
 	if want != nil {
 		want = slices.Concat(want, m.duplicate(a.node), m.duplicate(b.node))
 	}
-	if want = append(want, m.duplicate(a.node, b.id)...); !deletes {
+	want = append(want, m.duplicate(a.node, b.id)...)
+	if !deletes {
 		want = append(want, m.duplicate(b.node, a.id)...)
 		if a.code != "" && a.code == b.code {
 			want = append(want, automap.ErrDuplicate)
@@ -179,7 +180,8 @@ func (m *machine) commit(t *rapid.T) {
 	}) {
 		return
 	}
-	if m.recordSlot(t, one); deletes {
+	m.recordSlot(t, one)
+	if deletes {
 		m.record(t, b.id, nil)
 	} else {
 		m.recordSlot(t, other)
@@ -309,7 +311,8 @@ func (m *machine) writeAtOnce(t *rapid.T) {
 	m.written[estate.id] = true
 	owner := pick(t, "owner", estate.places())
 	if oneIn(t, "maybe missing", 4) {
-		if owner, _ = drawItem(t, estate); owner.node == nil || owner.kind == roomKind {
+		owner, _ = drawItem(t, estate)
+		if owner.node == nil || owner.kind == roomKind {
 			owner.path = append(owner.path[:len(owner.path)-2:len(owner.path)-2], "rooms", owner.path[len(owner.path)-1], "annex")
 			owner.node = estate.at(owner.path)
 		}
@@ -321,7 +324,8 @@ func (m *machine) writeAtOnce(t *rapid.T) {
 	path := append(pathTo(estate, owner.path...), valueFields[field].name)
 	if m.expect(t, missing(owner.node), func(l *lane) error { return valueFields[field].write(t.Context(), l.repos[process], path, word) }) {
 		v := &owner.values[field]
-		if v.history = append(slices.Clip(v.history), word); word == "" {
+		v.history = append(slices.Clip(v.history), word)
+		if word == "" {
 			v.history = nil
 		}
 	}

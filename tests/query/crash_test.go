@@ -40,7 +40,8 @@ type mortal struct {
 }
 
 func (m *mortal) dead() bool {
-	if m.calls++; m.last == 0 || m.calls < m.last {
+	m.calls++
+	if m.last == 0 || m.calls < m.last {
 		return false
 	}
 	m.cancel()
@@ -214,7 +215,8 @@ func TestOneLostReplyAtEachStepIsSurvived(t *testing.T) {
 			must.Save(t, repo, u)
 			writes = 0
 			counting.SetHooks(testbed.Hooks{AfterWrite: func(backend.WritePlan, backend.WriteResult) error {
-				if writes++; writes == step {
+				writes++
+				if writes == step {
 					return errKilled
 				}
 				return nil

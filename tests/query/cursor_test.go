@@ -24,7 +24,8 @@ func paged(t *testing.T, repo *automap.Repository[User], q automap.Query) (ids [
 		users, next, err := repo.Find(t.Context(), q)
 		require.NoError(t, err)
 		require.LessOrEqual(t, len(users), q.Limit)
-		if ids = append(ids, idsOf(users)...); next == "" {
+		ids = append(ids, idsOf(users)...)
+		if next == "" {
 			return ids
 		}
 		require.Len(t, users, q.Limit, "only the last page may be short")
@@ -140,7 +141,8 @@ func checkCursors(t *testing.T, bed *testbed.Bed, seed uint64, objects, values i
 				for _, q.Limit = range pageSizes {
 					require.Equal(t, want, paged(t, reader, q), "%s %+v", state, q)
 				}
-				if q.Limit = 2; len(want) > 4 && bed.Memory != nil {
+				q.Limit = 2
+				if len(want) > 4 && bed.Memory != nil {
 					var err error
 					_, q.After, err = reader.Find(t.Context(), q)
 					require.NoError(t, err)

@@ -66,7 +66,8 @@ func deleteUpTo(t *testing.T, bed *testbed.Bed, writes int) (finished bool) {
 	defer die()
 	repo, calls := must.OpenCounted[Building](t, bed.Backend)
 	calls.SetHooks(testbed.Hooks{BeforeWrite: func(backend.WritePlan) error {
-		if writes--; writes >= 0 {
+		writes--
+		if writes >= 0 {
 			return nil
 		}
 		die()

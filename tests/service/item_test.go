@@ -122,7 +122,8 @@ func TestUpdateItemBesideARival(t *testing.T) {
 			repo, _ := withFoo(t, bed)
 			runs := 0
 			_, err := automap.UpdateItem(t.Context(), repo, flatPath("101"), func(f *Flat) error {
-				if runs++; runs == 1 {
+				runs++
+				if runs == 1 {
 					require.NoError(t, c.rival(repo), name)
 				}
 				return addBedroom(f)

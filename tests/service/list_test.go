@@ -78,7 +78,8 @@ func TestAppendListAllYieldsWhatWasThereAtTheStart(t *testing.T) {
 		var got []Mail
 		for m, err := range b.Mail.All(t.Context()) {
 			require.NoError(t, err)
-			if got = append(got, m); len(got)%100 == 1 {
+			got = append(got, m)
+			if len(got)%100 == 1 {
 				_, err = b.Mail.Append(t.Context(), letter("late"))
 				require.NoError(t, err)
 			}
@@ -127,7 +128,8 @@ func TestLazyListAllYieldsEachLastingItemOnceBesideAWriter(t *testing.T) {
 		var got []Person
 		for p, err := range must.OpenField[Visitors](t, repo, "foo", "visitors").All(t.Context()) {
 			require.NoError(t, err)
-			if got = append(got, p); len(got) == 1 {
+			got = append(got, p)
+			if len(got) == 1 {
 				kept := slices.Clone(people[:300])
 				slices.Reverse(kept)
 				b.Visitors.Set(kept)

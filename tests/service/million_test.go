@@ -23,7 +23,8 @@ type heapGauge struct {
 
 func (g *heapGauge) Read(ctx context.Context, plans ...backend.ReadPlan) ([]backend.ReadResult, error) {
 	results, err := g.Backend.Read(ctx, plans...)
-	if g.reads++; g.reads%8 == 1 {
+	g.reads++
+	if g.reads%8 == 1 {
 		g.peak = max(g.peak, liveHeap())
 	}
 	return results, err
@@ -69,7 +70,8 @@ func TestAMillionEntries(t *testing.T) {
 			if err != nil || id != strconv.Itoa(n) {
 				t.Fatalf("%s: entry %d is %q, %v", name, n, id, err)
 			}
-			if n++; n%step == 0 {
+			n++
+			if n%step == 0 {
 				gauge.peak = max(gauge.peak, liveHeap())
 			}
 		}

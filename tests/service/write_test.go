@@ -115,7 +115,8 @@ func TestIfRev(t *testing.T) {
 			assert.NotEqual(t, before, bed.Dump(), name)
 
 			require.NoError(t, repo.Delete(ctx, "foo"))
-			if err := write(repo, b, automap.IfRev(b.Rev())); name != "Delete" {
+			err := write(repo, b, automap.IfRev(b.Rev()))
+			if name != "Delete" {
 				assert.ErrorIs(t, err, automap.ErrNotFound, "%s, deleted", name)
 			}
 			assert.Empty(t, bed.Keys(), name)

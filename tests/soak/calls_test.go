@@ -92,7 +92,8 @@ func (u *user[T]) callAny() {
 	}
 	draw := u.random.IntN(total)
 	for _, c := range u.table {
-		if draw -= u.weightOf(c); draw < 0 {
+		draw -= u.weightOf(c)
+		if draw < 0 {
 			u.run(c)
 			return
 		}

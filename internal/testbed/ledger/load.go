@@ -101,7 +101,8 @@ func (l *Load) step(id, tag string) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.outcomes[tag] = writeErr; writeErr == nil {
+	l.outcomes[tag] = writeErr
+	if writeErr == nil {
 		l.acked[id]++
 	}
 	if err != nil {

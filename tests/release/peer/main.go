@@ -85,7 +85,8 @@ func (a *app) answer(line string) string {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), callTime)
 	defer cancel()
-	switch text, err := method(a, call{ctx: ctx, id: id, arg: arg}); {
+	text, err := method(a, call{ctx: ctx, id: id, arg: arg})
+	switch {
 	case errors.Is(err, automap.ErrNotFound):
 		return "ErrNotFound"
 	case errors.Is(err, automap.ErrDuplicate):
