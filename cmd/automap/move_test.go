@@ -36,10 +36,11 @@ func mail(i int) sample.Mail {
 const memoryLimit = 48
 
 func TestMoveFromOneServerToACluster(t *testing.T) {
-	objects, mails := 10_000, 1_000_000
-	small := testing.Short() || raceDetector
-	if small {
-		objects, mails = 200, 30_000
+	objects, mails := 200, 30_000
+	// The race detector multiplies the memory that the command takes.
+	full := testbed.Long() && !raceDetector
+	if full {
+		objects, mails = 10_000, 1_000_000
 	}
 	ctx, server, cluster := t.Context(), redistest.Start(t), redistest.StartCluster(t)
 	source := must.Open[building](t, goredis.New(testbed.GoRedisClient(t, server.Addr)))
@@ -118,7 +119,7 @@ func TestMoveFromOneServerToACluster(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, objects/10, n)
 
-	if small {
+	if !full {
 		summary.Reset()
 		onCluster(&summary, "check", "building")
 		require.Equal(t, fmt.Sprintf("objects: %d, problems: 0, remaining: 0\n", objects), summary.String())

@@ -176,10 +176,7 @@ func churn(ctx context.Context, repo *automap.Repository[estate], id string, rou
 }
 
 func TestRepairBesideWriters(t *testing.T) {
-	rounds := 60
-	if testing.Short() {
-		rounds = 10
-	}
+	rounds := testbed.Scale(10, 60)
 	withCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		s := newSite(t, bed.Backend, "", true).save(newEstate("steady", 1))
 		writers, ctx := errgroup.WithContext(t.Context())

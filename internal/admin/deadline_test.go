@@ -65,10 +65,10 @@ func TestADeadlineBetweenTheWritesOfAnImport(t *testing.T) {
 }
 
 func deadlineSetups() []testbed.Setup {
-	if testing.Short() {
-		return []testbed.Setup{testbed.GoRedis}
+	if testbed.Long() {
+		return []testbed.Setup{testbed.GoRedis, testbed.Rueidis, testbed.GoRedisCluster}
 	}
-	return []testbed.Setup{testbed.GoRedis, testbed.Rueidis, testbed.GoRedisCluster}
+	return []testbed.Setup{testbed.GoRedis}
 }
 
 // The deadlines lie around the time that an import takes. From its end until the object is gone, a repair finds

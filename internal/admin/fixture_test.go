@@ -17,19 +17,13 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-// each runs a test on memory and on the command's driver. A short run is for trying another server.
+// each runs a test on memory and on the command's driver.
 func each(t *testing.T, test func(*testing.T, *testbed.Bed)) {
-	if !testing.Short() {
-		testbed.On(t, test, testbed.Memory)
-	}
-	testbed.On(t, test, testbed.GoRedis)
+	testbed.On(t, test, testbed.Memory, testbed.GoRedis)
 }
 
 func withCluster(t *testing.T, test func(*testing.T, *testbed.Bed)) {
-	each(t, test)
-	if !testing.Short() {
-		testbed.On(t, test, testbed.GoRedisCluster)
-	}
+	testbed.On(t, test, testbed.Memory, testbed.GoRedis, testbed.GoRedisCluster)
 }
 
 // estate has a field of each kind.

@@ -23,13 +23,10 @@ import (
 
 func TestSaveThenFetchIsNeverStale(t *testing.T) {
 	each(t, func(t *testing.T, bed *testbed.Bed, lags bool) {
-		// Only an answer from a client-side cache can lag, so the long run goes there.
-		pairs := int64(300)
+		// Only an answer from a client-side cache can lag, so most pairs go there.
+		pairs := testbed.Scale[int64](30, 300)
 		if lags && !bed.Sharded {
-			pairs = 10_000
-		}
-		if testing.Short() {
-			pairs /= 10
+			pairs = testbed.Scale[int64](1000, 10_000)
 		}
 		repo, b := must.Open[Building](t, bed.Backend, withCache), building("a", 1)
 		must.Save(t, repo, b)

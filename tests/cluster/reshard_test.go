@@ -20,10 +20,7 @@ func TestReshardingUnderLoadGoesUnnoticed(t *testing.T) {
 		repo := ledger.Open(t, bed.Backend)
 		load := ledger.Start(t, repo, 3)
 		keys := []string{ledger.Key("0"), "book::index:count", ledger.Key("1"), ledger.Key("0"), ledger.Key("2"), ledger.Key("0")}
-		if testing.Short() {
-			keys = keys[:2]
-		}
-		for _, key := range keys {
+		for _, key := range testbed.Scale(keys[:2], keys) {
 			load.Progress(3)
 			migration, err := bed.Cluster.BeginMigration(slotOf(t, bed.Cluster, key))
 			require.NoError(t, err)

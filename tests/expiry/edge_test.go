@@ -41,12 +41,7 @@ func sizeOf(s *Stay) size {
 	return all
 }
 
-func attempts() int {
-	if testing.Short() {
-		return 25
-	}
-	return 80
-}
+func attempts() int { return testbed.Scale(10, 80) }
 
 // spinUntil waits more exactly than a sleep does.
 func spinUntil(at time.Time) {

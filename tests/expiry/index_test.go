@@ -27,10 +27,7 @@ func indexSize(bed *testbed.Bed, field string) int { return len(bed.Dump()["x::i
 
 func TestObjectsExpireWhileNoAppRuns(t *testing.T) {
 	together(t, func(t *testing.T, bed *testbed.Bed) {
-		n := 1000
-		if testing.Short() {
-			n = 120
-		}
+		n := testbed.Scale(120, 1000)
 		ctx, repo := t.Context(), must.Open[Token](t, bed.Backend, named, automap.WithTTL(time.Hour))
 		for i := range n {
 			require.NoError(t, repo.Save(ctx, token(i)))
@@ -95,10 +92,8 @@ func TestIndexDoesNotGrowUnderChurn(t *testing.T) {
 	}
 	together(t, func(t *testing.T, bed *testbed.Bed) {
 		if bed.Memory != nil {
-			run(t, bed, 1000)
-		} else if testing.Short() {
-			t.Skip("takes 400 saves")
-		} else {
+			run(t, bed, testbed.Scale(300, 1000))
+		} else if testbed.Long() || bed.Name == "goredis" {
 			run(t, bed, 200)
 		}
 	})

@@ -81,9 +81,6 @@ func TestSentinelFailover(t *testing.T) {
 }
 
 func TestDemotedPrimaryIsLeft(t *testing.T) {
-	if testing.Short() {
-		t.Skip("a second failover takes seconds")
-	}
 	testbed.EachDriver(t, func(t *testing.T, dial testbed.Dial) {
 		sentinels := redistest.StartSentinels(t)
 		load := ledger.Start(t, ledger.Open(t, dial(testbed.Access{Addrs: sentinels.Addrs(), Sentinel: true})), 2)

@@ -55,10 +55,7 @@ func TestFieldsEndWithTheirOwner(t *testing.T) {
 }
 
 func TestWritesThatRaceARemovalCreateNothing(t *testing.T) {
-	rounds := 5
-	if testing.Short() {
-		rounds = 1
-	}
+	rounds := testbed.Scale(1, 5)
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		for range rounds {
 			for name, removal := range removals {

@@ -25,18 +25,18 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestDriversAgree(t *testing.T) {
 	beds := testbed.All(t)
-	run(t, 10, setup{bed: beds[0]}, setup{bed: beds[1]}, setup{bed: beds[2]})
+	run(t, testbed.Scale(2, 10), setup{bed: beds[0]}, setup{bed: beds[1]}, setup{bed: beds[2]})
 }
 
 func TestCachesChangeNothing(t *testing.T) {
 	beds := testbed.All(t)
 	beds[2].Backend = rueidis.New(testbed.RueidisClient(t, beds[2].Addr), rueidis.WithClientSideCache(time.Hour))
-	run(t, 5, setup{bed: beds[0]}, setup{bed: beds[1], cached: true}, setup{bed: beds[2], cached: true, alone: true})
+	run(t, testbed.Scale(2, 5), setup{bed: beds[0]}, setup{bed: beds[1], cached: true}, setup{bed: beds[2], cached: true, alone: true})
 }
 
 // Without a server a step is cheap, so this one goes further.
 func TestMemoryWithACache(t *testing.T) {
-	run(t, 20, setup{bed: testbed.Memory.New(t), cached: true})
+	run(t, testbed.Scale(5, 20), setup{bed: testbed.Memory.New(t), cached: true})
 }
 
 type setup struct {

@@ -102,7 +102,7 @@ func TestCursorsAgreeWithASort(t *testing.T) {
 			checkCursors(t, bed, seed, 5, 4, []int{2})
 		}
 	})
-	if !testing.Short() {
+	if testbed.Long() {
 		t.Run("large", func(t *testing.T) { checkCursors(t, testbed.Memory.New(t), seed, 130, 80, []int{99, 100, 101}) })
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -18,12 +19,10 @@ import (
 )
 
 const (
-	releaseCommit = "451186fec6990c4e4ee063f9bd4dc6505b9fcad6"
-	// enableEnv names the environment variable that asks for these tests.
-	enableEnv = "AUTOMAP_TEST_RELEASE"
-
 	moduleRoot = "../.."
-	peerDir    = "tests/release/peer"
+	// releasesFile lists the commit of each release, oldest first.
+	releasesFile = moduleRoot + "/.ci/releases"
+	peerDir      = "tests/release/peer"
 )
 
 // scratch is the folder for the release's source and for the programs.
@@ -46,8 +45,8 @@ type builds struct{ release, current build }
 // bothBuilds compiles the programs once for all tests. It skips a test that was not asked for, or has no release to run.
 func bothBuilds(t *testing.T) builds {
 	t.Helper()
-	if os.Getenv(enableEnv) == "" {
-		t.Skipf("set %s=1 to build the release and run it beside this code", enableEnv)
+	if !testbed.Long() {
+		t.Skipf("set %s=1 to build the release and run it beside this code", testbed.LongEnv)
 	}
 	both, err := compileBoth()
 	if errors.Is(err, errNoHistory) {
@@ -75,8 +74,13 @@ var compileBoth = sync.OnceValues(func() (builds, error) {
 
 var errNoHistory = errors.New("git cannot find the release's commit, as in a shallow clone or a module's zip file")
 
-// extractRelease writes the files of the release to target, from the history of the repository in dir.
+// extractRelease writes the files of the first release to target, from the history of the repository in dir.
 func extractRelease(dir, target string) error {
+	releases, err := os.ReadFile(releasesFile)
+	if err != nil {
+		return err
+	}
+	releaseCommit, _, _ := strings.Cut(string(releases), "\n")
 	if out, err := exec.Command("git", "-C", dir, "cat-file", "-e", releaseCommit+"^{commit}").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %w: %s", errNoHistory, err, bytes.TrimSpace(out))
 	}

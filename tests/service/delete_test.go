@@ -24,11 +24,11 @@ func hugeFoo() *Building {
 	return b
 }
 
-// eachHuge covers every driver and the cluster in three runs, since each is slow. Under -short there is one.
+// eachHuge runs a slow test on a cluster. A long run adds the other two drivers.
 func eachHuge(t *testing.T, test func(*testing.T, *testbed.Bed)) {
 	t.Helper()
 	testbed.On(t, test, testbed.RueidisCluster)
-	if !testing.Short() {
+	if testbed.Long() {
 		testbed.On(t, test, testbed.GoRedis, testbed.Memory)
 	}
 }

@@ -47,10 +47,7 @@ end`
 
 func TestAMillionEntries(t *testing.T) {
 	const step = 25_000
-	size, limit := 1_000_000, 32<<20
-	if testing.Short() {
-		size, limit = 100_000, 6<<20
-	}
+	size, limit := testbed.Scale(100_000, 1_000_000), testbed.Scale(6<<20, 32<<20)
 	bed := testbed.GoRedis.New(t)
 	gauge := &heapGauge{Backend: bed.Backend}
 	repo := must.Open[Building](t, gauge)

@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	timeFlag     = flag.Duration("soak.time", 0, "how long the setups run, side by side (default 4s, or 1s with -short)")
+	timeFlag     = flag.Duration("soak.time", 0, "how long the setups run, side by side (default 1s, or 4s with "+testbed.LongEnv+")")
 	seedFlag     = flag.Uint64("soak.seed", 0, "the seed of all random choices (default a random one)")
 	setupsFlag   = flag.String("soak.setups", "memory,server,cluster", "the setups to run, with commas between")
 	roundFlag    = flag.Int("soak.round", -1, "play only the round with this number, again and again")
@@ -32,10 +32,7 @@ const overtimeRounds = 1000
 func TestMain(m *testing.M) { testbed.MainWithoutLeaks(m) }
 
 func TestSoak(t *testing.T) {
-	seed, duration := cmp.Or(*seedFlag, rand.Uint64()), cmp.Or(*timeFlag, 4*time.Second)
-	if *timeFlag == 0 && testing.Short() {
-		duration = time.Second
-	}
+	seed, duration := cmp.Or(*seedFlag, rand.Uint64()), cmp.Or(*timeFlag, testbed.Scale(time.Second, 4*time.Second))
 	t.Logf("seed %d", seed)
 	names := strings.Split(*setupsFlag, ",")
 	require.Subset(t, slices.Collect(maps.Keys(setups)), names, "-soak.setups")
