@@ -19,6 +19,17 @@ import (
 	"github.com/automap/automap/internal/testbed"
 )
 
+// The traits that a marker gives for each type of field.
+const (
+	listTraits       = `{"type":"hash"}`
+	appendListTraits = `{"type":"list","lazy":true,"append":true}`
+	counterTraits    = `{"type":"string","lazy":true,"live":"counter"}`
+	setTraits        = `{"type":"set","lazy":true,"live":"set"}`
+)
+
+// marker returns the member of a document which says that a field is stored in a key of its own.
+func marker(name, key, traits string) string { return fmt.Sprintf("%q:%q", name, key+" "+traits) }
+
 func TestRepairRemovesGarbage(t *testing.T) {
 	each(t, func(t *testing.T, bed *testbed.Bed) {
 		s := newSite(t, bed.Backend, "", false).save(newEstate("a", 2))
@@ -33,7 +44,7 @@ func TestRepairRemovesGarbage(t *testing.T) {
 			"estate:a:tags:deeper":     testbed.List("1"),
 			"estate:a:flats:9:mail":    testbed.List("1"),
 			"estate:a:flats:f%3A1:old": testbed.Text("1"),
-			"estate:huge::meta":        testbed.Hash(layout.Deleted, `0123456789abcdef{`+layout.MarkerMember("mail", "estate:huge:mail", layout.AppendList)+`}`),
+			"estate:huge::meta":        testbed.Hash(layout.Deleted, `0123456789abcdef{`+marker("mail", "estate:huge:mail", appendListTraits)+`}`),
 			"estate:huge:mail":         testbed.List("1"),
 		})
 		want := []string{
@@ -70,8 +81,8 @@ func TestRepairKeepsAllElse(t *testing.T) {
 		e.Deadline = deadline
 		return e
 	}
-	root := func(key, name string, kind layout.Kind) backend.Entry {
-		return testbed.Text("{" + layout.MarkerMember(name, key+":"+name, kind) + "}")
+	root := func(key, name, traits string) backend.Entry {
+		return testbed.Text("{" + marker(name, key+":"+name, traits) + "}")
 	}
 	cases := []struct {
 		load backend.Dump
@@ -85,21 +96,21 @@ func TestRepairKeepsAllElse(t *testing.T) {
 		{backend.Dump{"estate:a:annex:log": testbed.List("1", "{", "}"), "estate:a:visits": testbed.Text("x")}, []string{"damaged-value estate:a:annex:log", "damaged-value estate:a:visits"}},
 		{backend.Dump{"estate::index:town": testbed.Text("1"), "estate::indexes": testbed.Text("1")}, []string{"wrong-type estate::index:town", "wrong-type estate::indexes"}},
 		{backend.Dump{"estate:a:visits": expiring(testbed.Text("7"), hour)}, []string{"unequal-deadline estate:a:visits"}},
-		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.Counter), hour), "estate:b:n": expiring(testbed.Text("7"), hour+100)}, nil},
-		{backend.Dump{"estate:b": expiring(root("estate:b", "n", layout.Counter), hour), "estate:b:n": testbed.Text("7")}, []string{"unequal-deadline estate:b:n"}},
+		{backend.Dump{"estate:b": expiring(root("estate:b", "n", counterTraits), hour), "estate:b:n": expiring(testbed.Text("7"), hour+100)}, nil},
+		{backend.Dump{"estate:b": expiring(root("estate:b", "n", counterTraits), hour), "estate:b:n": testbed.Text("7")}, []string{"unequal-deadline estate:b:n"}},
 		// A lone surrogate hides a document's markers, so that its fields would look like orphans.
-		{backend.Dump{"estate:a": testbed.Text(`{"note":"\ud800",` + layout.MarkerMember("tags", "estate:a:tags", layout.Set) + "}")}, []string{"damaged-value estate:a"}},
-		{backend.Dump{"estate:a:flats": testbed.Hash("f:1", layout.Envelope(0, `{"id":"\udc00",`+layout.MarkerMember("mail", "estate:a:flats:f%3A1:mail", layout.AppendList)+"}"))},
+		{backend.Dump{"estate:a": testbed.Text(`{"note":"\ud800",` + marker("tags", "estate:a:tags", setTraits) + "}")}, []string{"damaged-value estate:a"}},
+		{backend.Dump{"estate:a:flats": testbed.Hash("f:1", layout.Envelope(0, `{"id":"\udc00",`+marker("mail", "estate:a:flats:f%3A1:mail", appendListTraits)+"}"))},
 			[]string{"damaged-value estate:a:flats"}},
 		// A root that was renamed by hand, and one of a later release.
-		{backend.Dump{"estate:b": root("estate:z", "n", layout.Counter), "estate:b:n": testbed.Text("7")}, []string{"damaged-value estate:b:n"}},
+		{backend.Dump{"estate:b": root("estate:z", "n", counterTraits), "estate:b:n": testbed.Text("7")}, []string{"damaged-value estate:b:n"}},
 		{backend.Dump{"estate:b": testbed.Text(`{"n":"estate:b:n {\"type\":\"stream\"}"}`), "estate:b:n": testbed.Text("7"), "estate:b:n:1": testbed.Text("7")}, []string{"damaged-value estate:b:n"}},
 		// The JavaScript library escapes no id.
 		{backend.Dump{
-			"estate:b": root("estate:b", "flats", layout.List), "estate:b:flats:1:2:mail": testbed.List("1"),
-			"estate:b:flats": testbed.Hash("1:2", layout.Envelope(0, root("estate:b:flats:1:2", "mail", layout.AppendList).String)),
+			"estate:b": root("estate:b", "flats", listTraits), "estate:b:flats:1:2:mail": testbed.List("1"),
+			"estate:b:flats": testbed.Hash("1:2", layout.Envelope(0, root("estate:b:flats:1:2", "mail", appendListTraits).String)),
 		}, []string{"damaged-value estate:b:flats"}},
-		{backend.Dump{"estate:a:b": root("estate:a:b", "mail", layout.AppendList), "estate:a:b:mail": testbed.List("1"), "estate:x y": testbed.Text("{}")},
+		{backend.Dump{"estate:a:b": root("estate:a:b", "mail", appendListTraits), "estate:a:b:mail": testbed.List("1"), "estate:x y": testbed.Text("{}")},
 			[]string{"foreign-key estate:a:b", "foreign-key estate:a:b:mail", "foreign-key estate:x y"}},
 		// Another collection has the prefix "estate:".
 		{backend.Dump{"estate:user:1": testbed.Text("{}"), "estate:user:2": testbed.Text("{}"), "estate:user:2::meta": testbed.Hash("rev", "r")},
