@@ -32,7 +32,7 @@ func TestImportGoesByTheServersClock(t *testing.T) {
 // The deadline falls on each write of a large import in turn, and the write is sent in that very millisecond.
 func TestADeadlineBetweenTheWritesOfAnImport(t *testing.T) {
 	export := exportOf(t, newEstate("a", largeFlats/2))
-	testbed.On(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.OnSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		steps := 0
 		for n := 1; ; n++ {
 			bed.Reset()
@@ -61,14 +61,7 @@ func TestADeadlineBetweenTheWritesOfAnImport(t *testing.T) {
 			}
 		}
 		require.GreaterOrEqual(t, steps, 3, "the object takes several writes")
-	}, deadlineSetups()...)
-}
-
-func deadlineSetups() []testbed.Setup {
-	if testbed.Long() {
-		return []testbed.Setup{testbed.GoRedis, testbed.Rueidis, testbed.GoRedisCluster}
-	}
-	return []testbed.Setup{testbed.GoRedis}
+	}, testbed.GoRedis, testbed.Rueidis, testbed.GoRedisCluster)
 }
 
 // The deadlines lie around the time that an import takes. From its end until the object is gone, a repair finds
@@ -76,14 +69,14 @@ func deadlineSetups() []testbed.Setup {
 func TestImportAndRepairNearADeadline(t *testing.T) {
 	source := newSite(t, memory.New(), "", false).save(newEstate("a", largeFlats/3))
 	export, whole := source.export(), source.get("a")
-	testbed.On(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.OnSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		s := newSite(t, bed.Backend, "", true)
 		start := time.Now()
 		s.mustImport(export, false)
 		require.Equal(t, whole, s.get("a"))
 		took := time.Since(start)
-		const rounds = 20
-		for round := range time.Duration(rounds) {
+		rounds := testbed.Scale[time.Duration](8, 20)
+		for round := range rounds {
 			bed.Reset()
 			r := s.mustImport(expiringAt(export, time.Now().Add(2*took*round/rounds)), false)
 			require.Equal(t, 1, r.Written+r.Expired)
@@ -99,5 +92,5 @@ func TestImportAndRepairNearADeadline(t *testing.T) {
 			time.Sleep(2 * time.Millisecond)
 			require.Empty(t, bed.DumpObjects("estate"))
 		}
-	}, deadlineSetups()...)
+	}, testbed.GoRedis, testbed.Rueidis, testbed.GoRedisCluster)
 }

@@ -153,7 +153,7 @@ func beforeWrite(b backend.Backend, n int, fn func() error) (backend.Backend, fu
 
 func TestImportAtEachStep(t *testing.T) {
 	export := exportOf(t, newEstate("a", largeFlats/2))
-	each(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.OnSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		s := newSite(t, bed.Backend, "", false)
 		s.save(&estate{ID: "a"})
 		created := data(bed)
@@ -233,7 +233,8 @@ func TestImportAtEachStep(t *testing.T) {
 
 		// A delete that stops before it has removed the tombstone makes it start again.
 		eachStep(func() error {
-			if b, _ := beforeWrite(bed.Backend, 2, func() error { return backend.NotApplied(errCut) }); !exists() {
+			b, _ := beforeWrite(bed.Backend, 2, func() error { return backend.NotApplied(errCut) })
+			if !exists() {
 				_ = newSite(t, b, "", false).Remove(t.Context(), "a")
 			}
 			return nil
@@ -241,7 +242,7 @@ func TestImportAtEachStep(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, export, s.export())
 		})
-	})
+	}, testbed.Memory, testbed.GoRedis)
 }
 
 func TestImportStopsOnceItsLeaseIsGone(t *testing.T) {

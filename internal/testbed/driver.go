@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"sync"
 	"testing"
 	"time"
 
@@ -32,12 +33,16 @@ type Dial func(Access) backend.Backend
 func EachDriver(t *testing.T, test func(*testing.T, Dial)) {
 	t.Helper()
 	t.Parallel()
+	// With t.Parallel, each driver would take up one of the few places for parallel tests, mostly to wait for a server.
+	var running sync.WaitGroup
 	for name, dial := range map[string]func(*testing.T, Access) backend.Backend{"goredis": dialGoRedis, "rueidis": dialRueidis} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, func(a Access) backend.Backend { return dial(t, a) })
+		running.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				test(t, func(a Access) backend.Backend { return dial(t, a) })
+			})
 		})
 	}
+	running.Wait()
 }
 
 func (a Access) masterName() string {

@@ -64,6 +64,19 @@ func EachWithCluster(t *testing.T, test func(*testing.T, *Bed)) {
 	On(t, test, Memory, GoRedis, Rueidis, GoRedisCluster, RueidisCluster)
 }
 
+// EachSlow is EachWithCluster for a slow test. Unless the run is long, it keeps to memory and one cluster.
+func EachSlow(t *testing.T, test func(*testing.T, *Bed)) {
+	t.Helper()
+	On(t, test, Memory)
+	OnSlow(t, test, RueidisCluster, GoRedisCluster, Rueidis, GoRedis)
+}
+
+// OnSlow is On for a slow test. Unless the run is long, it keeps to the first of the setups.
+func OnSlow(t *testing.T, test func(*testing.T, *Bed), setups ...Setup) {
+	t.Helper()
+	On(t, test, Scale(setups[:1], setups)...)
+}
+
 // On runs test as a subtest on each of the setups.
 func On(t *testing.T, test func(*testing.T, *Bed), setups ...Setup) {
 	t.Helper()

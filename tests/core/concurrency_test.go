@@ -36,7 +36,9 @@ func raceIncrements(t *testing.T, bed *testbed.Bed, writers, each int) {
 }
 
 func TestNoIncrementIsLost(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) { raceIncrements(t, bed, 64, testbed.Scale(5, 50)) })
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		raceIncrements(t, bed, testbed.Scale(16, 64), testbed.Scale(5, 50))
+	})
 }
 
 // generation returns three levels of nodes that all hold n. Which nodes there are depends on n too.

@@ -16,6 +16,7 @@ import (
 )
 
 func TestKeysMadeLaterGoWithTheirObject(t *testing.T) {
+	t.Parallel()
 	together(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, repo := t.Context(), must.Open[Hotel](t, bed.Backend, named, automap.WithTTL(2*time.Second))
 		h := &Hotel{ID: "a", Code: "c", Rooms: automap.List[*Room]{{ID: "1"}}}

@@ -150,7 +150,7 @@ func TestAReadAtTheDeadlineIsWholeOrGone(t *testing.T) {
 		server := redistest.Start(t, "--hz", "500")
 		server.Must(t, "EVAL", "for i = 1, 600 do redis.call('SET', 'other' .. i, 1, 'EX', 900) end", "0")
 		ctx, repo := t.Context(), must.Open[Stay](t, dial(testbed.Access{Addrs: []string{server.Addr}}), named)
-		for range 5 * attempts() {
+		for range testbed.Scale(125, 400) {
 			s := &Stay{ID: "a", Mail: automap.AppendListOf("first"), Visits: automap.CounterOf(1)}
 			for i := range 10 {
 				s.Rooms = append(s.Rooms, room(strconv.Itoa(i)))

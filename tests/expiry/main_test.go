@@ -43,10 +43,15 @@ func room(id string, parts ...*Room) *Room {
 // named puts every type into the collection "x".
 var named = automap.WithName("x")
 
-// together is testbed.EachWithCluster with all setups at once, for a test that mostly waits.
+// together is testbed.EachWithCluster with all setups at once, for a test that mostly waits. Only a long run
+// starts a second cluster for it.
 func together(t *testing.T, test func(*testing.T, *testbed.Bed)) {
+	setups := []testbed.Setup{testbed.Memory, testbed.GoRedis, testbed.Rueidis, testbed.RueidisCluster}
+	if testbed.Long() {
+		setups = append(setups, testbed.GoRedisCluster)
+	}
 	var all sync.WaitGroup
-	for _, setup := range []testbed.Setup{testbed.Memory, testbed.GoRedis, testbed.Rueidis, testbed.GoRedisCluster, testbed.RueidisCluster} {
+	for _, setup := range setups {
 		all.Go(func() { testbed.On(t, test, setup) })
 	}
 	all.Wait()

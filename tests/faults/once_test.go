@@ -28,7 +28,7 @@ func roundTrips() redistest.Match { return redistest.Command("evalsha", "exec") 
 
 func TestUpdatesAreStoredOnceWhenRepliesAreDropped(t *testing.T) {
 	const writers = 10
-	each := testbed.Scale(1000, 10_000) / writers
+	each := testbed.Scale(500, 10_000) / writers
 	testbed.EachRedis(t, func(t *testing.T, bed *testbed.Bed) {
 		t.Parallel()
 		_, proxy, _ := proxied(t, bed)

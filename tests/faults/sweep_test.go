@@ -80,13 +80,16 @@ type sweep struct {
 }
 
 // TestSweep fails each write request of each method in each way. The call must end as it does with no fault, or else
-// say truly that it failed or cannot tell.
+// say truly that it failed or cannot tell. Unless the run is long, the drivers share the methods between them.
 func TestSweep(t *testing.T) {
 	testbed.EachRedis(t, func(t *testing.T, bed *testbed.Bed) {
 		t.Parallel()
 		s := sweep{bed: bed}
 		s.backend, s.proxy, s.writes = proxied(t, bed)
-		for _, m := range methods {
+		for i, m := range methods {
+			if !testbed.Long() && bed.Name != []string{"goredis", "rueidis"}[i%2] {
+				continue
+			}
 			t.Run(m.name, func(t *testing.T) {
 				requests, decisive := s.survey(t, m)
 				for n := 1; n <= requests; n++ {

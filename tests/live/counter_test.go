@@ -17,12 +17,13 @@ import (
 )
 
 func TestFiftyBuyersSellExactlyTheStock(t *testing.T) {
-	const buyers, stock = 50, 1000
+	const buyers = 50
+	stock := testbed.Scale[int64](200, 1000)
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		repo := must.Open[product](t, bed.Backend)
 		require.NoError(t, repo.Save(t.Context(), &product{ID: "p", fields: fields{Stock: automap.CounterOf(stock)}}))
 		counter := must.OpenField[automap.Counter](t, repo, "p", "stock")
-		var sales [stock]atomic.Int32
+		sales := make([]atomic.Int32, stock)
 		var group errgroup.Group
 		for range buyers {
 			group.Go(func() error {

@@ -18,7 +18,8 @@ type tokenNames map[string]string
 func (n tokenNames) normalize(dump backend.Dump) backend.Dump {
 	out := maps.Clone(dump)
 	for _, key := range slices.Sorted(maps.Keys(dump)) {
-		if entry := dump[key]; strings.HasSuffix(key, "::meta") {
+		entry := dump[key]
+		if strings.HasSuffix(key, "::meta") {
 			entry.Hash = n.inMeta(entry.Hash)
 			out[key] = entry
 		}

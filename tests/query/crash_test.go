@@ -121,7 +121,7 @@ var doomedWrites = []doomedWrite{
 }
 
 func TestWriterKilledAtEachStep(t *testing.T) {
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		// The cases have a collection each, and wait out their dead writer's claims together.
 		var cases sync.WaitGroup
 		defer cases.Wait()
@@ -176,7 +176,8 @@ func (w doomedWrite) crash(t *testing.T, m *mortal) {
 		held[value] = true
 	}
 	for _, value := range crashValues {
-		if err := repo.Save(t.Context(), (&User{ID: "rival-" + value}).hold(value)); held[value] {
+		err := repo.Save(t.Context(), (&User{ID: "rival-" + value}).hold(value))
+		if held[value] {
 			require.ErrorIs(t, err, automap.ErrDuplicate, "%s is held", value)
 		} else {
 			require.NoError(t, err, "%s is free", value)
@@ -207,7 +208,7 @@ func audit(t *testing.T, repo *automap.Repository[User]) holdings {
 }
 
 func TestOneLostReplyAtEachStepIsSurvived(t *testing.T) {
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		for step, writes := 1, 1; step <= writes; step++ {
 			bed.Reset()
 			repo, counting := must.OpenCounted[User](t, bed.Backend)

@@ -94,7 +94,7 @@ func litter(t *testing.T, b backend.Backend, random *rand.Rand, users []*User, v
 
 func TestCursorsAgreeWithASort(t *testing.T) {
 	seed := testbed.Seed(t)
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		// Paging is decided above the driver, so the fastest one takes every size.
 		if bed.Memory != nil {
 			checkCursors(t, bed, seed, 10, 5, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11})

@@ -136,7 +136,7 @@ func TestFindBesideAWriter(t *testing.T) {
 }
 
 func TestUpdateWhereAndDeleteWhere(t *testing.T) {
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, repo := t.Context(), must.Open[User](t, bed.Backend)
 		const n = 120
 		for i := range n {

@@ -79,7 +79,7 @@ func TestLimitCountsOnlyObjectsThatExist(t *testing.T) {
 }
 
 func TestALargeLimitTakesNoObjectForADeadEntry(t *testing.T) {
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		limit := 33
 		if bed.Memory != nil {
 			// That is more than one page of the index.
@@ -107,7 +107,8 @@ func TestALargeLimitTakesNoObjectForADeadEntry(t *testing.T) {
 		} {
 			bed.Reset()
 			for i := range limit + 1 {
-				if p := (&Plain{ID: tag(i)}); i == limit/2 {
+				p := &Plain{ID: tag(i)}
+				if i == limit/2 {
 					vanishing(p)
 				} else {
 					must.Save(t, repo, p)
@@ -220,7 +221,7 @@ func (c *census) hooks() testbed.Hooks {
 
 func TestLimitUnderConcurrentWriters(t *testing.T) {
 	const limit, writers = 10, 8
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		count, counting := &census{deleted: map[string]bool{}, existing: map[string]bool{}}, testbed.Count(bed.Backend)
 		counting.SetHooks(count.hooks())
 		var all sync.WaitGroup

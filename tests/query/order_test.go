@@ -57,7 +57,7 @@ func ordered[V any](t *testing.T, bed *testbed.Bed, name string, values ...V) {
 func TestOrderIsExact(t *testing.T) {
 	noon := time.Date(2024, 6, 1, 12, 0, 0, 0, time.UTC)
 	east, west := time.FixedZone("", 14*3600), time.FixedZone("", -11*3600)
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		ordered[int64](t, bed, "int", math.MinInt64, -1<<53-1, -1<<53, -10, -9, -1, 0, 9, 10, 1<<53, 1<<53+1, math.MaxInt64)
 		ordered[uint64](t, bed, "uint", 0, 1<<53+1, math.MaxInt64, math.MaxInt64+1, math.MaxUint64)
 		ordered(t, bed, "float", -math.MaxFloat64, -1.5, -math.SmallestNonzeroFloat64, 0, 0.3, math.Nextafter(0.3, 1), math.MaxFloat64)

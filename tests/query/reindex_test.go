@@ -142,7 +142,7 @@ func TestReindexWhileAValueChangesHands(t *testing.T) {
 
 func TestReindexBesideWriters(t *testing.T) {
 	seed := testbed.Seed(t)
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx, repo, plain := t.Context(), must.Open[User](t, bed.Backend), must.Open[Plain](t, bed.Backend, asUser)
 		n := testbed.Scale(30, 120)
 		for i := range n {

@@ -18,7 +18,7 @@ import (
 )
 
 func TestTwentyClientsRaceForOneValue(t *testing.T) {
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		repos := make([]*automap.Repository[User], 20)
 		for i := range repos {
 			repos[i] = must.Open[User](t, bed.Other())

@@ -56,7 +56,7 @@ func TestMovingLinesBetweenCartsNeverLosesOrDuplicatesOne(t *testing.T) {
 	// An odd number of moves leaves each line in the second cart.
 	moves := testbed.Scale(1, 5)
 	lines := numbered(movers, func(id string) Line { return Line{id} })
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()
 		a, b, _ := twoCarts(t, bed, lines...)
 		move := func(from, to cartAt, line Line) error {

@@ -24,13 +24,10 @@ func hugeFoo() *Building {
 	return b
 }
 
-// eachHuge runs a slow test on a cluster. A long run adds the other two drivers.
+// eachHuge covers every driver and the cluster in three runs, since each is slow.
 func eachHuge(t *testing.T, test func(*testing.T, *testbed.Bed)) {
 	t.Helper()
-	testbed.On(t, test, testbed.RueidisCluster)
-	if testbed.Long() {
-		testbed.On(t, test, testbed.GoRedis, testbed.Memory)
-	}
+	testbed.OnSlow(t, test, testbed.RueidisCluster, testbed.GoRedis, testbed.Memory)
 }
 
 // assertNothingInherited creates "foo" with the old flat ids and no data, and checks that it has none.
@@ -162,7 +159,7 @@ func TestDeleteOfADamagedObject(t *testing.T) {
 		"flats is a set":          {damage: backend.Dump{":flats": set}, orphans: true},
 		"flats is missing":        {damage: backend.Dump{":flats": gone}, orphans: true},
 	}
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		for name, c := range cases {
 			t.Run(name, func(t *testing.T) {
 				damaged := func() *automap.Repository[Building] {

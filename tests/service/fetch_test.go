@@ -22,7 +22,7 @@ func saveBuildings(t *testing.T, repo *automap.Repository[Building], n int) (ids
 }
 
 func TestFetchManyTakesTheRoundTripsOfOneFetch(t *testing.T) {
-	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		repo, calls := must.OpenCounted[Building](t, bed.Backend)
 		ids := saveBuildings(t, repo, 500)
 		for _, options := range [][]automap.Option{nil, {everything}} {

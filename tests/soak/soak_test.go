@@ -48,7 +48,9 @@ func soak(t *testing.T, name string, seed uint64, duration time.Duration) {
 	s := setups[name]
 	bed := s.store.New(t)
 	r := &run{seed: seed, end: time.Now().Add(duration), findings: map[class]*finding{}}
-	if *roundFlag < 0 {
+	// On a server it takes several seconds to exercise everything, which a small run does not have.
+	hasTime := bed.Memory != nil || testbed.Long() || *timeFlag > 0
+	if hasTime && *roundFlag < 0 {
 		r.required = required()
 	}
 	var lanes []*lane
