@@ -6,7 +6,6 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
-	"github.com/automap/automap/backend/memory"
 )
 
 // ids are those of the objects in each collection. They are few, so that clients meet.
@@ -28,18 +27,14 @@ type opener func(c *collection, b backend.Backend, owners *automap.Repository[pl
 // kinds lists what a round's second collection can be. The first is always plain, and is what Refs point to.
 func kinds() []kind {
 	const firstLife = 20 * time.Millisecond
-	all := []kind{
+	return []kind{
 		{label: "plain", open: openAs[plain]},
 		{label: "expires tag", open: openAs[session], renewal: sessionLife},
 		{label: "WithTTL", open: openAs[plain], firstLife: firstLife, options: []automap.RepoOption{automap.WithTTL(firstLife)}},
 		// There are never more objects than this limit, so none may be evicted.
 		{label: "WithLimit", open: openAs[plain], options: []automap.RepoOption{automap.WithLimit(len(ids))}},
+		{label: "order=", open: openAs[ranked], hasRank: true},
 	}
-	// The soak also runs on versions of the library that lack the tag.
-	if _, err := automap.NewRepository[ranked](memory.New()); err == nil {
-		all = append(all, kind{label: "order=", open: openAs[ranked], hasRank: true})
-	}
-	return all
 }
 
 // collection is the objects of one kind in one round.
