@@ -80,6 +80,10 @@ type machine struct {
 
 // run checks that many sequences, unless -rapid.checks asks for another number. -rapid.seed repeats a run.
 func run(t *testing.T, checks int, setups ...setup) {
+	if testing.Short() {
+		// rapid then runs a fifth of the checks, which would leave none at the small scale.
+		checks *= 5
+	}
 	setFlagDefault(t, "rapid.checks", strconv.Itoa(checks))
 	setFlagDefault(t, "rapid.steps", "40")
 	setFlagDefault(t, "rapid.nofailfile", "true")
