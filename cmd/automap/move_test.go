@@ -17,6 +17,7 @@ import (
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type building struct {
@@ -35,16 +36,15 @@ func mail(i int) sample.Mail {
 const memoryLimit = 48
 
 func TestMoveFromOneServerToACluster(t *testing.T) {
-	objects, mails := 10_000, 1_000_000
-	small := testing.Short() || raceDetector
-	if small {
-		objects, mails = 200, 30_000
+	objects, mails := 200, 30_000
+	// The race detector multiplies the memory that the command takes.
+	full := testbed.Long() && !raceDetector
+	if full {
+		objects, mails = 10_000, 1_000_000
 	}
 	ctx, server, cluster := t.Context(), redistest.Start(t), redistest.StartCluster(t)
-	source, err := automap.NewRepository[building](goredis.New(testbed.GoRedisClient(t, server.Addr)))
-	require.NoError(t, err)
-	target, err := automap.NewRepository[building](goredis.New(testbed.GoRedisClient(t, cluster.Addrs()...)), automap.WithPrefix("app:"), automap.WithHashTags())
-	require.NoError(t, err)
+	source := must.Open[building](t, goredis.New(testbed.GoRedisClient(t, server.Addr)))
+	target := must.Open[building](t, goredis.New(testbed.GoRedisClient(t, cluster.Addrs()...)), automap.WithPrefix("app:"), automap.WithHashTags())
 
 	ids := make([]string, objects)
 	var saves errgroup.Group
@@ -119,7 +119,7 @@ func TestMoveFromOneServerToACluster(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, objects/10, n)
 
-	if small {
+	if !full {
 		summary.Reset()
 		onCluster(&summary, "check", "building")
 		require.Equal(t, fmt.Sprintf("objects: %d, problems: 0, remaining: 0\n", objects), summary.String())

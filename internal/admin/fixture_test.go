@@ -12,22 +12,18 @@ import (
 	"github.com/automap/automap/internal/admin"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-// each runs a test on memory and on the command's driver. A short run is for trying another server.
+// each runs a test on memory and on the command's driver.
 func each(t *testing.T, test func(*testing.T, *testbed.Bed)) {
-	if !testing.Short() {
-		testbed.On(t, test, testbed.Memory)
-	}
-	testbed.On(t, test, testbed.GoRedis)
+	testbed.On(t, test, testbed.Memory, testbed.GoRedis)
 }
 
 func withCluster(t *testing.T, test func(*testing.T, *testbed.Bed)) {
-	if each(t, test); !testing.Short() {
-		testbed.On(t, test, testbed.GoRedisCluster)
-	}
+	testbed.On(t, test, testbed.Memory, testbed.GoRedis, testbed.GoRedisCluster)
 }
 
 // estate has a field of each kind.
@@ -77,8 +73,7 @@ func newSite(t *testing.T, b backend.Backend, prefix string, hashTags bool) site
 	if hashTags {
 		options = append(options, automap.WithHashTags())
 	}
-	repo, err := automap.NewRepository[estate](b, options...)
-	require.NoError(t, err)
+	repo := must.Open[estate](t, b, options...)
 	db := admin.Database{Backend: b, Prefix: prefix, HashTags: hashTags}
 	c, err := db.Collection("estate")
 	require.NoError(t, err)
@@ -86,9 +81,7 @@ func newSite(t *testing.T, b backend.Backend, prefix string, hashTags bool) site
 }
 
 func (s site) save(estates ...*estate) site {
-	for _, e := range estates {
-		require.NoError(s.t, s.repo.Save(s.t.Context(), e))
-	}
+	must.Save(s.t, s.repo, estates...)
 	return s
 }
 
@@ -136,16 +129,6 @@ func data(bed *testbed.Bed) backend.Dump {
 		}
 	}
 	return dump
-}
-
-func text(s string) backend.Entry { return backend.Entry{Type: backend.TypeString, String: s} }
-
-func list(entries ...string) backend.Entry {
-	return backend.Entry{Type: backend.TypeList, List: entries}
-}
-
-func hash(field, value string) backend.Entry {
-	return backend.Entry{Type: backend.TypeHash, Hash: map[string]string{field: value}}
 }
 
 var removed = backend.Entry{Type: backend.TypeNone}

@@ -99,7 +99,7 @@ func TestQueriesWaitForReindex(t *testing.T) {
 
 		bed.Reset()
 		s.mustImport(export, false)
-		require.Equal(t, hash("town", "pending"), bed.Dump()["estate::indexes"])
+		require.Equal(t, testbed.Hash("town", "pending"), bed.Dump()["estate::indexes"])
 	})
 }
 
@@ -127,8 +127,8 @@ func TestImportInheritsNoOrphan(t *testing.T) {
 	export := exportOf(t, newEstate("a", 1))
 	each(t, func(t *testing.T, bed *testbed.Bed) {
 		bed.Load(backend.Dump{
-			"estate:a::meta": text("x"), "estate:a:annex:log": list("9"), "estate:a:tags": text("x"),
-			"estate:a:flats:f%3A1:visitors": hash("v", `{"i":0,"json":{"id":"v"}}`),
+			"estate:a::meta": testbed.Text("x"), "estate:a:annex:log": testbed.List("9"), "estate:a:tags": testbed.Text("x"),
+			"estate:a:flats:f%3A1:visitors": testbed.Hash("v", `{"i":0,"json":{"id":"v"}}`),
 		})
 		s := newSite(t, bed.Backend, "", false)
 		s.mustImport(export, false)
@@ -142,7 +142,8 @@ var errCut = errors.New("the connection was cut")
 func beforeWrite(b backend.Backend, n int, fn func() error) (backend.Backend, func() bool) {
 	counting := testbed.Count(b)
 	counting.SetHooks(testbed.Hooks{BeforeWrite: func(backend.WritePlan) error {
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			return fn()
 		}
 		return nil
@@ -152,7 +153,7 @@ func beforeWrite(b backend.Backend, n int, fn func() error) (backend.Backend, fu
 
 func TestImportAtEachStep(t *testing.T) {
 	export := exportOf(t, newEstate("a", largeFlats/2))
-	each(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.OnSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		s := newSite(t, bed.Backend, "", false)
 		s.save(&estate{ID: "a"})
 		created := data(bed)
@@ -232,7 +233,8 @@ func TestImportAtEachStep(t *testing.T) {
 
 		// A delete that stops before it has removed the tombstone makes it start again.
 		eachStep(func() error {
-			if b, _ := beforeWrite(bed.Backend, 2, func() error { return backend.NotApplied(errCut) }); !exists() {
+			b, _ := beforeWrite(bed.Backend, 2, func() error { return backend.NotApplied(errCut) })
+			if !exists() {
 				_ = newSite(t, b, "", false).Remove(t.Context(), "a")
 			}
 			return nil
@@ -240,7 +242,7 @@ func TestImportAtEachStep(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, export, s.export())
 		})
-	})
+	}, testbed.Memory, testbed.GoRedis)
 }
 
 func TestImportStopsOnceItsLeaseIsGone(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type Token struct {
@@ -26,11 +27,8 @@ func indexSize(bed *testbed.Bed, field string) int { return len(bed.Dump()["x::i
 
 func TestObjectsExpireWhileNoAppRuns(t *testing.T) {
 	together(t, func(t *testing.T, bed *testbed.Bed) {
-		n := 1000
-		if testing.Short() {
-			n = 120
-		}
-		ctx, repo := t.Context(), open[Token](t, bed.Backend, automap.WithTTL(time.Hour))
+		n := testbed.Scale(120, 1000)
+		ctx, repo := t.Context(), must.Open[Token](t, bed.Backend, named, automap.WithTTL(time.Hour))
 		for i := range n {
 			require.NoError(t, repo.Save(ctx, token(i)))
 		}
@@ -38,10 +36,10 @@ func TestObjectsExpireWhileNoAppRuns(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, n, count)
 		passAnHour(t, bed)
-		require.Empty(t, objectKeys(bed))
+		require.Empty(t, bed.DumpObjects("x"))
 		require.Equal(t, n, indexSize(bed, "kind"))
 
-		repo = open[Token](t, bed.Other())
+		repo = must.Open[Token](t, bed.Other(), named)
 		count, err = repo.Count(ctx, automap.Query{Field: "kind"})
 		require.NoError(t, err)
 		assert.Zero(t, count)
@@ -75,7 +73,7 @@ func passAnHour(t *testing.T, bed *testbed.Bed) {
 func TestIndexDoesNotGrowUnderChurn(t *testing.T) {
 	const alive = 50
 	run := func(t *testing.T, bed *testbed.Bed, writes int) {
-		ctx, repo := t.Context(), open[Token](t, bed.Backend)
+		ctx, repo := t.Context(), must.Open[Token](t, bed.Backend, named)
 		var window []*Token
 		peak := 0
 		for i := range writes {
@@ -94,10 +92,8 @@ func TestIndexDoesNotGrowUnderChurn(t *testing.T) {
 	}
 	together(t, func(t *testing.T, bed *testbed.Bed) {
 		if bed.Memory != nil {
-			run(t, bed, 1000)
-		} else if testing.Short() {
-			t.Skip("takes 400 saves")
-		} else {
+			run(t, bed, testbed.Scale(300, 1000))
+		} else if testbed.Long() || bed.Name == "goredis" {
 			run(t, bed, 200)
 		}
 	})
@@ -106,7 +102,7 @@ func TestIndexDoesNotGrowUnderChurn(t *testing.T) {
 func TestLookupsClearDeadEntriesAFewAtATime(t *testing.T) {
 	const n = 500
 	bed := testbed.Memory.New(t)
-	ctx, repo := t.Context(), open[Token](t, bed.Backend)
+	ctx, repo := t.Context(), must.Open[Token](t, bed.Backend, named)
 	require.NoError(t, repo.Save(ctx, token(n)))
 	for i := range n {
 		require.NoError(t, repo.Save(ctx, token(i), automap.TTL(time.Hour)))
@@ -114,7 +110,7 @@ func TestLookupsClearDeadEntriesAFewAtATime(t *testing.T) {
 	bed.Pass(time.Hour)
 	for size, lookups := n+1, 0; size > n/10; lookups++ {
 		require.Less(t, lookups, n)
-		require.NoError(t, errOf(repo.FetchBy(ctx, "serial", n)))
+		require.NoError(t, testbed.ErrOf(repo.FetchBy(ctx, "serial", n)))
 		now := indexSize(bed, "kind")
 		require.LessOrEqual(t, size-now, 64)
 		size = now

@@ -15,6 +15,7 @@ import (
 	"github.com/automap/automap/backend/memory"
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // mishap is what happens to one write request of a call.
@@ -56,7 +57,7 @@ const (
 // reference runs the steps with no fault, and returns the state and the class of the method's error.
 func (m method) reference(t *testing.T, steps ...step) (after string, class error) {
 	b := memory.New()
-	repo := open[account](t, b)
+	repo := must.Open[account](t, b)
 	write := m.begin(t, repo, repo)
 	for _, s := range steps {
 		if s == theirs {
@@ -79,13 +80,16 @@ type sweep struct {
 }
 
 // TestSweep fails each write request of each method in each way. The call must end as it does with no fault, or else
-// say truly that it failed or cannot tell.
+// say truly that it failed or cannot tell. Unless the run is long, the drivers share the methods between them.
 func TestSweep(t *testing.T) {
 	testbed.EachRedis(t, func(t *testing.T, bed *testbed.Bed) {
 		t.Parallel()
 		s := sweep{bed: bed}
 		s.backend, s.proxy, s.writes = proxied(t, bed)
-		for _, m := range methods {
+		for i, m := range methods {
+			if !testbed.Long() && bed.Name != []string{"goredis", "rueidis"}[i%2] {
+				continue
+			}
 			t.Run(m.name, func(t *testing.T) {
 				requests, decisive := s.survey(t, m)
 				for n := 1; n <= requests; n++ {
@@ -101,7 +105,7 @@ func TestSweep(t *testing.T) {
 func (s sweep) begin(t *testing.T, m method) write {
 	s.proxy.Clear()
 	s.bed.Reset()
-	return m.begin(t, open[account](t, s.bed.Backend), open[account](t, s.backend))
+	return m.begin(t, must.Open[account](t, s.bed.Backend), must.Open[account](t, s.backend))
 }
 
 // survey counts a method's write requests, and finds the one that changes the account.
@@ -112,7 +116,8 @@ func (s sweep) survey(t *testing.T, m method) (requests, decisive int) {
 	s.proxy.Inject(s.writes, redistest.Fault{After: func(redistest.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		if requests++; decisive == 0 && state(t, s.bed.Backend) == after {
+		requests++
+		if decisive == 0 && state(t, s.bed.Backend) == after {
 			decisive = requests
 		}
 	}})
@@ -127,7 +132,7 @@ func (s sweep) survey(t *testing.T, m method) (requests, decisive int) {
 func (s sweep) inject(t *testing.T, h mishap, n int, cancel func()) (deliver func()) {
 	meanwhile := func(redistest.Request) {
 		if h.rival {
-			rival(t, open[account](t, s.bed.Backend))
+			rival(t, must.Open[account](t, s.bed.Backend))
 		}
 		if h.cancels {
 			cancel()

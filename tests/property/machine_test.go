@@ -25,18 +25,18 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 func TestDriversAgree(t *testing.T) {
 	beds := testbed.All(t)
-	run(t, 10, setup{bed: beds[0]}, setup{bed: beds[1]}, setup{bed: beds[2]})
+	run(t, testbed.Scale(2, 10), setup{bed: beds[0]}, setup{bed: beds[1]}, setup{bed: beds[2]})
 }
 
 func TestCachesChangeNothing(t *testing.T) {
 	beds := testbed.All(t)
 	beds[2].Backend = rueidis.New(testbed.RueidisClient(t, beds[2].Addr), rueidis.WithClientSideCache(time.Hour))
-	run(t, 5, setup{bed: beds[0]}, setup{bed: beds[1], cached: true}, setup{bed: beds[2], cached: true, alone: true})
+	run(t, testbed.Scale(2, 5), setup{bed: beds[0]}, setup{bed: beds[1], cached: true}, setup{bed: beds[2], cached: true, alone: true})
 }
 
 // Without a server a step is cheap, so this one goes further.
 func TestMemoryWithACache(t *testing.T) {
-	run(t, 20, setup{bed: testbed.Memory.New(t), cached: true})
+	run(t, testbed.Scale(5, 20), setup{bed: testbed.Memory.New(t), cached: true})
 }
 
 type setup struct {
@@ -80,6 +80,10 @@ type machine struct {
 
 // run checks that many sequences, unless -rapid.checks asks for another number. -rapid.seed repeats a run.
 func run(t *testing.T, checks int, setups ...setup) {
+	if testing.Short() {
+		// rapid then runs a fifth of the checks, which would leave none at the small scale.
+		checks *= 5
+	}
 	setFlagDefault(t, "rapid.checks", strconv.Itoa(checks))
 	setFlagDefault(t, "rapid.steps", "40")
 	setFlagDefault(t, "rapid.nofailfile", "true")
@@ -144,7 +148,8 @@ func (m *machine) expect(t *rapid.T, want []error, operation func(*lane) error) 
 // One that does not may, since an assignment is not compared with what it replaces.
 func (m *machine) record(t *rapid.T, id string, after *node) {
 	before := m.stored[id]
-	if m.stored[id] = after; after == nil {
+	m.stored[id] = after
+	if after == nil {
 		delete(m.stored, id)
 		delete(m.versions, id)
 	}
@@ -158,7 +163,8 @@ func (m *machine) record(t *rapid.T, id string, after *node) {
 			require.NoError(t, results[0].Err)
 			rev = results[0].Replies[0][0].Text
 		}
-		if moved = rev != l.revs[id]; moved {
+		moved = rev != l.revs[id]
+		if moved {
 			l.lastRevs[id], l.revs[id] = l.revs[id], rev
 		} else if after != nil {
 			require.NotNil(t, before, "%s: the estate was not stored", l.Name)

@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // heapGauge is a backend that tracks the peak of the live heap, also while an iterator reads and yields nothing.
@@ -23,7 +23,8 @@ type heapGauge struct {
 
 func (g *heapGauge) Read(ctx context.Context, plans ...backend.ReadPlan) ([]backend.ReadResult, error) {
 	results, err := g.Backend.Read(ctx, plans...)
-	if g.reads++; g.reads%8 == 1 {
+	g.reads++
+	if g.reads%8 == 1 {
 		g.peak = max(g.peak, liveHeap())
 	}
 	return results, err
@@ -46,14 +47,10 @@ end`
 
 func TestAMillionEntries(t *testing.T) {
 	const step = 25_000
-	size, limit := 1_000_000, 32<<20
-	if testing.Short() {
-		size, limit = 100_000, 6<<20
-	}
+	size, limit := testbed.Scale(100_000, 1_000_000), testbed.Scale(6<<20, 32<<20)
 	bed := testbed.GoRedis.New(t)
 	gauge := &heapGauge{Backend: bed.Backend}
-	repo, err := automap.NewRepository[Building](gauge)
-	require.NoError(t, err)
+	repo := must.Open[Building](t, gauge)
 	b := &Building{ID: "foo"}
 	require.NoError(t, repo.Save(t.Context(), b))
 	for from := 0; from < size; from += step {
@@ -70,7 +67,8 @@ func TestAMillionEntries(t *testing.T) {
 			if err != nil || id != strconv.Itoa(n) {
 				t.Fatalf("%s: entry %d is %q, %v", name, n, id, err)
 			}
-			if n++; n%step == 0 {
+			n++
+			if n%step == 0 {
 				gauge.peak = max(gauge.peak, liveHeap())
 			}
 		}
