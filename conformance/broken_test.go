@@ -139,6 +139,12 @@ func readOpByOp(ctx context.Context, b backend.Backend, plan backend.ReadPlan) (
 	return all
 }
 
+// writeSlowly is a correct write. Were the writers of a race quicker, they could all be done within one gap of a read.
+func writeSlowly(ctx context.Context, b backend.Backend, plan backend.WritePlan) (backend.WriteResult, error) {
+	gap()
+	return b.Write(ctx, plan)
+}
+
 // cachingForever never forgets an answer to a plan that it may cache.
 func cachingForever(may func(backend.ReadPlan) bool) altered {
 	var cache sync.Map
@@ -188,7 +194,7 @@ func atomicityFaults() []fault {
 		{"does-not-roll-back", "type/write", altered{write: writeOpByOp}},
 		{"checks-guards-apart", "concurrent/guard", altered{write: writeOpByOp}},
 		{"writes-op-by-op", "concurrent/snapshot", altered{write: writeOpByOp}},
-		{"reads-op-by-op", "concurrent/snapshot", altered{read: readOpByOp}},
+		{"reads-op-by-op", "concurrent/snapshot", altered{read: readOpByOp, write: writeSlowly}},
 		{"writes-twice", "concurrent/once", rewriting(func(op backend.Op) []backend.Op { return []backend.Op{op, op} })},
 		{"never-invalidates", "stale/change", cachingForever(func(p backend.ReadPlan) bool { return p.AllowStale })},
 		{"caches-unasked", "stale/not-allowed", cachingForever(func(backend.ReadPlan) bool { return true })},

@@ -79,10 +79,10 @@ func dumping(primaries ...command) func(*testing.T, backend.Backend) backend.Dum
 	}
 }
 
-// variant skips under -short each variant of a driver but the plain one.
+// variant skips each variant of a driver but the plain one, unless the run is long.
 func variant(t *testing.T) {
-	if testing.Short() && strings.Contains(t.Name(), "-") {
-		t.Skip("-short runs one variant of each driver")
+	if !testbed.Long() && strings.Contains(t.Name(), "-") {
+		t.Skip("the small scale runs one variant of each driver")
 	}
 }
 
@@ -97,9 +97,6 @@ func sizeOnlyOn(t *testing.T, names ...string) {
 func onRedis(t *testing.T, open opener, primaries ...*redistest.Server) {
 	variant(t)
 	large := []string{"TestRedis/goredis", "TestRedis/rueidis-script", "TestRedis/rueidis", "TestCluster/goredis"}
-	if testing.Short() {
-		large = large[:1]
-	}
 	var addrs []string
 	var commands []command
 	for _, p := range primaries {
@@ -107,7 +104,7 @@ func onRedis(t *testing.T, open opener, primaries ...*redistest.Server) {
 	}
 	conformance.Run(t, conformance.Config{
 		New: func(t *testing.T) backend.Backend {
-			sizeOnlyOn(t, large...)
+			sizeOnlyOn(t, testbed.Scale(large[:1], large)...)
 			for _, p := range primaries {
 				p.Must(t, "FLUSHALL")
 			}
@@ -168,6 +165,7 @@ var miniredisGaps = map[string]string{
 }
 
 func onMiniredis(t *testing.T, open opener) {
+	variant(t)
 	server := miniredis.RunT(t)
 	client := testbed.GoRedisClient(t, server.Addr())
 	// miniredis keeps times to live, which stand still, so deadlines are exact only while its clock does too.
@@ -179,7 +177,7 @@ func onMiniredis(t *testing.T, open opener) {
 					t.Skip("unlike Redis, miniredis", gap)
 				}
 			}
-			sizeOnlyOn(t, "TestMiniredis/goredis")
+			sizeOnlyOn(t, testbed.Scale(nil, []string{"TestMiniredis/goredis"})...)
 			server.FlushAll()
 			now = time.Now().Truncate(time.Millisecond)
 			server.SetTime(now)

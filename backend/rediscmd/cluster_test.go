@@ -57,6 +57,7 @@ func TestClusterReachesEveryPrimary(t *testing.T) {
 }
 
 func TestSlotInMigration(t *testing.T) {
+	t.Parallel()
 	cluster := redistest.StartCluster(t)
 	eachDriver(t, func(t *testing.T, open opener) {
 		root, items := "{"+t.Name()+"}", "{"+t.Name()+"}:items"

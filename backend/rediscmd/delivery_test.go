@@ -75,6 +75,7 @@ func TestServerErrorsOfAWrite(t *testing.T) {
 }
 
 func TestUnsentWriteIsNotApplied(t *testing.T) {
+	t.Parallel()
 	eachDriver(t, func(t *testing.T, open opener) {
 		server := redistest.Start(t)
 		b := open(t, at(server.Addr))
@@ -91,6 +92,7 @@ func TestUnsentWriteIsNotApplied(t *testing.T) {
 }
 
 func TestWait(t *testing.T) {
+	t.Parallel()
 	eachDriver(t, func(t *testing.T, open opener) {
 		primary := redistest.Start(t)
 		replica := redistest.StartReplica(t, primary)

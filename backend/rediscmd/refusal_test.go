@@ -58,6 +58,7 @@ func TestFullServer(t *testing.T) {
 }
 
 func TestReadOnlyReplica(t *testing.T) {
+	t.Parallel()
 	primary := redistest.Start(t)
 	primary.Must(t, "SET", "s", "v")
 	replica := redistest.StartReplica(t, primary)

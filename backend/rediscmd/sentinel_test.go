@@ -15,6 +15,7 @@ import (
 )
 
 func TestConfirmedWriteSurvivesFailover(t *testing.T) {
+	t.Parallel()
 	sentinels := redistest.StartSentinels(t)
 	g := redis.NewFailoverClient(&redis.FailoverOptions{MasterName: redistest.MasterName, SentinelAddrs: sentinels.Addrs()})
 	t.Cleanup(func() { _ = g.Close() })

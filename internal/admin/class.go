@@ -37,7 +37,9 @@ var zeroTime = layout.SortableTime(time.Time{})
 // word for nothing. Only the model knows for certain, and Collection.Zeros stands in for it.
 var zeroText = regexp.MustCompile(`(?i)^((0001-01-01|0x0|0)[0[:punct:] tz]*|0s|none|null|<nil>|und|unknown|unspecified|)$`)
 
-func equals(expected string) func(string) bool { return func(text string) bool { return text == expected } }
+func equals(expected string) func(string) bool {
+	return func(text string) bool { return text == expected }
+}
 
 func canonicalBool(text string) (string, bool) {
 	b, err := strconv.ParseBool(text)

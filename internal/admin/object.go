@@ -13,7 +13,6 @@ import (
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/object"
 	"github.com/automap/automap/internal/session"
-	"github.com/automap/automap/internal/txn"
 )
 
 // unchanged reports whether no write has come between two readings of an object. Another program moves no rev.
@@ -97,8 +96,8 @@ func (c *Collection) snapshot(s *session.Session, id string, w io.Writer, buffer
 		case n == attempts:
 			return fault.At(c.keys.Root(id), "", err)
 		}
-		if err := pace.Pause(txn.ErrRedraft); err != nil {
-			return err
+		if pace.Pause(errChanged) != nil {
+			return s.Context.Err()
 		}
 	}
 }

@@ -165,17 +165,22 @@ func (x *Indexes) eachLive(s *session.Session, index string, desc bool, fn func(
 
 // allLive checks for the common case with one plan, which costs the server less than judge's plan for each entry.
 func (x *Indexes) allLive(s *session.Session, entries []entry) bool {
-	all := true
-	exists := func(rootType session.Reply) { all = all && rootType.Exists() }
-	tokens, roots := make([]session.Query, len(entries), 2*len(entries)), make([]session.Query, len(entries))
+	n := len(entries)
+	tokens, rootTypes, queries := make([]session.Reply, n), make([]session.Reply, n), make([]session.Query, 2*n)
 	for i, e := range entries {
 		root := x.Objects.Keys.Root(e.id)
-		recorded := func(token session.Reply) { all = all && entries[i].id != "" && token.Text() == entries[i].Token }
-		tokens[i] = session.Query{Op: layout.Op(backend.HMGet, layout.MetaKey(root), e.Field()), Take: recorded}
-		roots[i] = session.Query{Op: layout.Op(backend.Type, root), Take: exists}
+		queries[i] = tokens[i].To(layout.Op(backend.HMGet, layout.MetaKey(root), e.Field()))
+		queries[n+i] = rootTypes[i].To(layout.Op(backend.Type, root))
 	}
-	err := s.Ask(append(tokens, roots...)...)
-	return err == nil && all
+	if s.Ask(queries...) != nil {
+		return false
+	}
+	for i, e := range entries {
+		if e.id == "" || tokens[i].Text() != e.Token || !rootTypes[i].Exists() {
+			return false
+		}
+	}
+	return true
 }
 
 const (

@@ -14,13 +14,15 @@ import (
 type Query struct {
 	Op   backend.Op
 	Take func(Reply)
+	// into stands in for Take in a query from To, and saves allocating a function.
+	into *Reply
 }
 
 // Reply is the answer to one op. Its methods read the first value.
 type Reply struct{ Values backend.Reply }
 
 // To returns the query that makes r the reply to op.
-func (r *Reply) To(op backend.Op) Query { return Query{op, func(got Reply) { *r = got }} }
+func (r *Reply) To(op backend.Op) Query { return Query{Op: op, into: r} }
 
 // Present reports whether there is a value.
 func (r Reply) Present() bool { return len(r.Values) > 0 && r.Values[0].Present }
@@ -53,7 +55,7 @@ func Guards(hold *bool, guards ...backend.Op) []Query {
 	*hold = true
 	queries := make([]Query, len(guards))
 	for i, guard := range guards {
-		queries[i] = Query{guard, func(r Reply) { *hold = *hold && r.Holds() }}
+		queries[i] = Query{Op: guard, Take: func(r Reply) { *hold = *hold && r.Holds() }}
 	}
 	return queries
 }
@@ -113,6 +115,10 @@ func opsOf(queries []Query) []backend.Op {
 
 func deliver(queries []Query, replies []backend.Reply) {
 	for i, reply := range replies {
-		queries[i].Take(Reply{reply})
+		if q := &queries[i]; q.into != nil {
+			q.into.Values = reply
+		} else {
+			q.Take(Reply{reply})
+		}
 	}
 }

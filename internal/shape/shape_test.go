@@ -64,16 +64,19 @@ func draw(t *rapid.T, v reflect.Value, depth int) {
 	case reflect.Float64:
 		pick(0.0, math.Copysign(0, -1), 1.5)
 	case reflect.Pointer:
-		if v.SetZero(); size() > 0 {
+		v.SetZero()
+		if size() > 0 {
 			v.Set(reflect.New(v.Type().Elem()))
 		}
 	case reflect.Slice:
-		if v.SetZero(); size() >= 0 {
+		v.SetZero()
+		if size() >= 0 {
 			n := max(size(), 0)
 			v.Set(reflect.MakeSlice(v.Type(), n, n))
 		}
 	case reflect.Map:
-		if v.SetZero(); size() >= 0 {
+		v.SetZero()
+		if size() >= 0 {
 			v.Set(reflect.MakeMap(v.Type()))
 		}
 		for i := size(); i > 0 && !v.IsNil(); i-- {

@@ -128,7 +128,11 @@ func draft(s *session.Session, drafters []Drafter, known learned) (*transaction,
 	if first.Unlimited {
 		return t, nil
 	}
-	return t, fault.At(first.Key, "", fault.CheckSize(t.plan))
+	err := fault.CheckSize(t.plan)
+	if err != nil && first.Mode == Blind {
+		err = backend.NotApplied(err)
+	}
+	return t, fault.At(first.Key, "", err)
 }
 
 // join makes one plan of the changes. Its guards are in the order of the changes, which refusalAt relies on.

@@ -117,6 +117,19 @@ func TestEachReasonLeadsToItsReaction(t *testing.T) {
 	}
 }
 
+func TestAWriteThatIsTooLargeIsNotSent(t *testing.T) {
+	b := newBench(t)
+	c := &Change{Mode: Blind, Key: root, Ops: []backend.Op{layout.Op(backend.HDel, meta, make([]string, 1_100_000)...)}}
+	err := Commit(b.session, c)
+	require.ErrorIs(t, err, fault.ErrTooLarge)
+	require.ErrorIs(t, err, backend.ErrNotApplied)
+	require.Zero(t, b.writes)
+
+	c.Unlimited = true
+	require.NoError(t, Commit(b.session, c))
+	assert.Equal(t, 1, b.writes)
+}
+
 func TestARefusalIsTracedToItsChange(t *testing.T) {
 	b := newBench(t)
 	first, second := b.update(), &Change{Objects: b.objects, Key: "thing:b"}

@@ -1,6 +1,7 @@
 package evolve_test
 
 import (
+	"io"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
 	"github.com/automap/automap/internal/testbed/must"
 )
@@ -141,6 +143,26 @@ func TestTheFirstLiveWriteToANewFieldMakesNoSaveConflict(t *testing.T) {
 		}
 		d := next.get("views", "f.views")
 		assert.Equal(t, []int64{2, 2}, []int64{d.Views.Value(), d.F[0].Views.Value()})
+	})
+}
+
+func TestTheFirstLiveWriteMakesNoConflictForASaveWhoseRequestIsLost(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		_, rival := deployGrown(t, bed)
+		lossy := testbed.Count(bed.Backend)
+		repo := must.Open[grown](t, lossy, automap.WithName("doc"))
+		d := must.Fetch(t, repo, "a")
+		lossy.SetHooks(testbed.Hooks{BeforeWrite: func(backend.WritePlan) error {
+			lossy.SetHooks(testbed.Hooks{})
+			_, err := rival.get().Views.Incr(t.Context(), 1)
+			require.NoError(t, err)
+			return io.ErrUnexpectedEOF
+		}})
+		d.Log.Add(7)
+		require.NoError(t, repo.Save(t.Context(), d))
+		d = rival.get("views", "log")
+		assert.EqualValues(t, 1, d.Views.Value())
+		assert.Equal(t, []int{7}, d.Log.Items())
 	})
 }
 
