@@ -203,7 +203,8 @@ func (q *Search) Count() (int, error) {
 		for i, state := range states {
 			if state == damaged {
 				q.Problems.Add(q.indexes.damage(entries[i]), 1)
-			} else if state == live {
+			}
+			if state == live {
 				seen[entries[i].id] = true
 			}
 			if q.query.Limit > 0 && len(seen) == q.query.Limit {

@@ -94,22 +94,22 @@ func TestItems(t *testing.T) {
 	shop := shops.fetched(shops.stored(newShop("s")).ID)
 	update := func(id string, fn func(*Aisle)) func() error {
 		return func() error {
-			return errOf(automap.UpdateItem(ctx, shops.Repository, automap.Path{id, "aisles", "a"}, func(a *Aisle) error { fn(a); return nil }))
+			return testbed.ErrOf(automap.UpdateItem(ctx, shops.Repository, automap.Path{id, "aisles", "a"}, func(a *Aisle) error { fn(a); return nil }))
 		}
 	}
 	label := func(text string) func(*Aisle) { return func(a *Aisle) { a.Label = text } }
 	tr.step("FetchItem", func() error {
-		return errOf(automap.FetchItem[Aisle](ctx, shops.Repository, automap.Path{"s", "aisles", "a"}, automap.With("goods")))
+		return testbed.ErrOf(automap.FetchItem[Aisle](ctx, shops.Repository, automap.Path{"s", "aisles", "a"}, automap.With("goods")))
 	})
-	tr.step("Get a missing item", func() error { return errOf(shop.Aisles.Get(ctx, "x")) })
+	tr.step("Get a missing item", func() error { return testbed.ErrOf(shop.Aisles.Get(ctx, "x")) })
 	tr.step("All", func() error { return tr.result(len(slices.Collect(values(shop.Aisles.All(ctx)))), nil) })
-	tr.step("Load", func() error { return errOf(shop.Aisles.Load(ctx)) })
+	tr.step("Load", func() error { return testbed.ErrOf(shop.Aisles.Load(ctx)) })
 	tr.step("a live write beneath an item", func() error { return tr.result(shop.Aisles.Items()[0].Sold.Incr(ctx, 1)) })
 	tr.step("UpdateItem", update("s", label("1")))
 	tr.step("no change", update("s", label("1")))
 	tr.step("add an item that turns out to be stored", update("s", func(a *Aisle) { a.Goods.Add(Good{"tea"}, Good{"jam"}) }))
 	tr.step("a change that rests on another item", update("s", func(a *Aisle) {
-		require.NoError(t, errOf(a.Goods.Get(ctx, "tea")))
+		require.NoError(t, testbed.ErrOf(a.Goods.Get(ctx, "tea")))
 		a.Goods.Remove("jam")
 	}))
 	tr.step("outraced once", update("s", label("2")), tr.after(func() { require.NoError(t, update("s", label("rival"))()) }, nil))

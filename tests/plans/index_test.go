@@ -8,6 +8,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/testbed"
 )
 
 func TestIndexes(t *testing.T) {
@@ -39,7 +40,7 @@ func TestIndexes(t *testing.T) {
 	tr.step("a refused write withdraws its claims", users.save(stale))
 
 	teams := automap.Query{Field: "team"}
-	tr.step("FetchBy", func() error { return errOf(users.FetchBy(ctx, "email", "a@x")) })
+	tr.step("FetchBy", func() error { return testbed.ErrOf(users.FetchBy(ctx, "email", "a@x")) })
 	tr.step("Count", func() error { return tr.result(users.Count(ctx, teams)) })
 	tr.byHand(backend.Unlink, "user:bo")
 	tr.step("a value that a dead entry blocks", users.save(&User{ID: "cy", Email: "a@x"}))
@@ -65,7 +66,7 @@ func TestIndexes(t *testing.T) {
 	}
 	folded := open[Folded](tr, automap.WithName("user"))
 	tr.step("a create after a tag has changed", folded.save(&Folded{ID: "ed", Email: "E@x"}))
-	tr.step("a query before Reindex", func() error { return errOf(folded.FetchBy(ctx, "email", "e@x")) })
+	tr.step("a query before Reindex", func() error { return testbed.ErrOf(folded.FetchBy(ctx, "email", "e@x")) })
 	tr.step("Reindex after a tag has changed", func() error { return folded.Reindex(ctx) })
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 // Shop has lists at two levels.
@@ -75,9 +76,7 @@ func open[T any](tr *transcript, options ...automap.RepoOption) repository[T] {
 }
 
 func openOn[T any](tr *transcript, b backend.Backend, options ...automap.RepoOption) repository[T] {
-	r, err := automap.NewRepository[T](b, append(slices.Clip(options), automap.WithObserver(tr.observe))...)
-	require.NoError(tr.t, err)
-	return repository[T]{r, tr.t}
+	return repository[T]{must.Open[T](tr.t, b, append(slices.Clip(options), automap.WithObserver(tr.observe))...), tr.t}
 }
 
 func (r repository[T]) stored(object *T, options ...automap.Option) *T {
@@ -86,9 +85,7 @@ func (r repository[T]) stored(object *T, options ...automap.Option) *T {
 }
 
 func (r repository[T]) fetched(id string, options ...automap.Option) *T {
-	object, err := r.Fetch(r.t.Context(), id, options...)
-	require.NoError(r.t, err)
-	return object
+	return must.Fetch(r.t, r.Repository, id, options...)
 }
 
 func (r repository[T]) save(object *T, options ...automap.Option) func() error {
@@ -114,5 +111,3 @@ func (tr *transcript) result(value any, err error) error {
 	tr.printf("value: %v", value)
 	return err
 }
-
-func errOf[V any](_ V, err error) error { return err }

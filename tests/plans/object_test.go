@@ -36,17 +36,17 @@ func TestSaves(t *testing.T) {
 	tr.step("add an item that turns out to be stored", shops.save(shop))
 	tr.step("replace", func() error { return shops.Replace(ctx, &Shop{ID: "t", Name: "new"}) })
 	tr.step("a new object with IfRev", shops.save(&Shop{ID: "t"}, automap.IfRev(shops.fetched("t").Rev())))
-	rival := func() { require.NoError(t, errOf(shops.Update(ctx, "t", rename("rival")))) }
-	tr.step("update, outraced once", func() error { return errOf(shops.Update(ctx, "t", rename("mine"))) }, tr.after(rival, nil))
-	tr.step("upsert", func() error { return errOf(shops.Upsert(ctx, "u", rename("first"), automap.With("visits"))) })
+	rival := func() { require.NoError(t, testbed.ErrOf(shops.Update(ctx, "t", rename("rival")))) }
+	tr.step("update, outraced once", func() error { return testbed.ErrOf(shops.Update(ctx, "t", rename("mine"))) }, tr.after(rival, nil))
+	tr.step("upsert", func() error { return testbed.ErrOf(shops.Upsert(ctx, "u", rename("first"), automap.With("visits"))) })
 	tr.step("fetch or create", func() error {
-		return errOf(shops.FetchOrCreate(ctx, "v", func(context.Context) (*Shop, error) { return &Shop{}, nil }))
+		return testbed.ErrOf(shops.FetchOrCreate(ctx, "v", func(context.Context) (*Shop, error) { return &Shop{}, nil }))
 	})
 
 	shop = shops.fetched("t", automap.With("visits"))
 	shop.Visits = automap.CounterOf(9)
 	tr.step("assign a loaded field", shops.save(shop))
-	require.NoError(t, errOf(shops.fetched("t").Visits.Incr(ctx, 1)))
+	require.NoError(t, testbed.ErrOf(shops.fetched("t").Visits.Incr(ctx, 1)))
 	shop.Visits = automap.CounterOf(11)
 	tr.step("assign a loaded field that has changed", shops.save(shop))
 	shop = shops.fetched("t", automap.With("visits"))
@@ -98,12 +98,12 @@ func TestLostReplies(t *testing.T) {
 	shop.Name = "2"
 	tr.step("a save whose request is lost", shops.save(shop), loseRequest)
 	shop.Name = "3"
-	rival := func() { require.NoError(t, errOf(shops.Update(ctx, "s", rename("rival")))) }
+	rival := func() { require.NoError(t, testbed.ErrOf(shops.Update(ctx, "s", rename("rival")))) }
 	tr.step("a lost save that a rival overtakes", shops.save(shop), tr.after(rival, loseRequest))
 
 	shop = shops.fetched("s", automap.With("visits"))
 	shop.Visits = automap.CounterOf(7)
-	increment := func() { require.NoError(t, errOf(shops.fetched("s").Visits.Incr(ctx, 1))) }
+	increment := func() { require.NoError(t, testbed.ErrOf(shops.fetched("s").Visits.Incr(ctx, 1))) }
 	tr.step("a lost assignment whose second copy is refused", shops.save(shop), tr.after(increment, loseRequest))
 
 	created := &Shop{ID: "n"}
@@ -160,7 +160,7 @@ func TestExpiry(t *testing.T) {
 	shop := newShop("s")
 	tr.step("create under WithTTL", shops.save(shop))
 	tr.step("a new deadline at a time", shops.save(shop, automap.ExpireAt(time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC))))
-	tr.step("read the deadline", func() error { return errOf(shops.Deadline(ctx, "s")) })
+	tr.step("read the deadline", func() error { return testbed.ErrOf(shops.Deadline(ctx, "s")) })
 	tr.step("a new deadline for lists that are not loaded", shops.save(shops.fetched("s"), automap.TTL(time.Minute)))
 	tr.step("no deadline", shops.save(shops.fetched("s"), automap.Persist()))
 	shop = shops.fetched("s")
@@ -179,18 +179,18 @@ func TestFetches(t *testing.T) {
 	shops, cached := open[Shop](tr), open[Shop](tr, automap.WithCache(automap.CacheConfig{}))
 	shops.stored(newShop("s"))
 	fetch := func(r repository[Shop], id string, with ...string) func() error {
-		return func() error { return errOf(r.Fetch(ctx, id, automap.With(with...))) }
+		return func() error { return testbed.ErrOf(r.Fetch(ctx, id, automap.With(with...))) }
 	}
 	tr.step("the root", fetch(shops, "s"))
 	tr.step("two levels", fetch(shops, "s", "aisles.goods", "visits"))
 	tr.step("a missing object", fetch(shops, "x"))
-	tr.step("many", func() error { return errOf(shops.FetchMany(ctx, []string{"s", "x"})) })
+	tr.step("many", func() error { return testbed.ErrOf(shops.FetchMany(ctx, []string{"s", "x"})) })
 	tr.step("exists", func() error { return tr.result(shops.Exists(ctx, "s")) })
 	tr.step("all", func() error { return tr.result(len(slices.Collect(values(shops.All(ctx)))), nil) })
 	tr.step("a cache miss", fetch(cached, "s"))
 	tr.step("a cache hit", fetch(cached, "s"))
 	tr.step("a cache hit with a lazy field", fetch(cached, "s", "visits"))
-	require.NoError(t, errOf(cached.Update(ctx, "s", rename("own"))))
-	require.NoError(t, errOf(shops.Update(ctx, "s", rename("other"))))
+	require.NoError(t, testbed.ErrOf(cached.Update(ctx, "s", rename("own"))))
+	require.NoError(t, testbed.ErrOf(shops.Update(ctx, "s", rename("other"))))
 	tr.step("a stale entry from the cache's own save", fetch(cached, "s"))
 }
