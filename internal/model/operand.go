@@ -23,7 +23,7 @@ func (ix *Index) Bound(value any) (string, error) {
 }
 
 // Equals returns the encoded values that equal one from a query: the value as it is given, and as it would be
-// fetched if it were saved in the field. For a Ref, the second is the id as its target canOrder it.
+// fetched if it were saved in the field. For a Ref, the second is the id as its target spells it.
 func (ix *Index) Equals(value any) ([]string, error) {
 	given, err := ix.operand(value)
 	if err != nil {
