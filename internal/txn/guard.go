@@ -2,6 +2,7 @@ package txn
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/automap/automap/backend"
@@ -96,6 +97,10 @@ func (c *Change) Assume(diff *graph.Diff, d *graph.Draft) {
 // A field that is overwritten is always guarded. One that is removed is guarded only if the transaction also fills
 // a field of that kind, which is how data moves to another place. A plain removal is meant to discard all.
 func (t *transaction) requireAsLoaded(s *session.Session) error {
+	filled := map[layout.Kind]bool{}
+	for _, c := range t.changes {
+		maps.Copy(filled, c.fills)
+	}
 	for _, c := range t.changes {
 		for _, o := range c.Overwritten {
 			if err := t.requireDigest(s, c, fieldChanged, o); err != nil {
@@ -103,8 +108,7 @@ func (t *transaction) requireAsLoaded(s *session.Session) error {
 			}
 		}
 		for _, o := range c.Removed {
-			moved := slices.ContainsFunc(t.changes, func(c *Change) bool { return c.fills[o.Field.Kind] })
-			if !moved || t.learned.inline[o.Key] {
+			if !filled[o.Field.Kind] || t.learned.inline[o.Key] {
 				continue
 			}
 			if err := t.requireDigest(s, c, movedFieldChanged, o); err != nil {

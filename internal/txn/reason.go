@@ -98,7 +98,7 @@ func (t *transaction) react(s *session.Session, err error) error {
 	}
 	r.change.Reply = r.saw.Values
 	reaction := reactions[r.reason]
-	if r.reason == revMoved && r.change.Rebase != nil && r.change.Base.Precedes(r.saw.Text()) {
+	if r.reason == revMoved && r.change.canRebaseTo(r.saw.Text()) {
 		reaction = reactions[markersAdded]
 	}
 	var failure error
@@ -113,6 +113,9 @@ func (t *transaction) react(s *session.Session, err error) error {
 	}
 	return fault.At(r.change.Key, "", err)
 }
+
+// canRebaseTo reports whether the object has come to rev only by writes that added markers, and the change can follow.
+func (c *Change) canRebaseTo(rev string) bool { return c.Rebase != nil && c.Base.Precedes(rev) }
 
 // learned is what the refused attempts of one commit have found out for the next.
 type learned struct {

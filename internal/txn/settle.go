@@ -92,7 +92,7 @@ func (t *transaction) lookUp(s *session.Session) (best verdict, rivalry, err err
 			return applied, nil, nil
 		}
 		// A rival that has only added markers is no conflict, just as when the reply arrives.
-		if c.Rebase != nil && c.Base.Precedes(heads[i].Meta.Rev) {
+		if c.canRebaseTo(heads[i].Meta.Rev) {
 			rivalry = &refusal{meaning: meaning{reason: markersAdded}, change: c}
 		}
 	}
