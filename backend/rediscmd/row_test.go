@@ -2,12 +2,8 @@ package rediscmd
 
 import (
 	"context"
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -15,26 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/keyspace"
 )
-
-// declaredKinds reads the constants of type Kind from the source, so that a new one cannot be overlooked.
-func declaredKinds(t *testing.T) []backend.Kind {
-	file, err := parser.ParseFile(token.NewFileSet(), "../kind.go", nil, 0)
-	require.NoError(t, err)
-	var kinds []backend.Kind
-	for node := range ast.Preorder(file) {
-		spec, ok := node.(*ast.ValueSpec)
-		if !ok {
-			continue
-		}
-		if typ, ok := spec.Type.(*ast.Ident); ok && typ.Name == "Kind" {
-			kind, err := strconv.Unquote(spec.Values[0].(*ast.BasicLit).Value)
-			require.NoError(t, err)
-			kinds = append(kinds, backend.Kind(kind))
-		}
-	}
-	return kinds
-}
 
 // validOp returns an op of the kind with n arguments that Validate accepts where the effect belongs, if there is one.
 func validOp(kind backend.Kind, e effect, n int) (backend.Op, bool) {
@@ -61,7 +39,8 @@ func validOp(kind backend.Kind, e effect, n int) (backend.Op, bool) {
 }
 
 func TestEveryKindHasACompleteRow(t *testing.T) {
-	require.ElementsMatch(t, declaredKinds(t), slices.Collect(maps.Keys(rows)))
+	// The tests of package conformance hold keyspace, through the memory backend, to every Kind in the source.
+	require.ElementsMatch(t, keyspace.Kinds(), slices.Collect(maps.Keys(rows)))
 	names := map[string]bool{}
 	for kind, r := range rows {
 		t.Run(string(kind), func(t *testing.T) {

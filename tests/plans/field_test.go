@@ -1,8 +1,6 @@
 package plans_test
 
 import (
-	"iter"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,18 +8,8 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
-
-// values yields what an iterator gives up to its first error.
-func values[V any](all iter.Seq2[V, error]) iter.Seq[V] {
-	return func(yield func(V) bool) {
-		for v, err := range all {
-			if err != nil || !yield(v) {
-				return
-			}
-		}
-	}
-}
 
 func TestLiveFields(t *testing.T) {
 	tr, ctx := record(t, "live"), t.Context()
@@ -51,8 +39,8 @@ func TestLiveFields(t *testing.T) {
 	})
 	tr.step("All of each kind", func() error {
 		return tr.result([]any{
-			slices.Collect(values(b.Log.All(ctx))), slices.Collect(values(b.Tags.All(ctx))),
-			slices.Collect(values(b.Ranks.All(ctx))), slices.Collect(values(b.Prices.All(ctx))),
+			must.Collect(t, b.Log.All(ctx)), must.Collect(t, b.Tags.All(ctx)),
+			must.Collect(t, b.Ranks.All(ctx)), must.Collect(t, b.Prices.All(ctx)),
 		}, nil)
 	})
 	tr.step("Load", func() error { return tr.result(b.Log.Load(ctx)) })
@@ -102,7 +90,7 @@ func TestItems(t *testing.T) {
 		return testbed.ErrOf(automap.FetchItem[Aisle](ctx, shops.Repository, automap.Path{"s", "aisles", "a"}, automap.With("goods")))
 	})
 	tr.step("Get a missing item", func() error { return testbed.ErrOf(shop.Aisles.Get(ctx, "x")) })
-	tr.step("All", func() error { return tr.result(len(slices.Collect(values(shop.Aisles.All(ctx)))), nil) })
+	tr.step("All", func() error { return tr.result(len(must.Collect(t, shop.Aisles.All(ctx))), nil) })
 	tr.step("Load", func() error { return testbed.ErrOf(shop.Aisles.Load(ctx)) })
 	tr.step("a live write beneath an item", func() error { return tr.result(shop.Aisles.Items()[0].Sold.Incr(ctx, 1)) })
 	tr.step("UpdateItem", update("s", label("1")))

@@ -2,7 +2,6 @@ package plans_test
 
 import (
 	"context"
-	"slices"
 	"testing"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 func rename(name string) func(*Shop) error {
@@ -186,7 +186,7 @@ func TestFetches(t *testing.T) {
 	tr.step("a missing object", fetch(shops, "x"))
 	tr.step("many", func() error { return testbed.ErrOf(shops.FetchMany(ctx, []string{"s", "x"})) })
 	tr.step("exists", func() error { return tr.result(shops.Exists(ctx, "s")) })
-	tr.step("all", func() error { return tr.result(len(slices.Collect(values(shops.All(ctx)))), nil) })
+	tr.step("all", func() error { return tr.result(len(must.Collect(t, shops.All(ctx))), nil) })
 	tr.step("a cache miss", fetch(cached, "s"))
 	tr.step("a cache hit", fetch(cached, "s"))
 	tr.step("a cache hit with a lazy field", fetch(cached, "s", "visits"))
