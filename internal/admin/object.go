@@ -27,7 +27,7 @@ func (c *Collection) readHead(s *session.Session, id string) (*object.Head, erro
 		return nil, err
 	}
 	h := &object.Head{ID: id, Key: key}
-	err = s.Ask(h.AskRoot(), h.AskDeadline(), h.AskMeta())
+	err = object.Alive(s, key).Ask(h.AskRoot(), h.AskDeadline(), h.AskMeta())
 	switch f := asFinding(err); {
 	case f != nil:
 		return nil, f

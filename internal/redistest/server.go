@@ -43,6 +43,19 @@ func Start(t testing.TB, args ...string) *Server {
 	return start(t, func() (*Server, error) { return Launch(args...) })
 }
 
+// StartWithoutActiveExpiry starts a server that removes an expired key only when a command names it.
+func StartWithoutActiveExpiry(t testing.TB) *Server {
+	t.Helper()
+	s := Start(t)
+	// Since Redis 7.0, DEBUG needs a setting that cannot change while the server runs. Redis 6.2 refuses to start with it.
+	if setting, _ := s.Must(t, "CONFIG", "GET", "enable-debug-command").([]any); len(setting) > 0 {
+		s.Stop()
+		s = Start(t, "--enable-debug-command", "local")
+	}
+	s.Must(t, "DEBUG", "SET-ACTIVE-EXPIRE", "0")
+	return s
+}
+
 // Launch is Start without a test.
 func Launch(args ...string) (*Server, error) {
 	return launch("save \"\"\nrepl-diskless-sync-delay 0\n", args)

@@ -117,9 +117,11 @@ func TestAWriteAtTheDeadlineLeavesTheObjectWholeOrGone(t *testing.T) {
 	})
 }
 
-// A plan that gives many keys a deadline takes long enough for the clock to run into that deadline.
+// A plan that gives many keys a deadline takes long enough for the clock to run into that deadline. The server removes
+// no keys in the background, so that only the write can have taken some and left others: see sweep_test.go.
 func TestADeadlineThatComesDuringTheWriteTakesAllKeys(t *testing.T) {
-	testbed.EachRedis(t, func(t *testing.T, bed *testbed.Bed) {
+	testbed.EachDriver(t, func(t *testing.T, dial testbed.Dial) {
+		b := dial(testbed.Access{Addrs: []string{redistest.StartWithoutActiveExpiry(t).Addr}})
 		keys := make([]string, 400)
 		reads := backend.ReadPlan{}
 		for i := range keys {
@@ -134,41 +136,11 @@ func TestADeadlineThatComesDuringTheWriteTakesAllKeys(t *testing.T) {
 				plan.Ops = append(plan.Ops, backend.Op{Kind: backend.Set, Key: key, Args: []string{"v"}},
 					backend.Op{Kind: backend.ExpireIn, Key: key, Args: []string{strconv.Itoa(1 + i%4)}})
 			}
-			_, err := bed.Backend.Write(t.Context(), plan)
+			_, err := b.Write(t.Context(), plan)
 			require.NoError(t, err)
-			results, err := bed.Backend.Read(t.Context(), reads)
+			results, err := b.Read(t.Context(), reads)
 			require.NoError(t, err)
 			require.Equal(t, results[0].Replies[0], results[0].Replies[1], "the first key and the last")
-		}
-	})
-}
-
-// Redis 8 removes keys in the background from the start of their last millisecond, and shows them until its end.
-func TestAReadAtTheDeadlineIsWholeOrGone(t *testing.T) {
-	testbed.EachDriver(t, func(t *testing.T, dial testbed.Dial) {
-		// Frequent rounds over many keys make it likely that one round takes some keys of an object and not all.
-		server := redistest.Start(t, "--hz", "500")
-		server.Must(t, "EVAL", "for i = 1, 600 do redis.call('SET', 'other' .. i, 1, 'EX', 900) end", "0")
-		ctx, repo := t.Context(), must.Open[Stay](t, dial(testbed.Access{Addrs: []string{server.Addr}}), named)
-		for range testbed.Scale(125, 400) {
-			s := &Stay{ID: "a", Mail: automap.AppendListOf("first"), Visits: automap.CounterOf(1)}
-			for i := range 10 {
-				s.Rooms = append(s.Rooms, room(strconv.Itoa(i)))
-			}
-			require.NoError(t, repo.Save(ctx, s, automap.TTL(3*time.Millisecond)))
-			for {
-				n, err := s.Rooms[0].Mail.Len(ctx)
-				if errors.Is(err, automap.ErrNotFound) {
-					break
-				}
-				require.Equal(t, 1, n, err)
-				got, err := repo.Fetch(ctx, "a", automap.With("mail", "visits", "rooms.mail"))
-				if errors.Is(err, automap.ErrNotFound) {
-					break
-				}
-				require.NoError(t, err)
-				require.Equal(t, sizeOf(s), sizeOf(got))
-			}
 		}
 	})
 }
