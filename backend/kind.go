@@ -15,6 +15,11 @@ const (
 	HGetAll Kind = "hgetall" // → field, value, ... in any order
 	HLen    Kind = "hlen"    // → the number of fields
 	HScan   Kind = "hscan"   // cursor, size hint → next cursor, field, value, ...; "0" starts and ends; fields may repeat
+	// HScanQuoted is HScan that gives, of each value, only the quoted strings in which a text occurs. It takes cursor,
+	// size hint, text, all, and replies the next cursor, field, string, ..., with a pair for each such string. A string
+	// runs from a double quote to the next, and includes both; a backslash hides the byte after it. Unless all is 0, a
+	// field with no such string comes once, with an absent value. The hint counts the fields that are looked at.
+	HScanQuoted Kind = "hscanquoted"
 
 	LRange Kind = "lrange" // start, stop → the entries
 	LLen   Kind = "llen"   // → the number of entries
@@ -83,6 +88,12 @@ const (
 	HDel     Kind = "hdel"     // field... → the number removed
 	HPrepend Kind = "hprepend" // field, text, limit; puts text before the field's value and keeps the first limit bytes
 	HMax     Kind = "hmax"     // field, n; sets the field to n unless it holds a greater int64
+	// HFollow takes field, leader, tag, text. If the field holds the value of the field leader followed by tag, it gets
+	// text followed by tag. Otherwise nothing changes.
+	HFollow Kind = "hfollow"
+	// HSetFrom takes own name, name, field, text. It sets the field to text, followed by the string that the named key
+	// holds after the ops before it, if it holds one. The names are as for the ops on a manifest.
+	HSetFrom Kind = "hsetfrom"
 
 	RPush Kind = "rpush" // entry... → the new length
 

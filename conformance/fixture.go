@@ -21,6 +21,9 @@ const (
 	wordsKey   = tag + "words"
 	mortalKey  = tag + "mortal"
 	missingKey = tag + "missing"
+	// quotesKey holds values with quoted strings in them, and followKey fields for HFollow.
+	quotesKey = tag + "quotes"
+	followKey = tag + "follow"
 	// These two hold a manifest that lists missingKey. That in voidKey does not count.
 	manifestKey = tag + "manifest"
 	voidKey     = tag + "void"
@@ -51,6 +54,11 @@ func fixture() backend.Dump {
 		scoresKey: zset(scores{"low": -1.5, "tie-b": 2, "tie-a": 2, "high": 10}),
 		wordsKey:  zset(scores{"B": 0, "a": 0, "ab": 0, "b": 0, "é": 0}),
 		mortalKey: until(far, text("mortal")),
+
+		quotesKey: hash(fields{
+			"two": `{"a":"x1","b":"x2"}`, "escaped": `"\"x\\" "y" \"x "x\\\""`, "outside": `x "y" x`, "unclosed": `"x\"`, "": "",
+		}),
+		followKey: hash(fields{"rev": "1", "level": "1", "tagged": "1t", "blank": "", "tag": "t"}),
 
 		manifestKey: hash(fields{"rev": "1", "manifest": "1", "k:missing": "1"}),
 		voidKey:     hash(fields{"rev": "2", "manifest": "1", "k:missing": "1"}),

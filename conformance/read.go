@@ -62,6 +62,13 @@ func readRules() []kindRule[readExample] {
 			{on(hashKey, "0", "1"), words{"a", "apple", "b", "banana", "blank", "", "n", "10"}},
 			{on(missingKey, "0", "10"), words{}},
 		}},
+		{backend.HScanQuoted, "HScanQuoted gives each quoted string in which the text occurs, and with all the other fields too.", examples{
+			{on(quotesKey, "0", "1", "x", "0"), words{"escaped", `"\"x\\"`, "escaped", `"x\\\""`, "two", `"x1"`, "two", `"x2"`}},
+			{on(quotesKey, "0", "9", `1"`, "1"), words{"", absent, "escaped", absent, "outside", absent, "two", `"x1"`, "unclosed", absent}},
+			{on(quotesKey, "0", "9", ".", "0"), words{}},
+			{on(quotesKey, "0", "9", `":"`, "0"), words{}},
+			{on(missingKey, "0", "10", "x", "1"), words{}},
+		}},
 		{backend.LRange, "LRange includes both ends, counts negatives from the end, and clamps to the list.", examples{
 			{on(listKey, "0", "-1"), words{"c", "a", "b", "a"}},
 			{on(listKey, "1", "2"), words{"a", "b"}},

@@ -57,6 +57,8 @@ func (s *store) canonical(ops []backend.Op, replies []backend.Reply) []words {
 			w = slices.Compact(w)
 		case backend.HScan:
 			w = s.distinctPairs(s.finishScan(o, w))
+		case backend.HScanQuoted:
+			w = s.distinctQuoted(s.finishScan(o, w))
 		case backend.ZScore, backend.ZIncrBy:
 			s.formatScores(w, 0)
 		case backend.ZRange, backend.ZRevRange, backend.ZRangeByScore, backend.ZRevRangeByScore:
@@ -95,6 +97,13 @@ func (s *store) distinctPairs(w words) words {
 	return sorted
 }
 
+// distinctQuoted sorts field, string, ... and drops repeated pairs. A field may come with several strings.
+func (s *store) distinctQuoted(w words) words {
+	require.Zero(s.t, len(w)%2, "each field has a string")
+	pairs := slices.SortedFunc(slices.Chunk(w, 2), slices.Compare)
+	return append(words{}, slices.Concat(slices.CompactFunc(pairs, slices.Equal)...)...)
+}
+
 // finishScan follows the cursor of a first page to the end, and returns what all the pages held.
 func (s *store) finishScan(scan backend.Op, page words) words {
 	all := words{}
@@ -104,7 +113,7 @@ func (s *store) finishScan(scan backend.Op, page words) words {
 		if page[0] == "0" {
 			return all
 		}
-		result := s.sendRead(backend.ReadPlan{Ops: []backend.Op{op(scan.Kind, scan.Key, page[0], scan.Args[1])}})[0]
+		result := s.sendRead(backend.ReadPlan{Ops: []backend.Op{op(scan.Kind, scan.Key, append([]string{page[0]}, scan.Args[1:]...)...)}})[0]
 		require.NoError(s.t, result.Err)
 		require.Len(s.t, result.Replies, 1)
 		page = wordsOf(result.Replies[0])

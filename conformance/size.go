@@ -96,6 +96,13 @@ func checkLargeHash(s *store) {
 	same(s, []words{values, pairs, pairs}, s.read(
 		op(backend.HMGet, hashKey, names...), op(backend.HGetAll, hashKey), op(backend.HScan, hashKey, "0", "5000"),
 	), "the hash read")
+	if s.declares(backend.HScanQuoted) {
+		var bare words
+		for _, name := range names {
+			bare = append(bare, name, absent)
+		}
+		same(s, []words{bare}, s.read(op(backend.HScanQuoted, hashKey, "0", "1000", "x", "1")), "the fields")
+	}
 
 	last := names[many-1]
 	pairs[len(pairs)-1] = "differs"

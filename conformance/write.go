@@ -20,6 +20,7 @@ func writeCases() []testCase {
 		testCase{"write/order", "Ops are applied in order, and each sees those before it.", checkWriteOrder},
 		testCase{"write/emptied", "A key that a plan empties can be written again in that plan.", checkEmptiedKeys},
 		testCase{"write/retyped", "After Unlink, a key can be written as any type.", checkRetyping},
+		testCase{"write/from", "HSetFrom takes the string as the ops before it have left it.", checkSetFrom},
 	)
 }
 
@@ -58,6 +59,16 @@ func checkEmptiedKeys(s *store) {
 	})
 }
 
+func checkSetFrom(s *store) {
+	from := func(field string) backend.Op { return op(backend.HSetFrom, missingKey, "missing", "text", field, ">") }
+	s.load(backend.Dump{textKey: text("old\x00\xff")})
+	s.write(from("a"), op(backend.Set, textKey, "new"), from("b"), op(backend.Unlink, textKey), from("c"))
+	s.expect(backend.Dump{missingKey: hash(fields{"a": ">old\x00\xff", "b": ">new", "c": ">"})})
+	if s.info.Sharded {
+		assert.ErrorIs(s.t, s.refuse(writing(op(backend.HSetFrom, "{a}", "{a}", "{b}", "f", ""))), backend.ErrUnsupported)
+	}
+}
+
 func checkRetyping(s *store) {
 	for _, from := range oneOfEachType() {
 		for _, to := range oneOfEachType() {
@@ -73,8 +84,10 @@ func oneOfEachType() []backend.Entry {
 }
 
 // hashWith returns the fixture's hash with some fields set.
-func hashWith(changes fields) backend.Entry {
-	entry := fixture()[hashKey]
+func hashWith(changes fields) backend.Entry { return fixtureWith(hashKey, changes) }
+
+func fixtureWith(key string, changes fields) backend.Entry {
+	entry := fixture()[key]
 	maps.Copy(entry.Hash, changes)
 	return entry
 }
@@ -120,6 +133,20 @@ func writeRules() []kindRule[writeExample] {
 			{on(hashKey, "n", "-11"), words{}, before[hashKey]},
 			{on(hashKey, "a", "-1"), words{}, hashWith(fields{"a": "-1"})},
 			{on(missingKey, "n", "-1"), words{}, hash(fields{"n": "-1"})},
+		}},
+		{backend.HFollow, "HFollow sets the field only if it holds its leader's value and the tag.", examples{
+			{on(followKey, "tagged", "rev", "t", "2"), words{}, fixtureWith(followKey, fields{"tagged": "2t"})},
+			{on(followKey, "level", "rev", "", ""), words{}, fixtureWith(followKey, fields{"level": ""})},
+			{on(followKey, "tagged", "rev", "u", "2"), words{}, before[followKey]},
+			{on(followKey, "tagged", "rev", "", "2"), words{}, before[followKey]},
+			{on(followKey, "nope", "blank", "", "2"), words{}, before[followKey]},
+			{on(followKey, "tag", "nope", "t", "2"), words{}, before[followKey]},
+			{on(missingKey, "a", "b", "", "2"), words{}, gone()},
+		}},
+		{backend.HSetFrom, "HSetFrom stores just the text if the named key holds no string.", examples{
+			{on(hashKey, "", "-none", "a", "pear"), words{}, hashWith(fields{"a": "pear"})},
+			{on(hashKey, "hash", "hash", "c", ""), words{}, hashWith(fields{"c": ""})},
+			{on(missingKey, "missing", "none", "a", "b"), words{}, hash(fields{"a": "b"})},
 		}},
 		{backend.RPush, "RPush appends in order, and gives the new length.", examples{
 			{on(listKey, "z", "", "z"), words{"7"}, list("c", "a", "b", "a", "z", "", "z")},

@@ -44,7 +44,7 @@ func (p *planner) checkPlace(place model.Place, h *field.Handle, s slot, binder 
 		put(&p.unbound, h, true)
 	case binding.RootKey != p.Instance.RootKey || binding.Hash != binder.Hash || h.Item != s.field || binding.Rel != place.Rel:
 		return fault.New(fault.ErrInvalid, "the %s belongs to %q, and its data does not move: load it, and put the data into a new field", place.Kind, h.StorageKey())
-	case p.CheckBackend && !field.SameBackend(binding.Repository.Backend(), p.Instance.Repository.Backend()):
+	case p.CheckBackend && !field.SameBackend(binding.Repository, p.Instance.Repository):
 		return fault.New(fault.ErrInvalid, "the %s came from another backend, and its data does not move: load it, and put the data into a new field", place.Kind)
 	}
 	return nil

@@ -42,6 +42,8 @@ type Reading struct {
 	Lazy   snapshot.Lazy
 	// Meta is the meta hash, unless Cached was used.
 	Meta layout.Meta
+	// Restarts counts how often the rev has moved.
+	Restarts int
 
 	// begun is set by the first Next, and opened once the root and the meta hash have been read. restarted says that
 	// the rev has moved, so that the next plan is to read every key known so far.
@@ -209,6 +211,7 @@ func (r *Reading) restart() {
 	*r = Reading{
 		ID: r.ID, Key: r.Key, Selection: r.Selection, Root: r.Root, Place: r.Place, ListKey: r.ListKey, Only: r.Only,
 		SkipManifest: r.SkipManifest, NeedsEntries: r.NeedsEntries, begun: r.Cached == nil, restarted: r.Cached == nil, smallPlans: r.smallPlans,
+		Restarts: r.Restarts + 1,
 	}
 	if r.begun {
 		if !r.smallPlans {

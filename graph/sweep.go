@@ -2,6 +2,7 @@ package graph
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/automap/automap/backend"
@@ -13,6 +14,26 @@ import (
 
 // assumedItems is the size up to which the server may look through a hash for markers, in place of a read.
 const assumedItems = "10000"
+
+// listKeys sets Keys and Unread.
+func (p *planner) listKeys() {
+	root := p.Instance.RootKey
+	p.listing = true
+	p.walk(document.Beneath(p.Doc, root, p.Base.Stored), root, p.Base, func(key string) { p.draft.Keys = append(p.draft.Keys, key) })
+	p.listing = false
+}
+
+// AssumeKeysComplete adds the assumption that the Unread hashes are short, and have no keys beneath them. It reports
+// false, and adds nothing, if they are too many for that to be likely.
+func (d *Draft) AssumeKeysComplete() bool {
+	if len(d.Unread) > layout.ShortLook/layout.LeastLook {
+		return false
+	}
+	for _, key := range d.Unread {
+		d.Assumptions = append(d.Assumptions, layout.Op(backend.HAllLack, key, layout.MarkerSign, strconv.Itoa(layout.ShortLook/len(d.Unread))))
+	}
+	return true
+}
 
 // unlink removes a key whose owner is removed.
 func (p *planner) unlink(key string) {
@@ -66,6 +87,8 @@ func (p *planner) walk(children []document.Child, key string, doc *snapshot.Doc,
 			for _, item := range known.Docs {
 				p.walkItem(child.Item, child.Key, item, visit)
 			}
+		case p.listing && !p.stored.isInline(child.Key):
+			p.draft.Unread = append(p.draft.Unread, child.Key)
 		case p.stored.mayAssume(child.Key):
 			p.stored.assume(backend.HAllLack, child.Key, layout.MarkerSign, assumedItems)
 		default:

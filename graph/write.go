@@ -54,8 +54,9 @@ type Draft struct {
 	// Doc and Next are Diff.Base and Diff.Next as they will be after the write.
 	Doc  *snapshot.Doc
 	Next int64
-	// Keys lists the keys that may exist beneath the document before the write.
-	Keys []string
+	// Keys lists the keys that may exist beneath the document before the write. Unread holds those of them that are
+	// hashes whose items the draft does not know, and beneath which there may be more.
+	Keys, Unread []string
 	// Overwritten lists the AppendLists and live fields that were loaded and then assigned. Removed lists those that
 	// were loaded, and go with their owner.
 	Overwritten, Removed []*field.Observation
@@ -102,6 +103,8 @@ type planner struct {
 	// unbound holds the new lazy fields met so far, and path the items that lead to the present one.
 	unbound map[*field.Handle]bool
 	path    []uintptr
+	// listing is set during listKeys.
+	listing bool
 }
 
 // slot is a document in the caller's object, and where it goes.
@@ -122,7 +125,7 @@ func (diff *Diff) Draft() (*Draft, error) {
 		return nil, err
 	}
 	if diff.ListKeys && diff.Base != nil {
-		p.walk(document.Beneath(diff.Doc, diff.Instance.RootKey, diff.Base.Stored), diff.Instance.RootKey, diff.Base, func(key string) { p.draft.Keys = append(p.draft.Keys, key) })
+		p.listKeys()
 	}
 	top := slot{value: diff.Value, base: diff.Base}
 	if diff.Hash != "" {

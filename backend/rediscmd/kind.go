@@ -25,6 +25,7 @@ var rows = map[backend.Kind]row{
 	backend.HGetAll:          {name: "HGETALL", effect: reads, reply: array},
 	backend.HLen:             {name: "HLEN", effect: reads, reply: oneValue},
 	backend.HScan:            {name: "HSCAN", effect: reads, reply: array, args: pageArgs},
+	backend.HScanQuoted:      {name: "hscanquoted", effect: reads, reply: byRoutine},
 	backend.LRange:           {name: "LRANGE", effect: reads, reply: array},
 	backend.LLen:             {name: "LLEN", effect: reads, reply: oneValue},
 	backend.SMembers:         {name: "SMEMBERS", effect: reads, reply: array},
@@ -72,6 +73,11 @@ var rows = map[backend.Kind]row{
 	backend.HDel:     {name: "HDEL", effect: shrinks, reply: sumOfChunks, probes: []string{"HDEL f"}},
 	backend.HPrepend: {name: "hprepend", effect: creates, reply: byRoutine, probes: []string{"HGET f", "HSET f v f"}},
 	backend.HMax:     {name: "hmax", effect: creates, reply: byRoutine, probes: []string{"HGET f", "HSET f v f"}},
+	backend.HFollow:  {name: "hfollow", effect: edits, reply: byRoutine, probes: []string{"HGET f", "HSET f v f"}},
+	backend.HSetFrom: {
+		name: "hsetfrom", effect: creates, reply: byRoutine, namesKeys: true, afterNames: 2,
+		probes: []string{"TYPE", "GET", "HSET f v f"},
+	},
 
 	backend.RPush: {name: "RPUSH", effect: creates, reply: lastOfChunks, probes: []string{"RPUSH v"}, probeCreates: true},
 

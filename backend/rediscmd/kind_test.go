@@ -42,7 +42,7 @@ func tour(t *testing.T, b backend.Backend) {
 		{Guards: guards, Ops: []backend.Op{
 			op(backend.Inherit, "s"), op(backend.RPush, "l", many...), op(backend.HSet, "big", many...),
 			op(backend.InheritIfNone, "s"), op(backend.SAdd, "e", "a"), op(backend.ExpireAt, "m", "1"), op(backend.Persist, "l"), op(backend.Unlink, "none"),
-			op(backend.ExpireAlong, "e"),
+			op(backend.ExpireAlong, "e"), op(backend.HSetFrom, "q", "q", "s", "f", `"quoted"`), op(backend.HFollow, "meta", "manifest", "rev", "", "1"),
 		}},
 		{Guards: []backend.Op{guards[0], op(backend.HEquals, "h", "x", "")}},
 		{Guards: []backend.Op{op(backend.ZOnly, "x", "-", "+", "a")}},
@@ -59,6 +59,7 @@ func tour(t *testing.T, b backend.Backend) {
 	ops := []backend.Op{
 		op(backend.Type, "m"), op(backend.Get, "s"), op(backend.Get, "none"), op(backend.HMGet, "big", many...),
 		op(backend.HGetAll, "h"), op(backend.HGetAll, "none"), op(backend.HLen, "big"), op(backend.HScan, "h", "0", "9"),
+		op(backend.HScanQuoted, "q", "0", "9", "ote", "1"), op(backend.HGetAll, "q"),
 		op(backend.LRange, "l", "-2", "-1"), op(backend.LLen, "l"), op(backend.SMembers, "e"), op(backend.SCard, "e"),
 		op(backend.SIsMember, "e", "a"), op(backend.SScan, "e", "0", "9"), op(backend.ZScore, "z", "a"),
 		op(backend.ZRank, "z", "q"), op(backend.ZRevRank, "z", "a"), op(backend.ZCard, "z"),

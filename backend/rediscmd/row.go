@@ -25,7 +25,9 @@ type row struct {
 	// overwrites says that the command replaces a key of another type, where other commands fail with WRONGTYPE.
 	overwrites bool
 	// namesKeys says that the arguments name further keys, as those of backend.Intact do. The script declares them.
-	namesKeys bool
+	// afterNames is the number of arguments at the end that name none.
+	namesKeys  bool
+	afterNames int
 	// arithmetic says that the op can fail with backend.ErrBadNumber.
 	arithmetic bool
 	// fromPTTL, if set, derives a routine's reply from the answer to PTTL, which spares a read plan the script.

@@ -20,7 +20,7 @@ var luaFiles embed.FS
 
 // The two scripts are put together on first use, from files in lua/.
 var (
-	readScript  = sync.OnceValue(func() script { return newScript("plan", "digest", "manifest", "guard", "read") })
+	readScript  = sync.OnceValue(func() script { return newScript("plan", "digest", "manifest", "guard", "quoted", "read") })
 	writeScript = sync.OnceValue(func() script {
 		return newScript("shortcut", "plan", "digest", "manifest", "guard", "admit", "write")
 	})
@@ -100,7 +100,9 @@ func (s script) call(checks, writes []backend.Op, sharded bool) (Command, error)
 			revisits = revisits || state.maybeGone || r.effect.canRemove() && len(op.Args) > chunk
 			states[op.Key] = state.after(r.effect, keyType)
 			if r.namesKeys {
+				op.Args = op.Args[:len(op.Args)-r.afterNames]
 				keys = declareNamed(keys, states, op)
+				revisits = revisits || r.effect == creates && states[namedKey(op, 1)].maybeGone
 			}
 		}
 	}
@@ -118,11 +120,15 @@ func (s script) call(checks, writes []backend.Op, sharded bool) (Command, error)
 	return Command{Args: args, KeyIndex: 3}, nil
 }
 
-// declareNamed appends the keys that an op on a manifest names, unless the plan has them already.
+// namedKey returns the key that an argument of an op names.
+func namedKey(op backend.Op, arg int) string {
+	return strings.TrimSuffix(op.Key, op.Args[0]) + op.Args[arg]
+}
+
+// declareNamed appends the keys that an op names, unless the plan has them already.
 func declareNamed(keys []string, states map[string]keyState, op backend.Op) []string {
-	prefix := strings.TrimSuffix(op.Key, op.Args[0])
-	for _, name := range op.Args[1:] {
-		key := prefix + name
+	for arg := 1; arg < len(op.Args); arg++ {
+		key := namedKey(op, arg)
 		if _, known := states[key]; !known {
 			keys = append(keys, key)
 			states[key] = keyState{position: len(keys)}

@@ -45,7 +45,7 @@ func distinct(findings []error) []error {
 func byBackend(stores []*store.Store) [][]*store.Store {
 	var groups [][]*store.Store
 	for _, st := range stores {
-		i := slices.IndexFunc(groups, func(group []*store.Store) bool { return field.SameBackend(group[0].Backend(), st.Backend()) })
+		i := slices.IndexFunc(groups, func(group []*store.Store) bool { return field.SameBackend(group[0], st) })
 		if i < 0 {
 			groups = append(groups, []*store.Store{st})
 		} else {

@@ -18,8 +18,12 @@ type Child struct {
 // Beneath lists the keys under the document at key, by its markers and by the model, which may be nil. Markers find
 // fields that the model does not know, and the model finds those of a damaged document.
 func Beneath(d *model.Doc, key, text string) []Child {
+	return withModel(d, key, layout.Markers(key, text))
+}
+
+func withModel(d *model.Doc, key string, markers []layout.Place) []Child {
 	var children []Child
-	for _, marked := range layout.Markers(key, text) {
+	for _, marked := range markers {
 		children = append(children, Child{Place: marked})
 	}
 	if d == nil {
@@ -47,6 +51,28 @@ func BeneathItem(d *model.Doc, hash, id, stored string) []Child {
 	// The JavaScript library puts an id into a key as it is.
 	if unescaped := hash + ":" + id; unescaped != key {
 		children = append(children, Beneath(nil, unescaped, text)...)
+	}
+	return children
+}
+
+// BeneathQuoted is BeneathItem for an item of which only the strings that hold layout.MarkerSign were read. A user's
+// text can pass for a marker here, so the result may name more keys beneath the item than it has.
+func BeneathQuoted(d *model.Doc, hash, id string, quoted []string) []Child {
+	if id == "" {
+		return nil
+	}
+	markers := func(key string) (places []layout.Place) {
+		for _, text := range quoted {
+			if place, ok := layout.QuotedMarker(key, text); ok {
+				places = append(places, place)
+			}
+		}
+		return places
+	}
+	key := layout.Child(hash, id)
+	children := withModel(d, key, markers(key))
+	if unescaped := hash + ":" + id; unescaped != key {
+		children = append(children, withModel(nil, unescaped, markers(unescaped))...)
 	}
 	return children
 }

@@ -17,12 +17,16 @@ type Repository interface {
 	Backend() backend.Backend
 }
 
-// SameBackend reports whether a and b are one backend.
-func SameBackend(a, b backend.Backend) bool {
-	if reflect.ValueOf(a).Comparable() {
-		return a == b
+// SameBackend reports whether two repositories have one backend.
+func SameBackend(a, b Repository) bool {
+	switch {
+	case a == b:
+		// A backend that is a struct with a function in it is not even equal to itself.
+		return true
+	case reflect.ValueOf(a.Backend()).Comparable():
+		return a.Backend() == b.Backend()
 	}
-	return reflect.DeepEqual(a, b)
+	return reflect.DeepEqual(a.Backend(), b.Backend())
 }
 
 // Instance is one copy of an object in memory. All the lazy fields of that copy point to it.

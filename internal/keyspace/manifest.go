@@ -13,14 +13,19 @@ const (
 	listedPrefix  = "k:"
 )
 
-// KeysOf returns the keys that a valid op works on: its own, and those that an op on a manifest names.
+// KeysOf returns the keys that a valid op works on: its own, and those that its arguments name.
 func KeysOf(op backend.Op) []string {
+	var names []string
+	switch op.Kind {
+	case backend.Intact, backend.Enlist:
+		names = op.Args[1:]
+	case backend.HSetFrom:
+		names = op.Args[1:2]
+	default:
+	}
 	keys := []string{op.Key}
-	if op.Kind == backend.Intact || op.Kind == backend.Enlist {
-		prefix := strings.TrimSuffix(op.Key, op.Args[0])
-		for _, name := range op.Args[1:] {
-			keys = append(keys, prefix+name)
-		}
+	for _, name := range names {
+		keys = append(keys, strings.TrimSuffix(op.Key, op.Args[0])+name)
 	}
 	return keys
 }

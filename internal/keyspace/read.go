@@ -49,9 +49,10 @@ var reads = map[backend.Kind]reader{
 		}
 		return reply
 	},
-	backend.HGetAll: hashPairs,
-	backend.HLen:    func(v *value, _ []string) backend.Reply { return count(len(v.hash)) },
-	backend.HScan:   onePage(hashPairs),
+	backend.HGetAll:     hashPairs,
+	backend.HLen:        func(v *value, _ []string) backend.Reply { return count(len(v.hash)) },
+	backend.HScan:       onePage(hashPairs),
+	backend.HScanQuoted: scanQuoted,
 	backend.LRange: func(v *value, args []string) backend.Reply {
 		from, to := span(args, len(v.list))
 		return texts(v.list[from:to])

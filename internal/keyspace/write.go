@@ -86,6 +86,9 @@ func (k *Keyspace) apply(ops []backend.Op, before map[string]earlier) []backend.
 
 func (k *Keyspace) edit(w write, op backend.Op, inherited inheritance) backend.Reply {
 	v, _ := k.lookup(op)
+	if w.resolve != nil {
+		op.Args = w.resolve(k, op)
+	}
 	reply := w.edit(v, op.Args)
 	v.typ = op.Kind.KeyType()
 	if v.empty() {
@@ -103,6 +106,8 @@ func (k *Keyspace) edit(w write, op backend.Op, inherited inheritance) backend.R
 type write struct {
 	// edit changes the key's content, and returns the reply.
 	edit func(v *value, args []string) backend.Reply
+	// resolve, if set, works out the arguments for edit from other keys.
+	resolve func(k *Keyspace, op backend.Op) []string
 	// check, if set, returns the error that edit would meet.
 	check func(v *value, args []string) error
 	// deadline returns the key's new deadline, or 0 for none.
@@ -122,6 +127,8 @@ var writes = map[backend.Kind]write{
 	backend.HDel:     {edit: hDel},
 	backend.HPrepend: {edit: hPrepend, creates: true},
 	backend.HMax:     {edit: hMax, creates: true},
+	backend.HFollow:  {edit: hFollow},
+	backend.HSetFrom: {edit: hSetQuietly, creates: true, resolve: setFromArgs},
 	backend.RPush:    {edit: rPush, creates: true},
 	backend.SAdd:     {edit: sAdd, creates: true},
 	backend.SRem:     {edit: sRem},
@@ -180,6 +187,28 @@ func hMax(v *value, args []string) backend.Reply {
 	if n, ok := parseInt(v.hash[args[0]]); !ok || n < intArg(args[1]) {
 		put(&v.hash, args[0], args[1])
 	}
+	return nil
+}
+
+func hFollow(v *value, args []string) backend.Reply {
+	field, leader, tag, text := args[0], args[1], args[2], args[3]
+	if v.hasField(field) && v.hasField(leader) && v.hash[field] == v.hash[leader]+tag {
+		v.hash[field] = text + tag
+	}
+	return nil
+}
+
+// setFromArgs returns the field and the value that an HSetFrom stores.
+func setFromArgs(k *Keyspace, op backend.Op) []string {
+	field, text := op.Args[2], op.Args[3]
+	if source := k.keys[KeysOf(op)[1]]; source != nil && source.typ == backend.TypeString {
+		text += source.text
+	}
+	return []string{field, text}
+}
+
+func hSetQuietly(v *value, args []string) backend.Reply {
+	hSet(v, args)
 	return nil
 }
 

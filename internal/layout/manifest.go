@@ -96,7 +96,7 @@ func KeysOf(plan ...[]backend.Op) (keys []string) {
 }
 
 // metaFields is all of a meta hash that ReadMetaFields reads.
-var metaFields = []string{Rev, Revs, Next, Fence, Deleted, Manifest, entryList}
+var metaFields = []string{Rev, Revs, Next, Fence, Deleted, Manifest, entryList, Look, Found}
 
 // ReadMetaFields returns the op that reads a meta hash without its manifest.
 func ReadMetaFields(root string) backend.Op { return Op(backend.HMGet, MetaKey(root), metaFields...) }
@@ -129,7 +129,7 @@ func ListEntries(root string, entries []Entry) backend.Op {
 
 // ForgetAllButKeys returns the op that leaves of a meta hash just the keys that it lists, and a tombstone.
 func (m Meta) ForgetAllButKeys(root string) backend.Op {
-	op := Op(backend.HDel, MetaKey(root), Rev, Revs, Next, Fence, Manifest, entryList)
+	op := Op(backend.HDel, MetaKey(root), Rev, Revs, Next, Fence, Manifest, entryList, Look, Found)
 	for _, e := range m.Entries {
 		op.Args = append(op.Args, e.Field())
 	}

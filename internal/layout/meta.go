@@ -28,6 +28,8 @@ const (
 	Deleted = "deleted"
 	// Manifest holds the rev at which the manifest counts. See manifest.go.
 	Manifest = "manifest"
+	// Look and Found remember a look through long lists. See look.go.
+	Look, Found = "look", "found"
 	// entryPrefix starts the fields that record index entries.
 	entryPrefix = "ix:"
 )
@@ -44,6 +46,7 @@ const (
 // Meta is the content of a meta hash.
 type Meta struct {
 	Rev, Revs, Fence, Deleted, Manifest string
+	Look, Found                         string
 	Next                                int64
 	Entries                             []Entry
 	// blank lists the fields that exist with an empty value, which automap never writes.
@@ -70,6 +73,10 @@ func ParseMeta(reply backend.Reply) Meta {
 			m.Deleted = value
 		case Manifest:
 			m.Manifest = value
+		case Look:
+			m.Look = value
+		case Found:
+			m.Found = value
 		case Next:
 			var ok bool
 			if m.Next, ok = ParseInt(value); !ok || m.Next < 0 || m.Next > maxOrder {
@@ -153,6 +160,11 @@ func (m Meta) Successor() string {
 // Precedes reports whether rev came from m.Rev by writes that only added markers, so that the object means the same.
 func (m Meta) Precedes(rev string) bool {
 	return len(m.Rev) == TokenSize && len(rev) == TokenSize && m.Rev < rev && m.Rev[:lineage] == rev[:lineage]
+}
+
+// Entomb returns the op that makes a tombstone of the root as it is when the op runs.
+func Entomb(root, token string) backend.Op {
+	return Op(backend.HSetFrom, MetaKey(root), ":"+metaName, "", Deleted, token)
 }
 
 // Exists returns the guard that an object's root is there.

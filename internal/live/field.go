@@ -193,7 +193,7 @@ func (f Field) Load() error {
 			a.Lazy.Replies = map[string]backend.Reply{f.key: reply.Values}
 			return err
 		}
-		r, err := read.Items(reader, f.Handle, nil, nil)
+		r, err := read.Items(f.session, reader, f.Handle, nil, nil)
 		if err == nil {
 			a.Lazy = r.Lazy
 		}

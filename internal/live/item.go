@@ -23,7 +23,7 @@ func (f Field) noteBrowsing() {
 // readItems reads the items with the given ids, and the lists beneath them.
 func (f Field) readItems(ids []string, sel model.Selection) (r *graph.Reading, err error) {
 	err = f.view(func(reader session.Reader) (err error) {
-		r, err = read.Items(reader, f.Handle, ids, sel)
+		r, err = read.Items(f.session, reader, f.Handle, ids, sel)
 		return err
 	})
 	return r, err
@@ -68,7 +68,7 @@ type ItemUpdate struct {
 func (f Field) GetForUpdate(id string, sel model.Selection) (*ItemUpdate, error) {
 	var r *graph.Reading
 	err := f.untilMarked(func() (err error) {
-		r, err = read.Items(f.guarded(f.marked()), f.Handle, []string{id}, sel)
+		r, err = read.Items(f.session, f.guarded(f.marked()), f.Handle, []string{id}, sel)
 		return err
 	}, func() error {
 		// Nothing is written for an item that is not there.

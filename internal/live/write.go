@@ -9,6 +9,7 @@ import (
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/queue"
 	"github.com/automap/automap/internal/read"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/txn"
@@ -64,7 +65,8 @@ func (f Field) Clear() error {
 
 // addMarker gives the field its marker, and moves its data out of the owner's document if it is there.
 func (f Field) addMarker() error {
-	return txn.Retry(f.session, func() (outraced bool, err error) {
+	turns := txn.Turns{f.loader.Objects.Queue.At(f.Binding.RootKey, queue.Sharer)}
+	return txn.Retry(f.session, turns, func() (outraced bool, err error) {
 		owner, err := f.loader.Objects.FindOwner(f.session, f.Handle)
 		if err != nil || owner.Doc.Adoption == nil {
 			return false, err

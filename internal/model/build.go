@@ -45,6 +45,7 @@ func New(t reflect.Type) (*Model, error) {
 	if len(b.problems) > 0 {
 		return nil, fault.New(fault.ErrInvalid, "%s", strings.Join(b.problems, "; "))
 	}
+	m.describeLists()
 	return m, nil
 }
 

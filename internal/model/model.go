@@ -22,6 +22,10 @@ type Model struct {
 	Indexes []*Index
 	// EagerLive says that a live field is tagged eager, at any depth of eager lists.
 	EagerLive bool
+	// LazyLists says that there is a LazyList, at any depth. LeafTag is the same in two models only if ItemsAt takes the
+	// same keys for leaves in both.
+	LazyLists bool
+	LeafTag   string
 	// Created, Updated and Expires are the fields with those tags, or nil.
 	Created, Updated, Expires *Stamp
 }

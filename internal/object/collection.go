@@ -10,6 +10,7 @@ import (
 	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/queue"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/snapshot"
 )
@@ -28,6 +29,8 @@ type Collection struct {
 	// removes an object if the key with that name is still listed and missing.
 	Evicts  bool
 	Discard func(s *session.Session, id, name string) error
+	// Queue is where the calls on an object take turns, by its root key.
+	Queue *queue.Queue
 }
 
 // Key checks an id, and returns its root key.

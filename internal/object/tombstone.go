@@ -56,8 +56,13 @@ func (c *Collection) Purge(s *session.Session, t Tombstone) error {
 	if err == nil {
 		err = doomed.finish()
 	}
+	return RemainsError(t.Key, err)
+}
+
+// RemainsError returns the error of a delete that has left a tombstone, if purging that has failed with err.
+func RemainsError(root string, err error) error {
 	if err == nil || errors.Is(err, errStop) {
 		return nil
 	}
-	return fault.At(t.Key, "", fault.Errorf("the object is deleted, but some of its keys remain until Delete is called again: %w", err))
+	return fault.At(root, "", fault.Errorf("the object is deleted, but some of its keys remain until Delete is called again: %w", err))
 }

@@ -11,10 +11,16 @@ import (
 )
 
 // Items reads the items of the list at a handle, or only those with the given ids, and the lists beneath them.
-func Items(read session.Reader, h *field.Handle, only []string, sel model.Selection) (*graph.Reading, error) {
+func Items(s *session.Session, read session.Reader, h *field.Handle, only []string, sel model.Selection) (*graph.Reading, error) {
 	r := &graph.Reading{ID: h.Binding.ID, Key: h.Binding.RootKey, Selection: sel, Place: h.Binding.Place, ListKey: h.StorageKey(), Only: only}
-	r.SkipManifest = LoaderOf(h.Binding.Repository).Objects.Evicts
+	objects := LoaderOf(h.Binding.Repository).Objects
+	r.SkipManifest = objects.Evicts
+	var turns readerTurns
+	defer turns.end()
 	for ops := r.Next(); ops != nil; ops = r.Next() {
+		if err := turns.await(s, objects.Queue, r); err != nil {
+			return nil, err
+		}
 		if err := r.Take(read(ops...)); err != nil {
 			return nil, err
 		}

@@ -32,6 +32,7 @@ type Load struct {
 	reading *graph.Reading
 	ticket  cache.Ticket
 	check   object.ReadCheck
+	turns   readerTurns
 	// visit is what the first round trip does beside using the cached snapshot. See visit.go.
 	visit []backend.ReadPlan
 	// confirmed says that the server has answered a reading or a visit, so that check.SlideDue is known.
@@ -177,7 +178,10 @@ func (r *Loader) continueReading(s *session.Session, l *Load, result backend.Rea
 	if errors.Is(err, object.ErrAskAgain) {
 		return
 	}
-	if err := l.reading.Take(replies, err); err != nil {
+	if err = l.reading.Take(replies, err); err == nil {
+		err = l.turns.await(s, r.Objects.Queue, l.reading)
+	}
+	if err != nil {
 		r.finish(s, l, nil, err)
 	}
 }
@@ -208,6 +212,7 @@ func (r *Loader) checkCached(s *session.Session, l *Load, results []backend.Read
 func (r *Loader) finish(s *session.Session, l *Load, found *snapshot.Object, err error) {
 	l.done, l.snapshot, l.Err = true, found, fault.At(l.key, "", err)
 	l.visit = nil
+	l.turns.end()
 	if found != nil && l.confirmed && !l.check.SlideDue && r.visits() {
 		found.Confirmed.Store(l.began)
 	}

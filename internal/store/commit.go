@@ -3,10 +3,12 @@ package store
 import (
 	"cmp"
 	"reflect"
+	"slices"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/queue"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/txn"
 )
@@ -22,13 +24,31 @@ type Request struct {
 // Commit applies all the requests as one write, or none of them. A Save is a Commit of one request.
 func Commit(s *session.Session, requests ...Request) (err error) {
 	for _, r := range requests[1:] {
-		if !field.SameBackend(r.Store.Backend(), s.Backend) {
+		if !field.SameBackend(r.Store, requests[0].Store) {
 			return fault.New(backend.ErrUnsupported, "the repositories of a commit must be made with one and the same backend")
 		}
 	}
 	if requests, err = settleEarlier(s, requests); len(requests) == 0 {
 		return err
 	}
+	_, err = sharedTurns(requests).Take(s, func() (bool, error) { return false, commitInTurn(s, requests) })
+	return err
+}
+
+// sharedTurns returns a turn at each stored object of a commit, so that the commit outraces no call which has the object
+// to itself. They are in the order of their keys, so that two commits do not wait for each other.
+func sharedTurns(requests []Request) txn.Turns {
+	turns := make(txn.Turns, 0, len(requests))
+	for _, r := range requests {
+		if base := r.Store.Objects.Baseline(r.Value).Snapshot; base != nil {
+			turns = append(turns, r.Store.Objects.Queue.At(base.Key, queue.Sharer))
+		}
+	}
+	slices.SortFunc(turns, func(a, b *queue.Contender) int { return cmp.Compare(a.Key(), b.Key()) })
+	return turns
+}
+
+func commitInTurn(s *session.Session, requests []Request) (err error) {
 	var writes []*objectWrite
 	defer func() {
 		for _, w := range writes {
@@ -59,7 +79,7 @@ func (st *Store) Plan(s *session.Session, value reflect.Value, o Options) (backe
 	if !value.IsValid() {
 		return backend.WritePlan{}, errNilObject
 	}
-	w := &objectWrite{store: st, value: value}
+	w := &objectWrite{store: st, value: value, planOnly: true}
 	defer w.revert()
 	if err := w.prepare(s, o); err != nil {
 		return backend.WritePlan{}, err

@@ -12,6 +12,7 @@ import (
 	"github.com/automap/automap/internal/index"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/queue"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/snapshot"
 	"github.com/automap/automap/internal/txn"
@@ -19,7 +20,7 @@ import (
 
 // Delete removes every key of an object. It reports whether there was one.
 func (st *Store) Delete(s *session.Session, id string, o Options) (bool, error) {
-	return st.deleteIf(s, id, deletion{idempotent: true}, func(h *object.Head) (bool, error) {
+	return st.deleteIf(s, id, deletion{idempotent: true, anyRev: o.IfRev == nil}, func(h *object.Head) (bool, error) {
 		switch {
 		case !h.Exists():
 			return true, nil
@@ -52,7 +53,7 @@ func (st *Store) enforceLimit(s *session.Session) {
 	_ = st.Indexes.BeyondLimit(s, func(oldest index.Recorded) error {
 		// The id may have been given to a new object since the entry was read.
 		same := func(h *object.Head) (bool, error) { return slices.Contains(h.Meta.Entries, oldest.Entry), nil }
-		_, err := st.deleteIf(s, oldest.ID, deletion{idempotent: true}, same)
+		_, err := st.deleteIf(s, oldest.ID, deletion{idempotent: true, anyRev: true}, same)
 		return err
 	})
 }
@@ -76,6 +77,8 @@ func (st *Store) discard(s *session.Session, id, name string) error {
 type deletion struct {
 	// idempotent lets a delete whose reply was lost count as applied if the object is gone, whoever deleted it.
 	idempotent bool
+	// anyRev says that the condition holds for as long as the object is the same one, whatever is written to it.
+	anyRev bool
 	// sparesLoad leaves the lease of FetchOrCreate standing. It is for clearing away what is no object any more.
 	sparesLoad bool
 	// proof, if set, returns further guards. If one fails, the error is txn.ErrCondition.
@@ -90,8 +93,8 @@ func (st *Store) deleteIf(s *session.Session, id string, how deletion, condition
 	}
 	// A client-side cache may still say that an object is there, though this call has seen that it is not.
 	defer st.loader.Cache.EndWrite(st.loader.Cache.Begin(id), nil)
-	endsLoad := !how.sparesLoad
-	err = txn.Retry(s, func() (outraced bool, err error) {
+	endsLoad, losses := !how.sparesLoad, 0
+	err = txn.Retry(s, st.turnsAt(id, queue.Rewriter), func() (outraced bool, err error) {
 		existed = false
 		h, anyKey, err := st.Objects.Inspect(s, id, key)
 		if err != nil {
@@ -114,6 +117,10 @@ func (st *Store) deleteIf(s *session.Session, id string, how deletion, condition
 			return false, st.Objects.Purge(s, tombstone)
 		}
 		existed = h.Exists()
+		if how.anyRev && losses >= deleteLosses && st.canEntomb(h) {
+			return (&rootFirstDelete{store: st, head: h}).commit(s)
+		}
+		losses++
 		err = (&objectDelete{store: st, head: h, deletion: how, limit: smallObject}).commit(s)
 		return txn.Outraced(err), err
 	})

@@ -5,8 +5,10 @@ import (
 
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
+	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/live"
 	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/queue"
 	"github.com/automap/automap/internal/read"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/txn"
@@ -72,7 +74,12 @@ func (st *Store) UpdateItem(s *session.Session, t reflect.Type, path []string, f
 	if err != nil {
 		return item, err
 	}
-	err = txn.Retry(s, func() (outraced bool, err error) {
+	// Writers of different items do not outrace each other, so each item has a line of its own.
+	turns := txn.Turns{
+		st.Objects.Queue.At(layout.Child(p.list.StorageKey(), p.id), queue.Rewriter),
+		st.Objects.Queue.At(p.list.Binding.RootKey, queue.Sharer),
+	}
+	err = txn.Retry(s, turns, func() (outraced bool, err error) {
 		// Each attempt has an instance of its own, so that what an earlier one loaded does not pass for current.
 		binding := *p.list.Binding
 		binding.Instance = &field.Instance{Repository: st, ID: binding.ID, RootKey: binding.RootKey}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"math"
 	"reflect"
 	"slices"
 
@@ -31,6 +30,8 @@ type objectWrite struct {
 	overwrite bool
 	// inSteps says that the object has too many keys for one write to give them all a deadline.
 	inSteps bool
+	// planOnly says that the write is only drafted, so nothing may be stored on the way.
+	planOnly bool
 	// loadToken, if set, must still be in the lease of FetchOrCreate for a create to apply.
 	loadToken string
 	// undo takes back what was set in the object for a write that did not happen.
@@ -166,6 +167,12 @@ func (w *objectWrite) Draft(s *session.Session, token string) (*txn.Change, erro
 		w.diff.ListKeys = true
 		return w.Draft(s, token)
 	}
+	var listing *object.Listing
+	if deadline != nil && w.base != nil {
+		if listing, err = w.listUnread(s, d); err != nil {
+			return nil, err
+		}
+	}
 	st, instance := w.store, w.diff.Instance
 	c := &txn.Change{
 		Mode: txn.Update, Objects: st.Objects, ID: instance.ID, Key: instance.RootKey, Deadline: deadline,
@@ -178,12 +185,15 @@ func (w *objectWrite) Draft(s *session.Session, token string) (*txn.Change, erro
 		c.Base, c.Rebase = w.base.Meta, w.rebase
 		c.RequireRev(w.base.Root.Stored)
 	}
+	if listing != nil && listing.Look != "" {
+		c.Base.Look, c.Base.Found = listing.Look, listing.Found
+	}
 	c.Assume(&w.diff, d)
 	if w.overwrite {
 		c.Overwritten, c.Removed = nil, nil
 	}
 	if len(d.Ops) > 0 || deadline != nil {
-		if err := w.addOps(s, c, d, token); err != nil {
+		if err := w.addOps(s, c, d, listing, token); err != nil {
 			return nil, fault.At(c.Key, "", err)
 		}
 	}
@@ -195,18 +205,25 @@ func (w *objectWrite) Draft(s *session.Session, token string) (*txn.Change, erro
 	return c, nil
 }
 
+// listUnread lists the keys for a new deadline on the server, if the draft's own list will not do. Otherwise it returns nil.
+func (w *objectWrite) listUnread(s *session.Session, d *graph.Draft) (*object.Listing, error) {
+	objects := w.store.Objects
+	mayAssume := !w.diff.ReadFirst && !objects.Recalls(w.base.Key, w.base.Meta)
+	if !w.inSteps && (len(d.Unread) == 0 || mayAssume && d.AssumeKeysComplete()) {
+		return nil, nil
+	}
+	listing, err := objects.ListForDeadline(s, headOf(w.base), w.planOnly)
+	return &listing, fault.At(w.base.Key, "", err)
+}
+
 // addOps gives a change the ops for the data, the rev, the index entries and the deadline, and its new snapshot.
-func (w *objectWrite) addOps(s *session.Session, c *txn.Change, d *graph.Draft, token string) (err error) {
+func (w *objectWrite) addOps(s *session.Session, c *txn.Change, d *graph.Draft, listing *object.Listing, token string) (err error) {
 	c.After = &snapshot.Object{ID: c.ID, Key: c.Key, Meta: c.Write(d.Ops, token, d.Next), Root: d.Doc, Saved: true}
 	if c.After.Entries, err = w.store.Indexes.Save(c, token, w.value, d.Doc.JSON, w.stored); err != nil {
 		return err
 	}
-	if c.Deadline != nil && w.inSteps {
-		keys, _, err := c.Objects.ListKeys(s, headOf(w.base), math.MaxInt)
-		if err != nil {
-			return err
-		}
-		c.ApplyDeadlineInSteps(keys, 0)
+	if listing != nil {
+		c.ApplyDeadlineTo(*listing, w.inSteps, 0)
 	} else if c.Deadline != nil {
 		c.ApplyDeadline(append(d.Keys, c.Key))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/queue"
 	"github.com/automap/automap/internal/read"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/snapshot"
@@ -90,7 +91,7 @@ const maxLostExtensions = 4
 // commit makes at most that many attempts. Each is guarded by the rev at which it has listed the object's keys.
 func (e *extension) commit(s *session.Session, attempts int) error {
 	lost := 0
-	return txn.Retry(s, func() (retry bool, err error) {
+	return txn.Retry(s, e.store.turnsAt(e.id, queue.Bystander), func() (retry bool, err error) {
 		if e.head == nil {
 			if due, err := e.read(s); !due || err != nil {
 				return false, err
@@ -132,12 +133,8 @@ func (e *extension) Draft(s *session.Session, _ string) (*txn.Change, error) {
 	c := &txn.Change{Mode: txn.Blind, Objects: e.store.Objects, ID: h.ID, Key: h.Key, Base: h.Meta, Deadline: txn.ExpireIn(e.life)}
 	c.RequireRev(h.Root)
 	c.Require(txn.ConditionFailed, layout.Op(backend.ExpiresWithin, h.Key, strconv.FormatInt(e.threshold.Milliseconds(), 10)))
-	keys, _, err := c.Objects.ListKeys(s, h, math.MaxInt)
-	if e.inSteps {
-		c.ApplyDeadlineInSteps(keys, e.patience)
-	} else {
-		c.ApplyDeadline(append(keys, h.Key, layout.MetaKey(h.Key)))
-	}
+	listing, err := c.Objects.ListForDeadline(s, h, false)
+	c.ApplyDeadlineTo(listing, e.inSteps, e.patience)
 	return c, fault.At(h.Key, "", err)
 }
 

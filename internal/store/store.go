@@ -20,6 +20,7 @@ import (
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/queue"
 	"github.com/automap/automap/internal/read"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/txn"
@@ -68,7 +69,7 @@ func New(b backend.Backend, t reflect.Type, config Config) (*Store, error) {
 	if driver.Sharded && !config.HashTags {
 		return nil, fault.New(backend.ErrUnsupported, "on a cluster the keys of an object must share a slot: add WithHashTags()")
 	}
-	objects, named := &object.Collection{Driver: driver}, config.Name != ""
+	objects, named := &object.Collection{Driver: driver, Queue: new(queue.Queue)}, config.Name != ""
 	if t != nil {
 		if objects.Model, err = model.New(t); err != nil {
 			return nil, err
@@ -132,6 +133,11 @@ func (st *Store) Loader() *read.Loader { return st.loader }
 
 // Respell returns the one spelling of an id that a caller gave. Ids that were read from the backend need none.
 func (st *Store) Respell(id string) string { return st.Objects.Model.ID.Respell(id) }
+
+// turnsAt returns the turns for the attempts of a call on an object.
+func (st *Store) turnsAt(id string, role queue.Role) txn.Turns {
+	return txn.Turns{st.Objects.Queue.At(st.Objects.Keys.Root(id), role)}
+}
 
 // Options is what the options of one call set.
 type Options struct {

@@ -16,6 +16,7 @@ func isNewer(kind backend.Kind) bool {
 	return slices.Contains([]backend.Kind{
 		backend.HasDigest, backend.Outlives, backend.InheritIfNone,
 		backend.ZContains, backend.ExpiresWithin, backend.ExpireAlong, backend.Intact, backend.Listed, backend.Enlist,
+		backend.HScanQuoted, backend.HFollow, backend.HSetFrom,
 	}, kind)
 }
 

@@ -59,6 +59,8 @@ type Change struct {
 	Overwritten, Removed []*field.Observation
 	// Idempotent says that a Delete counts as applied once the object is gone, whoever deleted it.
 	Idempotent bool
+	// ByFence says that a Delete is guarded by the fence in Base, and not by the rev.
+	ByFence bool
 	// LoadToken, if set, must still be in the load lease of the id for a Create to apply.
 	LoadToken string
 	// SkipIntact says that the change is to apply even if its object has lost a key to eviction.
@@ -130,6 +132,13 @@ func (c *Change) Write(ops []backend.Op, token string, next int64) layout.Meta {
 	}
 	c.Ops = append(c.Ops, ops...)
 	after, newRev := c.Base.Advance(c.Key, token, next)
+	if c.Mode != Create && c.Objects.KeepsLook(c.Key, c.Base, ops) {
+		tag := c.Objects.Model.LeafTag
+		c.Ops = append(c.Ops, layout.FollowLook(c.Key, tag, token))
+		if c.Base.LookCounts(tag) {
+			after.Look = token + tag
+		}
+	}
 	if c.Objects.Evicts && c.Mode == Create {
 		newRev.Args = append(newRev.Args, layout.Manifest, token)
 	}

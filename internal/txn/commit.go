@@ -86,30 +86,6 @@ func Plan(s *session.Session, drafters ...Drafter) (backend.WritePlan, error) {
 	return t.plan, nil
 }
 
-// Outraced reports whether a commit failed only because a rival's write came first.
-func Outraced(err error) bool {
-	return errors.Is(err, ErrChanged) || errors.Is(err, errFieldChanged) ||
-		errors.Is(err, fault.ErrExists) || errors.Is(err, fault.ErrNotFound)
-}
-
-// Retry repeats an attempt, which reads an object and then commits a change to it, for as long as it is outraced.
-func Retry(s *session.Session, attempt func() (outraced bool, err error)) error {
-	pace := s.Contention()
-	for {
-		outraced, err := attempt()
-		if !outraced {
-			return err
-		}
-		// An object that is lost and cannot be removed would be met again.
-		if err := object.FailedRemoval(err); err != nil {
-			return err
-		}
-		if err := pace.Retry(err); err != nil {
-			return err
-		}
-	}
-}
-
 // draft is step 1.
 func draft(s *session.Session, drafters []Drafter, known learned) (*transaction, error) {
 	t, keys := &transaction{learned: known}, map[string]bool{}

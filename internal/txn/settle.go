@@ -54,6 +54,8 @@ func (c *Change) judge(token string, now *object.Head) verdict {
 		return gone
 	case !now.Exists():
 		return unknowable
+	case c.ByFence && now.Meta.Fence == c.Base.Fence:
+		return notYet
 	case c.Mode == ItemUpdate && now.Meta.Fence == c.Base.Fence && sinceBase:
 		// Other writes may have moved the rev, but that does not stop an item's write.
 		return notYet
@@ -162,7 +164,7 @@ func (r *resending) next(s *session.Session) (decided bool, err error) {
 	case r.refused != nil || r.changes[0].Mode == ItemUpdate:
 		// The guard that refused could hold again for a late copy, so rule all copies out before believing it. An item's
 		// write is ruled out at once: its content may have changed and come back, so two copies could both apply.
-		err = moveFence(s, r.fenced.Key)
+		err = MoveFence(s, r.fenced.Key)
 		r.fenceMoved = err == nil
 		return false, err
 	}
@@ -172,8 +174,8 @@ func (r *resending) next(s *session.Session) (decided bool, err error) {
 	return result.Failed == nil && fault.Applied(err), err
 }
 
-// moveFence rules out every write on its way that is guarded by the object's fence.
-func moveFence(s *session.Session, root string) error {
+// MoveFence rules out every write on its way that is guarded by the object's fence.
+func MoveFence(s *session.Session, root string) error {
 	_, err := s.Housekeep([]backend.Op{layout.Exists(root)},
 		object.Inherit(s.Driver, root), layout.Op(backend.HSet, layout.MetaKey(root), layout.Fence, object.NewToken()))
 	return err

@@ -42,11 +42,29 @@ type deadlineSteps struct {
 	needed time.Duration
 }
 
-// ApplyDeadlineInSteps is ApplyDeadline for keys that are too many for one write. If another writer is moving the
-// deadline, the commit waits for it, though for no longer than patience unless that is zero.
-func (c *Change) ApplyDeadlineInSteps(keys []string, patience time.Duration) {
+// ApplyDeadlineInSteps is ApplyDeadline for keys that are too many for one write. The write itself names only those of
+// them in atOnce. If another writer is moving the deadline, the commit waits for it, though for no longer than patience
+// unless that is zero.
+func (c *Change) ApplyDeadlineInSteps(keys, atOnce []string, patience time.Duration) {
 	c.steps = &deadlineSteps{keys: keys, patience: patience}
-	c.ApplyDeadline([]string{c.Key, layout.MetaKey(c.Key)})
+	c.ApplyDeadline(append([]string{c.Key, layout.MetaKey(c.Key)}, atOnce...))
+}
+
+// briefKeys is the most keys whose deadlines one write sets in about 10 ms.
+const briefKeys = 2000
+
+// ApplyDeadlineTo gives Deadline to the keys of a listing, in one write or in steps. Steps keep a wide object from blocking
+// the server, and are as safe as one write if that still names each live field. Where those are too many, the steps are
+// taken only if the server has refused one write, which tooLarge says.
+func (c *Change) ApplyDeadlineTo(listing object.Listing, tooLarge bool, patience time.Duration) {
+	switch {
+	case tooLarge:
+		c.ApplyDeadlineInSteps(listing.Keys, nil, patience)
+	case len(listing.Keys) > briefKeys && len(listing.Live) <= briefKeys && c.Objects.Driver.Supports(backend.ExpireAlong):
+		c.ApplyDeadlineInSteps(listing.Keys, listing.Live, patience)
+	default:
+		c.ApplyDeadline(append(listing.Keys, c.Key, layout.MetaKey(c.Key)))
+	}
 }
 
 // overshoot is how far stage 1 goes past the new deadline. It covers the time until stage 2, from which a TTL counts.

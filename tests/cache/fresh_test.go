@@ -202,10 +202,12 @@ func TestUpdateAndConflictsGetPastALaggingCache(t *testing.T) {
 	require.NoError(t, testbed.ErrOf(other.Update(ctx, "a", rename)))
 	stale := must.Fetch(t, repo, "a")
 	require.Equal(t, "first", stale.Name)
-	require.NoError(t, testbed.ErrOf(repo.Update(ctx, "a", func(b *Building) error {
-		assert.Equal(t, "second", b.Name)
+	var lastSeen string
+	updated := must.Get(repo.Update(ctx, "a", func(b *Building) error {
+		lastSeen = b.Name
 		return nil
-	})))
+	}))(t)
+	assert.Equal(t, []string{"second", "second"}, []string{lastSeen, updated.Name})
 	require.ErrorIs(t, repo.Save(ctx, stale), automap.ErrConflict)
 	assert.Equal(t, "second0", state(t, repo))
 }

@@ -18,6 +18,9 @@ return execute(function()
     elseif name == 'deadline' then
       values = deadline(key)
       if values then values = decimal(values) end
+    elseif name == 'hscanquoted' then
+      values = scanQuoted(key, ARGV[first], tonumber(ARGV[first + 1]), ARGV[first + 2], ARGV[last] ~= '0')
+      count = #values
     elseif form == 'joined' then
       count, values = last - first + 1, {}
       for i = first, last, 1000 do

@@ -71,6 +71,13 @@ return execute(function()
       elseif name == 'hmax' then
         local held = call('HGET', key, ARGV[first])
         if not held or not isInt64(held) or less(held, ARGV[last]) then added = call('HSET', key, ARGV[first], ARGV[last]) end
+      elseif name == 'hfollow' then
+        local leader, tag = call('HGET', key, ARGV[first + 1]), ARGV[first + 2]
+        if leader and call('HGET', key, ARGV[first]) == leader .. tag then call('HSET', key, ARGV[first], ARGV[last] .. tag) end
+      elseif name == 'hsetfrom' then
+        local source = string.sub(key, 1, #key - #ARGV[first]) .. ARGV[first + 1]
+        local text = call('TYPE', source).ok == 'string' and call('GET', source) or ''
+        added = call('HSET', key, ARGV[first + 2], ARGV[last] .. text)
       elseif name == 'expirein' then
         stamp(key, now + tonumber(ARGV[first]))
       elseif name == 'expireat' then

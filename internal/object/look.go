@@ -1,0 +1,219 @@
+package object
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/session"
+)
+
+// Listing is the keys beneath an object's root that are to get a new deadline.
+type Listing struct {
+	// Keys has each hash after the keys beneath it.
+	Keys []string
+	// Live holds those of them that a write may create without changing the rev.
+	Live []string
+	// Look and Found are as in layout.Meta. They are set if a finished look counts at the rev that was asked about.
+	Look, Found string
+}
+
+// ListForDeadline lists the keys beneath an object's root without reading any item, as it is at h's rev or a later one.
+// The server looks through the lists for markers. If that takes long, the result for the leaves is remembered in the meta
+// hash, as layout/look.go describes, unless readOnly is set.
+func (c *Collection) ListForDeadline(s *session.Session, h *Head, readOnly bool) (Listing, error) {
+	if !c.Driver.Supports(backend.HScanQuoted) {
+		keys, _, err := c.ListKeys(s, h, math.MaxInt)
+		return Listing{Keys: keys, Live: keys}, err
+	}
+	if listing, ok, err := c.recall(s, h); ok {
+		return listing, err
+	}
+	brief := &look{doc: c.Model.Doc, session: s, root: h.Key, allowance: layout.ShortLook}
+	if err := brief.through(h.Root); !errors.Is(err, errLong) {
+		return brief.Listing, err
+	}
+	// A look may have been stored since h was read, since that keeps the rev.
+	now := &Head{Key: h.Key}
+	if err := AskDamaged(s.Read, now.AskRoot(), c.AskMeta(now)); err != nil {
+		return Listing{}, err
+	}
+	listing, ok, err := c.recall(s, now)
+	if !ok {
+		listing, err = c.lookAndRemember(s, now, readOnly)
+	}
+	if now.Meta.Rev != h.Meta.Rev {
+		listing.Look, listing.Found = "", ""
+	}
+	return listing, err
+}
+
+// Recalls reports whether ListForDeadline needs no look through the leaves of an object with that meta hash.
+func (c *Collection) Recalls(root string, meta layout.Meta) bool {
+	_, ok := meta.FoundKeys(root, c.Model.LeafTag)
+	return ok
+}
+
+// recall is ListForDeadline from what the meta hash remembers. ok is false if that is nothing.
+func (c *Collection) recall(s *session.Session, h *Head) (listing Listing, ok bool, err error) {
+	found, ok := h.Meta.FoundKeys(h.Key, c.Model.LeafTag)
+	if !ok {
+		return Listing{}, false, nil
+	}
+	l := &look{doc: c.Model.Doc, session: s, root: h.Key, skipsLeaves: true}
+	l.Listing = Listing{Keys: found, Live: slices.Clone(found), Look: h.Meta.Look, Found: h.Meta.Found}
+	err = l.through(h.Root)
+	return l.Listing, true, err
+}
+
+// lookAndRemember looks through all the lists. It first notes in the meta hash that it has begun, so that the writes which
+// come meanwhile move the look along. Otherwise a long look beside a busy writer would never count.
+//
+// A failure to remember is no error, since it only costs the next call another look.
+func (c *Collection) lookAndRemember(s *session.Session, h *Head, readOnly bool) (Listing, error) {
+	meta, tag := h.Meta, c.Model.LeafTag
+	set := func(guard backend.Op, fields ...string) bool {
+		failed, err := s.Housekeep([]backend.Op{layout.Exists(h.Key), guard}, Inherit(s.Driver, h.Key), layout.Op(backend.HSet, layout.MetaKey(h.Key), fields...))
+		return failed == nil && err == nil
+	}
+	remembers := !readOnly && meta.Rev != "" && c.Driver.Supports(backend.HFollow)
+	if remembers && !meta.LookCounts(tag) {
+		meta.Look, meta.Found = meta.Rev+tag, NewToken()
+		remembers = set(meta.Unchanged(h.Key, layout.Rev), layout.Look, meta.Look, layout.Found, meta.Found)
+	}
+	l := &look{doc: c.Model.Doc, session: s, root: h.Key, allowance: math.MaxInt}
+	if err := l.through(h.Root); err != nil {
+		return Listing{}, err
+	}
+	// The token rules out a look that has been voided, and then begun again by someone else.
+	found, fits := layout.SpellFound(h.Key, l.beneathLeaves)
+	if remembers && fits && set(layout.MetaIs(h.Key, layout.Found, meta.Found), layout.Found, found) {
+		l.Look, l.Found = meta.Look, found
+	}
+	return l.Listing, nil
+}
+
+// KeepsLook reports whether a write with these ops is to move a look along. It stores no marker in a leaf, and the object
+// may have a look: a List is not worth one, and so only a LazyList or a look that is there makes each write pay for that.
+func (c *Collection) KeepsLook(root string, base layout.Meta, ops []backend.Op) bool {
+	if c.Model == nil || !c.Model.LazyLists && base.Look == "" || !c.Driver.Supports(backend.HFollow) {
+		return false
+	}
+	marked := func(arg string) bool { return strings.Contains(arg, layout.MarkerSign) }
+	return !slices.ContainsFunc(ops, func(op backend.Op) bool {
+		return op.Kind == backend.HSet && c.Model.ItemsAt(op.Key[len(root):]) == nil && slices.ContainsFunc(op.Args, marked)
+	})
+}
+
+// look is one walk through an object's lists, in which the server picks out the markers.
+type look struct {
+	Listing
+	doc     *model.Doc
+	session *session.Session
+	root    string
+	// allowance is how many more items of leaves the look may meet before it ends with errLong. With skipsLeaves it meets none.
+	allowance   int
+	skipsLeaves bool
+	// beneathLeaves holds those of Keys that only a look into a leaf finds.
+	beneathLeaves []string
+}
+
+var errLong = errors.New("the lists are long")
+
+func (l *look) through(root string) error {
+	return l.walk(document.Beneath(l.doc, l.root, root), false)
+}
+
+// scan is the state of the look through one hash of items.
+type scan struct {
+	key, cursor string
+	leaf        bool
+}
+
+// walk lists the children and all that is beneath them. inLeaf says that they were found in a leaf.
+func (l *look) walk(children []document.Child, inLeaf bool) error {
+	for batch := range slices.Chunk(children, scanWidth) {
+		var scans []*scan
+		for _, child := range batch {
+			leaf := l.doc.ItemsAt(child.Key[len(l.root):]) == nil
+			if child.Kind.HasItems() && (!leaf || !l.skipsLeaves) {
+				scans = append(scans, &scan{key: child.Key, cursor: "0", leaf: leaf})
+			}
+		}
+		for ; len(scans) > 0; scans = slices.DeleteFunc(scans, func(sc *scan) bool { return sc.cursor == "0" }) {
+			if err := l.advance(scans, inLeaf); err != nil {
+				return err
+			}
+		}
+		for _, child := range batch {
+			l.Keys = append(l.Keys, child.Key)
+			if !child.Kind.HasItems() {
+				l.Live = append(l.Live, child.Key)
+			}
+			if inLeaf {
+				l.beneathLeaves = append(l.beneathLeaves, child.Key)
+			}
+		}
+	}
+	return nil
+}
+
+// advance reads the next page of each scan in one round trip, and walks the keys that those lead to.
+func (l *look) advance(scans []*scan, inLeaf bool) error {
+	var known, hidden []document.Child
+	size := strconv.Itoa(scanSize / len(scans))
+	wrongTypes, err := l.session.AskEach(len(scans), func(i int) []session.Query {
+		sc, beneath, all := scans[i], &known, "1"
+		if sc.leaf || inLeaf {
+			beneath = &hidden
+		}
+		if sc.leaf {
+			all = "0"
+		}
+		queries := []session.Query{{Op: layout.Op(backend.HScanQuoted, sc.key, sc.cursor, size, layout.MarkerSign, all), Take: func(r session.Reply) {
+			sc.cursor, *beneath = r.Text(), l.appendBeneath(*beneath, sc.key, r.Values[1:])
+		}}}
+		// The length decides what is long, and not the number of pages, so that every driver stores the same.
+		if sc.leaf && sc.cursor == "0" {
+			spend := func(r session.Reply) { l.allowance -= max(int(r.Int()), layout.LeastLook) }
+			queries = append(queries, session.Query{Op: layout.Op(backend.HLen, sc.key), Take: spend})
+		}
+		return queries
+	})
+	if err != nil {
+		return err
+	}
+	if l.allowance < 0 {
+		return errLong
+	}
+	// A key of the wrong type has nothing beneath it.
+	for i, wrongType := range wrongTypes {
+		if wrongType != nil {
+			scans[i].cursor = "0"
+		}
+	}
+	if err := l.walk(known, false); err != nil {
+		return err
+	}
+	return l.walk(hidden, true)
+}
+
+// appendBeneath appends the keys beneath the items in a page of a hash.
+func (l *look) appendBeneath(children []document.Child, hash string, page backend.Reply) []document.Child {
+	item := l.doc.ItemsAt(hash[len(l.root):])
+	var quoted []string
+	for i := 0; i+1 < len(page); i += 2 {
+		id := page[i].Text
+		quoted = append(quoted, page[i+1].Text)
+		if i+2 >= len(page) || page[i+2].Text != id {
+			children, quoted = append(children, document.BeneathQuoted(item, hash, id, quoted)...), quoted[:0]
+		}
+	}
+	return children
+}

@@ -1,0 +1,111 @@
+package queue
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/session"
+)
+
+// Role says which turns the attempts of a call take.
+type Role int
+
+const (
+	// Rewriter is a call that reads and then writes, and that any other write outraces. Its first turn is shared, unless
+	// others are taking sole turns already. Its later turns are sole.
+	Rewriter Role = iota
+	// Sharer is a write that seldom gains by being alone. Its turns are shared until it has lost sharerLosses times.
+	Sharer
+	// Bystander is a call that outraces nobody. It takes no turn until it has lost, and then sole ones.
+	Bystander
+)
+
+const sharerLosses = 3
+
+// Contender is the attempts of one call at one key. Each attempt is between a Begin and an End.
+type Contender struct {
+	queue *Queue
+	key   string
+	role  Role
+
+	losses int
+	// began is when the present attempt did. shortest and longest are how long the earlier ones took.
+	began             time.Time
+	shortest, longest time.Duration
+	// turn is nil unless the present attempt has a turn of its own.
+	turn *turn
+}
+
+// At returns a Contender for a key.
+func (q *Queue) At(key string, role Role) *Contender {
+	return &Contender{queue: q, key: key, role: role}
+}
+
+// Key returns the key that was given to At.
+func (c *Contender) Key() string { return c.key }
+
+// Begin waits until an attempt may start. If the call is in a turn at that key already, the attempt is part of that
+// turn. Its error is that of the context, and needs no End.
+func (c *Contender) Begin(s *session.Session) error {
+	if c.role == Bystander && c.losses == 0 {
+		c.began = time.Now()
+		return nil
+	}
+	wanted := &turn{call: s.Stats, length: c.length(), losses: c.losses, sole: c.losses >= sharerLosses || c.losses > 0 && c.role != Sharer}
+	got, admitted := c.queue.join(c.key, wanted, c.role == Rewriter)
+	if admitted != nil {
+		select {
+		case <-admitted:
+		case <-s.Context.Done():
+			c.queue.leave(c.key, got, 0)
+			return fault.At(c.key, "", fault.Errorf("%w, while waiting for other writers of the object", s.Context.Err()))
+		}
+	}
+	if got == wanted {
+		c.turn = got
+	}
+	c.began = time.Now()
+	return nil
+}
+
+// length returns how long the next attempt is expected to take. An attempt whose callback writes the object itself lasts
+// for as long as its turn does, so the longest counts only after 2, 4, 8 and so on losses.
+func (c *Contender) length() time.Duration {
+	if bits.OnesCount(uint(c.losses)) == 1 {
+		return c.longest
+	}
+	return c.shortest
+}
+
+// Outcome is how an attempt has ended.
+type Outcome int
+
+// The outcomes.
+const (
+	Failed Outcome = iota
+	Outraced
+	Succeeded
+)
+
+// End ends the attempt, and lets the next call go on. It may be called again, or on a nil Contender, to no effect.
+func (c *Contender) End(outcome Outcome) {
+	if c == nil || c.began.IsZero() {
+		return
+	}
+	took := time.Since(c.began)
+	if outcome == Outraced {
+		c.losses++
+		c.longest = max(c.longest, took)
+		if c.losses == 1 || took < c.shortest {
+			c.shortest = took
+		}
+	}
+	if outcome != Succeeded || c.role != Rewriter {
+		took = 0
+	}
+	if c.turn != nil {
+		c.queue.leave(c.key, c.turn, took)
+	}
+	c.began, c.turn = time.Time{}, nil
+}

@@ -1,0 +1,192 @@
+// Package queue lets the calls of one repository take turns at an object, once they have got in each other's way.
+//
+// A turn is only a hint, which spares attempts that are bound to fail. The guards of a write still decide whether it
+// applies. So a turn may lapse while its call is still at work, and other processes need know nothing of it.
+package queue
+
+import (
+	"container/list"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/automap/automap/internal/session"
+)
+
+const (
+	// shortTurn is how long a turn can keep others waiting, unless its call is known to need more. longTurn is the most
+	// that any call gets.
+	shortTurn = 50 * time.Millisecond
+	longTurn  = time.Second
+)
+
+// Queue has a line for each key at which a call is at work. The zero value is ready, and safe for concurrent use.
+type Queue struct {
+	mu    sync.Mutex
+	lines map[string]*line
+}
+
+// line is the turns at one key. A turn is either shared, and runs beside the other shared ones, or sole. Sole turns run
+// in the order of their arrival. After each, all the shared ones that have waited for it run together.
+type line struct {
+	running []*turn
+	// shared and sole hold the turns that wait, as *turn.
+	shared, sole list.List
+	// timer makes the running turns lapse. It is nil unless others wait for them.
+	timer *time.Timer
+	// shortest is the least time that a Rewriter has needed to succeed, or zero.
+	shortest time.Duration
+	// lapses counts the sole turns that have lapsed since a Rewriter has succeeded.
+	lapses int
+}
+
+// turn is one attempt's place in a line.
+type turn struct {
+	// call tells whose turn it is. The sessions of one call share their Stats.
+	call *session.Stats
+	sole bool
+	// length is how long the attempt is expected to take, or zero. losses counts the call's attempts that were outraced.
+	length time.Duration
+	losses int
+	// place is nil unless the turn waits, and admitted is closed when it stops waiting.
+	place    *list.Element
+	admitted chan struct{}
+}
+
+// hot reports whether some call wants the key to itself.
+func (l *line) hot() bool { return l.sole.Len() > 0 || l.runsSole() }
+
+func (l *line) runsSole() bool { return len(l.running) > 0 && l.running[0].sole }
+
+func (l *line) waiting(t *turn) *list.List {
+	if t.sole {
+		return &l.sole
+	}
+	return &l.shared
+}
+
+// join puts a turn in the line at key, and returns the turn that its call has there now. A call that has a turn already
+// keeps that one, which becomes sole if t is. With soleIfHot, a new turn is sole if the line is hot.
+// The channel is nil if the turn runs at once, and is otherwise closed when it does.
+func (q *Queue) join(key string, t *turn, soleIfHot bool) (*turn, <-chan struct{}) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	l := q.lines[key]
+	if l == nil {
+		if q.lines == nil {
+			q.lines = map[string]*line{}
+		}
+		q.lines[key] = &line{running: []*turn{t}}
+		return t, nil
+	}
+	switch i := slices.IndexFunc(l.running, func(other *turn) bool { return other.call == t.call }); {
+	case i >= 0 && (!t.sole || l.running[i].sole):
+		return l.running[i], nil
+	case i >= 0:
+		own := l.running[i]
+		l.running = slices.Delete(l.running, i, i+1)
+		*own = *t
+		t = own
+	case !l.hot() && !t.sole:
+		l.running = append(l.running, t)
+		return t, nil
+	case l.hot() && soleIfHot:
+		t.sole = true
+	}
+	t.place, t.admitted = l.waiting(t).PushBack(t), make(chan struct{})
+	q.advance(key, l, false)
+	return t, t.admitted
+}
+
+// leave takes a turn out of its line, whether it waits, runs or has lapsed. succeededIn is zero unless the turn is that
+// of a Rewriter that has succeeded.
+func (q *Queue) leave(key string, t *turn, succeededIn time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	l := q.lines[key]
+	if l == nil {
+		return
+	}
+	if succeededIn > 0 {
+		l.lapses = 0
+		if l.shortest == 0 || succeededIn < l.shortest {
+			l.shortest = succeededIn
+		}
+	}
+	afterSole := l.runsSole()
+	if t.place != nil {
+		l.waiting(t).Remove(t.place)
+		t.place = nil
+	} else if i := slices.Index(l.running, t); i >= 0 {
+		l.running = slices.Delete(l.running, i, i+1)
+	}
+	q.advance(key, l, afterSole)
+}
+
+// advance admits the turns that may run now, sets the timer, and drops a line that is empty. afterSole says that if no
+// turn runs, the last one was sole.
+func (q *Queue) advance(key string, l *line, afterSole bool) {
+	switch idle := len(l.running) == 0; {
+	case !l.hot(), idle && afterSole && l.shared.Len() > 0:
+		l.admit(&l.shared, l.shared.Len())
+	case idle:
+		// While turn after turn lapses, the line does no good, so it lets twice as many go each time.
+		l.admit(&l.sole, 1<<min(max(l.lapses-1, 0), 16))
+	}
+	switch {
+	case len(l.running) == 0:
+		l.stopTimer()
+		delete(q.lines, key)
+	case l.shared.Len()+l.sole.Len() == 0:
+		l.stopTimer()
+	case l.timer == nil:
+		q.startTimer(key, l)
+	}
+}
+
+// admit lets the first n of the turns run.
+func (l *line) admit(waiting *list.List, n int) {
+	for range min(n, waiting.Len()) {
+		t := waiting.Remove(waiting.Front()).(*turn)
+		t.place = nil
+		l.running = append(l.running, t)
+		close(t.admitted)
+		l.stopTimer()
+	}
+}
+
+func (l *line) stopTimer() {
+	if l.timer != nil {
+		l.timer.Stop()
+		l.timer = nil
+	}
+}
+
+func (q *Queue) startTimer(key string, l *line) {
+	var timer *time.Timer
+	timer = time.AfterFunc(l.patience(), func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if l.timer != timer {
+			// It was stopped too late.
+			return
+		}
+		afterSole := l.runsSole()
+		if afterSole {
+			l.lapses++
+		}
+		l.running, l.timer = nil, nil
+		q.advance(key, l, afterSole)
+	})
+	l.timer = timer
+}
+
+// patience returns how long others wait for the running turns.
+func (l *line) patience() time.Duration {
+	if l.runsSole() {
+		return min(shortTurn+2*max(l.running[0].length, l.shortest), longTurn)
+	}
+	// If the next call keeps losing, the shared turns may be slow ones that write after they have lapsed.
+	next := l.sole.Front().Value.(*turn)
+	return min(shortTurn<<min(max(next.losses-1, 0), 5), longTurn)
+}
