@@ -64,6 +64,12 @@ func (c *Codec) Marshal(ptr any) ([]byte, error) {
 	return out, nil
 }
 
+// Append is Marshal into the end of dst. If it fails, it returns dst at its old length.
+func (c *Codec) Append(dst []byte, ptr any) ([]byte, error) {
+	out, err := c.Marshal(ptr)
+	return append(dst, out...), err
+}
+
 // Canonical is Marshal with one spelling for equal values: members sorted, times in UTC, no negative zero.
 func (c *Codec) Canonical(ptr any) ([]byte, error) {
 	out, err := json.Marshal(ptr, c.canonical)
@@ -90,6 +96,9 @@ func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
 	c.needsLenient.Store(true)
 	return nil
 }
+
+// Decode is Unmarshal for a string. The value keeps no reference to the text.
+func (c *Codec) Decode(text string, v reflect.Value) error { return c.Unmarshal([]byte(text), v) }
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
