@@ -1,5 +1,8 @@
 // Package codec turns Go values into JSON and back, with the meaning that encoding/json gives to a type, except
-// that nothing is replaced or rounded in silence. It is the only importer of the JSON module.
+// that nothing is replaced or rounded in silence. It is the only importer of the JSON libraries.
+//
+// The JSON module, go-json-experiment/json, defines that meaning. A faster library does the work where it is known to
+// give the same bytes and values: see fast.go.
 package codec
 
 import (
@@ -10,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,6 +27,8 @@ type Codec struct {
 	strict, lenient, canonical json.Options
 	// needsLenient is set once the strict options have refused data that the lenient ones decode.
 	needsLenient atomic.Bool
+	// fastType is the codec's type if that may take the fast path, and fastPointer a pointer to it. Else both are nil.
+	fastType, fastPointer reflect.Type
 }
 
 var codecs sync.Map // reflect.Type → *Codec
@@ -32,6 +38,16 @@ func For(t reflect.Type) *Codec {
 	if c, ok := codecs.Load(t); ok {
 		return c.(*Codec)
 	}
+	c := newModuleCodec(t)
+	if suitsFastPath(t) {
+		c.fastType, c.fastPointer = t, reflect.PointerTo(t)
+	}
+	stored, _ := codecs.LoadOrStore(t, c)
+	return stored.(*Codec)
+}
+
+// newModuleCodec returns a codec of t that uses the JSON module alone.
+func newModuleCodec(t reflect.Type) *Codec {
 	base := json.JoinOptions(v1.DefaultOptionsV1(),
 		jsontext.AllowInvalidUTF8(false), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
 	marshalers, unmarshalers := numberHooks()
@@ -43,16 +59,31 @@ func For(t reflect.Type) *Codec {
 			base = json.JoinOptions(base, json.WithMarshalers(marshalers))
 		}
 	}
-	c, _ := codecs.LoadOrStore(t, &Codec{
+	return &Codec{
 		strict:    json.JoinOptions(base, v1.ReportErrorsWithLegacySemantics(false)),
 		lenient:   base,
 		canonical: json.JoinOptions(base, json.WithMarshalers(json.JoinMarshalers(marshalers, json.MarshalToFunc(marshalUTC)))),
-	})
-	return c.(*Codec)
+	}
 }
 
 // Marshal encodes the value that ptr points to.
-func (c *Codec) Marshal(ptr any) ([]byte, error) {
+func (c *Codec) Marshal(ptr any) ([]byte, error) { return c.Append(nil, ptr) }
+
+// Append is Marshal into the end of dst. If it fails, it returns dst at its old length.
+func (c *Codec) Append(dst []byte, ptr any) ([]byte, error) {
+	if c.fastPointer != nil && reflect.TypeOf(ptr) == c.fastPointer {
+		if out, ok := appendFast(dst, ptr); ok {
+			return out, nil
+		}
+	}
+	out, err := c.marshalByModule(ptr)
+	if dst == nil {
+		return out, err
+	}
+	return append(dst, out...), err
+}
+
+func (c *Codec) marshalByModule(ptr any) ([]byte, error) {
 	out, err := json.Marshal(ptr, c.lenient)
 	if err != nil {
 		_, strictErr := json.Marshal(ptr, c.strict)
@@ -62,12 +93,6 @@ func (c *Codec) Marshal(ptr any) ([]byte, error) {
 		return nil, err
 	}
 	return out, nil
-}
-
-// Append is Marshal into the end of dst. If it fails, it returns dst at its old length.
-func (c *Codec) Append(dst []byte, ptr any) ([]byte, error) {
-	out, err := c.Marshal(ptr)
-	return append(dst, out...), err
 }
 
 // Canonical is Marshal with one spelling for equal values: members sorted, times in UTC, no negative zero.
@@ -81,6 +106,22 @@ func (c *Codec) Canonical(ptr any) ([]byte, error) {
 
 // Unmarshal decodes data into v, which is addressable and zero. Its error does not quote the data.
 func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
+	if v.Type() == c.fastType && decodeFast(data, v) {
+		return nil
+	}
+	return c.unmarshalByModule(data, v)
+}
+
+// Decode is Unmarshal for a string. The value keeps no reference to the text.
+func (c *Codec) Decode(text string, v reflect.Value) error {
+	if v.Type() == c.fastType && decodeFast(unsafe.Slice(unsafe.StringData(text), len(text)), v) { //nolint:gosec // decodeFast only reads the bytes.
+		return nil
+	}
+	// The module gives parts of its input to the type's methods, which may keep or change them.
+	return c.unmarshalByModule([]byte(text), v)
+}
+
+func (c *Codec) unmarshalByModule(data []byte, v reflect.Value) error {
 	ptr := v.Addr().Interface()
 	if c.needsLenient.Load() {
 		return redact(json.Unmarshal(data, ptr, c.lenient), data)
@@ -97,14 +138,25 @@ func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
 	return nil
 }
 
-// Decode is Unmarshal for a string. The value keeps no reference to the text.
-func (c *Codec) Decode(text string, v reflect.Value) error { return c.Unmarshal([]byte(text), v) }
-
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 
 // UnmarshalEach is Unmarshal for JSON objects that follow one another in data, at less cost for each. The k-th
 // ends at ends[k], and goes into value(k). It returns how many it decoded before the first that it could not.
 func (c *Codec) UnmarshalEach(data []byte, ends []int, value func(k int) reflect.Value) int {
+	if c.fastType == nil {
+		return c.unmarshalEachByModule(data, ends, value)
+	}
+	start := 0
+	for k, end := range ends {
+		if c.Unmarshal(data[start:end], value(k)) != nil {
+			return k
+		}
+		start = end
+	}
+	return len(ends)
+}
+
+func (c *Codec) unmarshalEachByModule(data []byte, ends []int, value func(k int) reflect.Value) int {
 	options := c.strict
 	if c.needsLenient.Load() {
 		options = c.lenient

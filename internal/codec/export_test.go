@@ -1,0 +1,24 @@
+package codec
+
+import (
+	"reflect"
+	"testing"
+)
+
+// SuitsFastPath is for the tests that import automap, and so cannot be in this package.
+func SuitsFastPath(typ reflect.Type) bool { return suitsFastPath(typ) }
+
+// CompareWithModule checks that the fast path and the module agree on the value of ptr, on text, and on damaged copies of text.
+func CompareWithModule(t *testing.T, ptr any, text string) {
+	t.Helper()
+	v, g := reflect.ValueOf(ptr).Elem(), loggedGenerator(t)
+	c := compare(v.Type())
+	c.onlyEncodings = true
+	encoded := c.encode(t, v)
+	if !c.decode(t, text) || !c.decode(t, encoded) {
+		t.Fatal("the undamaged text does not decode")
+	}
+	for range scaled(500, 50_000) {
+		c.decode(t, g.mutate(text, encoded))
+	}
+}
