@@ -29,6 +29,7 @@ type Codec struct {
 	needsLenient atomic.Bool
 	// fastType is the codec's type if that may take the fast path, and fastPointer a pointer to it. Else both are nil.
 	fastType, fastPointer reflect.Type
+	estimate              *estimator
 }
 
 var codecs sync.Map // reflect.Type → *Codec
@@ -60,6 +61,7 @@ func newModuleCodec(t reflect.Type) *Codec {
 		}
 	}
 	return &Codec{
+		estimate:  estimatorOf(t),
 		strict:    json.JoinOptions(base, v1.ReportErrorsWithLegacySemantics(false)),
 		lenient:   base,
 		canonical: json.JoinOptions(base, json.WithMarshalers(json.JoinMarshalers(marshalers, json.MarshalToFunc(marshalUTC)))),

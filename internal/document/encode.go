@@ -9,6 +9,7 @@ import (
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
+	"github.com/automap/automap/internal/snapshot"
 )
 
 // Encode returns the document at key for v, whose detached fields are zero.
@@ -26,6 +27,42 @@ func Encode(d *model.Doc, key string, v reflect.Value) (string, error) {
 		return string(appendMarkers(body, d.Struct, key)), nil
 	}
 	return mark(d.Struct, string(out), v, key), nil
+}
+
+// CheckSize refuses v if it alone is certain to be too large for a write. It copies and encodes nothing, so it comes
+// before both. base is what is stored of v, or nil.
+func CheckSize(d *model.Doc, v reflect.Value, base *snapshot.Doc) error {
+	// Another program may have stored a document that large. It needs no write if it turns out to be unchanged.
+	if !d.Codec.Exceeds(v, fault.MaxBytes) || base != nil && isTooLarge(d, base) {
+		return nil
+	}
+	return new(fault.Budget).Spend(0, fault.MaxBytes+1)
+}
+
+func isTooLarge(d *model.Doc, stored *snapshot.Doc) bool {
+	if len(stored.JSON) > fault.MaxBytes {
+		return true
+	}
+	// A short document can decode to a large value, if it leaves out many members.
+	v := stored.Value
+	if !v.IsValid() {
+		v = reflect.New(d.Elem).Elem()
+		_ = DecodePlain(d, stored.JSON, v)
+	}
+	return d.Codec.Exceeds(v, fault.MaxBytes)
+}
+
+// CheckValueSize is CheckSize for what EncodeValue would make of an element.
+func CheckValueSize(f *model.Field, element reflect.Value) error {
+	v, err := f.Item.Open(element)
+	switch {
+	case err != nil:
+		return err
+	case f.Raw:
+		return new(fault.Budget).Spend(0, v.Len())
+	default:
+		return CheckSize(f.Item, v, nil)
+	}
 }
 
 // Merge returns fresh, which Encode made of v, with the members of stored that the model does not know.
