@@ -74,7 +74,7 @@ func TestKnownDisagreementsOfFastLibraries(t *testing.T) {
 		{"invalid UTF-8 in an unknown member", "{\"x\":\"\xff\"}", flat{}},
 		{"lone surrogate replaced", `"\ud83d"`, ""},
 		{"lone surrogate in capitals", `{"\uDE00":1}`, flat{}},
-		{"method with a context called", `{"N":1}`, contextual{}},
+		{"method of the fast library called", `{"N":1}`, goccyOnly{}},
 		{"integer wraps around", `21000000000000000000`, int64(0)},
 		{"null takes an earlier element", `{"a":["x"],"b":[null]}`, map[string][]string{}},
 	} {

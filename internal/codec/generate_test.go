@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"context"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	goccytext "github.com/goccy/go-json/jsontext"
 	"github.com/google/uuid"
 )
 
@@ -73,10 +73,10 @@ func (n zeroIfOdd) IsZero() bool    { return n%2 != 0 }
 func (s *zeroIfShort) IsZero() bool { return len(s.Text) < 2 }
 func (s zeroIfLong) IsZero() bool   { return len(s) > 1 }
 
-// contextual has a method that only the fast library would call.
-type contextual struct{ N int }
+// goccyOnly has a method that only the fast library would call.
+type goccyOnly struct{ N int }
 
-func (c *contextual) UnmarshalJSON(context.Context, []byte) error { c.N = -1; return nil }
+func (g *goccyOnly) UnmarshalJSONFrom(dec *goccytext.Decoder) error { g.N = -1; return dec.SkipValue() }
 
 // byPointer encodes itself only where it is addressable.
 type byPointer struct{ N int }
@@ -122,10 +122,11 @@ var (
 	fastLeaves = typesOf(false, "", "", "", 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint32(0), uint64(0),
 		uintptr(0), 0.0, 0.0, time.Time{}, time.Time{}, time.Second, namedString(""), namedByte(0), namedFloat(0), namedTime{},
 		rawJSON{}, rawText(""), jsonSlice{}, jsonMap{}, jsonInt(0), textSlice{}, textMap{}, uuid.UUID{},
-		zeroIfOdd(0), zeroIfShort{}, zeroIfLong{}, struct{}{}, hiddenOnly{1}, embedding{}, map[string]string{}, []string{})
+		zeroIfOdd(0), zeroIfShort{}, zeroIfLong{}, struct{}{}, hiddenOnly{1}, embedding{skipped: skipped{}, hiddenOnly: hiddenOnly{}},
+		map[string]string{}, []string{})
 	otherLeaves = typesOf(stdjson.Number(""), stdjson.RawMessage{}, []any{}, map[int]string{}, map[rawText]int{}, []namedByte{},
 		float32(0), []byte{}, namedBytes{},
-		netip.Addr{}, chain{}, contextual{}, byPointer{}, appender{}, struct{ time.Time }{}, struct{ *stamps }{}, new(*int))
+		netip.Addr{}, chain{}, goccyOnly{}, byPointer{}, appender{}, struct{ time.Time }{}, struct{ *stamps }{}, new(*int))
 
 	fieldNames = []string{
 		"", "", "", "a", "A", "b", "id", "k", "s", "ask", "a_b", "a-b", "ab", "a.b", "1", "_", "-", "--", "eight888", "nine99999",

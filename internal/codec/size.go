@@ -18,13 +18,22 @@ func (c *Codec) Exceeds(v reflect.Value, limit int) bool {
 	if c.estimate.of(v, limit/growth) <= limit/growth {
 		return false
 	}
-	m := meter{left: limit}
-	m.value(v, layoutOf(v.Type()))
-	return m.left < 0
+	// Counting escapes means reading every string, so it comes only if the lengths do not decide.
+	byLengths, withEscapes := meter{left: limit}, meter{left: limit, escapes: true}
+	return byLengths.runsOut(v) || withEscapes.runsOut(v)
 }
 
 // meter counts down bytes that are certain to be in a value's JSON. It stops early once left is negative.
-type meter struct{ left int }
+type meter struct {
+	left int
+	// escapes asks to count what escaping adds to a string.
+	escapes bool
+}
+
+func (m *meter) runsOut(v reflect.Value) bool {
+	m.value(v, layoutOf(v.Type()))
+	return m.left < 0
+}
 
 // sizeLayout is what a meter needs to know of a type.
 type sizeLayout struct {
@@ -109,11 +118,15 @@ func (m *meter) value(v reflect.Value, l *sizeLayout) {
 
 func (m *meter) text(text string) {
 	m.left -= len(text) + len(`""`)
-	for i := 0; m.left >= 0 && i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"', c == '\\', c == '\b', c == '\f', c == '\n', c == '\r', c == '\t':
+	if !m.escapes || m.left < 0 {
+		return
+	}
+	for _, c := range []byte(text) {
+		switch {
+		case c >= ' ' && c != '"' && c != '\\':
+		case c >= ' ', c == '\b', c == '\f', c == '\n', c == '\r', c == '\t':
 			m.left--
-		case c < ' ':
+		default:
 			m.left -= len(`\u0000`) - 1
 		}
 	}

@@ -20,9 +20,8 @@ func assertNotExceeded(t *testing.T, v reflect.Value) {
 	for _, encode := range []func(any) ([]byte, error){c.Marshal, c.Canonical} {
 		if out, err := encode(v.Addr().Interface()); err == nil {
 			// The meter is called directly, since Exceeds would spare most of these values.
-			m := meter{left: len(out)}
-			m.value(v, layoutOf(v.Type()))
-			require.GreaterOrEqual(t, m.left, 0, "%s: %s", v.Type(), out)
+			m := meter{left: len(out), escapes: true}
+			require.False(t, m.runsOut(v), "%s: %s", v.Type(), out)
 			require.False(t, c.Exceeds(v, len(out)))
 		}
 	}
