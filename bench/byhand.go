@@ -8,9 +8,44 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// handMapper keeps automap's layout with go-redis and encoding/json, and rewrites the list at each save. Each read
-// and each write is one MULTI. It checks no version, so it does less than the others: it can lose an update.
-type handMapper[F any] struct {
+// The mappers in this file keep automap's layout with go-redis and encoding/json, on whichever driver automap runs.
+// They check no version, so they do less than the others: they can lose an update.
+
+// handAccounts reads an account with GET and writes it with SET.
+type handAccounts struct{ client *redis.Client }
+
+func (m handAccounts) Create(ctx context.Context, id string, a *account) error {
+	return m.save(ctx, accountForm.wrap(id, a))
+}
+
+func (m handAccounts) Fetch(ctx context.Context, id string) (*account, error) {
+	text, err := m.client.Get(ctx, rootKey(id)).Bytes()
+	if err != nil {
+		return nil, err
+	}
+	a := new(account)
+	return a, json.Unmarshal(text, a)
+}
+
+func (m handAccounts) Cycle(ctx context.Context, id string, edit func(*account)) error {
+	a, err := m.Fetch(ctx, id)
+	if err != nil {
+		return err
+	}
+	edit(a)
+	return m.save(ctx, a)
+}
+
+func (m handAccounts) save(ctx context.Context, a *account) error {
+	text, err := json.Marshal(a)
+	if err != nil {
+		return err
+	}
+	return m.client.Set(ctx, rootKey(a.ID), text, 0).Err()
+}
+
+// handBuildings rewrites the list at each save. Each read and each write is one MULTI.
+type handBuildings[F any] struct {
 	client *redis.Client
 	id     func(*F) string
 }
@@ -19,7 +54,6 @@ type handRoot struct {
 	ID    string `json:"id"`
 	Name  string `json:"name"`
 	Flats string `json:"flats"`
-	Mail  string `json:"mail"`
 }
 
 type envelope[F any] struct {
@@ -29,32 +63,25 @@ type envelope[F any] struct {
 
 func flatsKey(id string) string { return rootKey(id) + ":flats" }
 
-func (m handMapper[F]) Create(ctx context.Context, id string, flats []*F) error {
-	return m.save(ctx, handRoot{
-		ID: id, Name: buildingName,
-		Flats: flatsKey(id) + ` {"type":"hash"}`, Mail: mailKey(id) + ` {"type":"list","lazy":true,"append":true}`,
-	}, flats, nil)
+func (m handBuildings[F]) Create(ctx context.Context, id string, flats []*F) error {
+	return m.save(ctx, handRoot{ID: id, Name: buildingName, Flats: flatsKey(id) + ` {"type":"hash"}`}, flats)
 }
 
-func (m handMapper[F]) Fetch(ctx context.Context, id string) ([]*F, error) {
+func (m handBuildings[F]) Fetch(ctx context.Context, id string) ([]*F, error) {
 	_, flats, err := m.load(ctx, id)
 	return flats, err
 }
 
-func (m handMapper[F]) Cycle(ctx context.Context, id string, edit func([]*F)) error {
+func (m handBuildings[F]) Cycle(ctx context.Context, id string, edit func([]*F)) error {
 	root, flats, err := m.load(ctx, id)
 	if err != nil {
 		return err
 	}
 	edit(flats)
-	entry, err := json.Marshal(letter)
-	if err != nil {
-		return err
-	}
-	return m.save(ctx, root, flats, entry)
+	return m.save(ctx, root, flats)
 }
 
-func (m handMapper[F]) load(ctx context.Context, id string) (root handRoot, flats []*F, err error) {
+func (m handBuildings[F]) load(ctx context.Context, id string) (root handRoot, flats []*F, err error) {
 	tx := m.client.TxPipeline()
 	doc, values := tx.Get(ctx, rootKey(id)), tx.HVals(ctx, flatsKey(id))
 	if _, err := tx.Exec(ctx); err != nil {
@@ -81,7 +108,7 @@ func (m handMapper[F]) load(ctx context.Context, id string) (root handRoot, flat
 	return root, flats, nil
 }
 
-func (m handMapper[F]) save(ctx context.Context, root handRoot, flats []*F, entry []byte) error {
+func (m handBuildings[F]) save(ctx context.Context, root handRoot, flats []*F) error {
 	doc, err := json.Marshal(root)
 	if err != nil {
 		return err
@@ -100,9 +127,6 @@ func (m handMapper[F]) save(ctx context.Context, root handRoot, flats []*F, entr
 	tx.Set(ctx, rootKey(root.ID), doc, 0)
 	tx.Unlink(ctx, flatsKey(root.ID))
 	tx.Do(ctx, hset...)
-	if entry != nil {
-		tx.RPush(ctx, mailKey(root.ID), entry)
-	}
 	_, err = tx.Exec(ctx)
 	return err
 }

@@ -15,12 +15,26 @@ func same[T any](what string, want, got T) error {
 	return nil
 }
 
-func checkFlats[F any](ctx context.Context, m mapper[F], id string, want []*F) error {
+// checkStored fails unless a mapper fetches the wanted content.
+func (s subject[C]) checkStored(ctx context.Context, m mapper[C], id string, want C) error {
 	got, err := m.Fetch(ctx, id)
 	if err != nil {
 		return err
 	}
-	return same("the stored flats", want, got)
+	return s.sameContent("the stored "+s.holds, want, got)
+}
+
+func (s subject[C]) sameContent(what string, want, got C) error {
+	return same(what, s.data(want), s.data(got))
+}
+
+// checkHits fails for a cache that has never been of use.
+func checkHits[C any](e entrant[C]) error {
+	m, ok := e.mapper.(repoMapper[C])
+	if ok && variants[e.name].caches && m.CacheHits() == 0 {
+		return errors.New("the cache has had no hit")
+	}
+	return nil
 }
 
 // checkList checks the length and the last entry of a Redis list.

@@ -20,9 +20,10 @@ type client interface {
 	cachingBackend() backend.Backend
 
 	get(ctx context.Context, key string) ([]byte, error)
+	setNX(ctx context.Context, key string, value []byte) (bool, error)
 	rpush(ctx context.Context, key string, value []byte) error
 	incrBy(ctx context.Context, key string, delta int64) error
-	evalSHA(ctx context.Context, sha string, keys []string, args ...[]byte) (int64, error)
+	evalSHA(ctx context.Context, sha, key string, args ...[]byte) (int64, error)
 	// replayer returns a function that sends cmds in one round trip, and gives the last reply undecoded.
 	replayer(cmds commands) replay
 	close()
@@ -57,6 +58,10 @@ func (c goRedis) close()                        { _ = c.Close() }
 
 func (c goRedis) get(ctx context.Context, key string) ([]byte, error) { return c.Get(ctx, key).Bytes() }
 
+func (c goRedis) setNX(ctx context.Context, key string, value []byte) (bool, error) {
+	return c.SetNX(ctx, key, value, 0).Result()
+}
+
 func (c goRedis) rpush(ctx context.Context, key string, value []byte) error {
 	return c.RPush(ctx, key, value).Err()
 }
@@ -65,8 +70,8 @@ func (c goRedis) incrBy(ctx context.Context, key string, delta int64) error {
 	return c.IncrBy(ctx, key, delta).Err()
 }
 
-func (c goRedis) evalSHA(ctx context.Context, sha string, keys []string, args ...[]byte) (int64, error) {
-	return c.EvalSha(ctx, sha, keys, boxed(args)...).Int64()
+func (c goRedis) evalSHA(ctx context.Context, sha, key string, args ...[]byte) (int64, error) {
+	return c.EvalSha(ctx, sha, []string{key}, boxed(args)...).Int64()
 }
 
 func boxed[T any](values []T) []any {
@@ -118,6 +123,10 @@ func (c rueidisClient) get(ctx context.Context, key string) ([]byte, error) {
 	return c.Do(ctx, c.B().Get().Key(key).Build()).AsBytes()
 }
 
+func (c rueidisClient) setNX(ctx context.Context, key string, value []byte) (bool, error) {
+	return c.Do(ctx, c.B().Setnx().Key(key).Value(rueidis.BinaryString(value)).Build()).AsBool()
+}
+
 func (c rueidisClient) rpush(ctx context.Context, key string, value []byte) error {
 	return c.Do(ctx, c.B().Rpush().Key(key).Element(rueidis.BinaryString(value)).Build()).Error()
 }
@@ -126,8 +135,8 @@ func (c rueidisClient) incrBy(ctx context.Context, key string, delta int64) erro
 	return c.Do(ctx, c.B().Incrby().Key(key).Increment(delta).Build()).Error()
 }
 
-func (c rueidisClient) evalSHA(ctx context.Context, sha string, keys []string, args ...[]byte) (int64, error) {
-	cmd := c.B().Evalsha().Sha1(sha).Numkeys(int64(len(keys))).Key(keys...).Arg()
+func (c rueidisClient) evalSHA(ctx context.Context, sha, key string, args ...[]byte) (int64, error) {
+	cmd := c.B().Evalsha().Sha1(sha).Numkeys(1).Key(key).Arg()
 	for _, arg := range args {
 		cmd = cmd.Arg(rueidis.BinaryString(arg))
 	}
@@ -140,6 +149,10 @@ func (c rueidisClient) replayer(cmds commands) replay {
 		built[i] = c.B().Arbitrary(cmd[0]).Args(cmd[1:]...).Build().Pin()
 	}
 	return func(ctx context.Context) (fmt.Stringer, error) {
+		if len(built) == 1 {
+			only := c.Do(ctx, built[0])
+			return &only, only.Error()
+		}
 		last := &c.DoMulti(ctx, built...)[len(built)-1]
 		return last, last.Error()
 	}

@@ -7,46 +7,61 @@ import (
 	"strings"
 )
 
-// tape holds the commands that automap was overheard to send for one building. The floor sends them again as they
-// are, with no encoding or decoding.
-type tape struct{ create, fetch, save commands }
+// tape holds the commands that automap was overheard to send for one object. The floor sends them again as they are,
+// with no encoding or decoding.
+type tape struct {
+	create, fetch commands
+	// Each of the two cycles expects the rev that the other sets, so they can take turns for ever.
+	cycles [2]tapedCycle
+}
 
-// floorOwner starts the ids of the floor's buildings, and is in no other text.
+// tapedCycle holds what was sent before the edit, which a cache can make nothing, and what was sent after it.
+type tapedCycle struct{ read, write commands }
+
+// floorOwner starts the ids of the floor's objects, and is in no other text.
 const floorOwner = 99
 
-// record leaves a building that has been through one cycle.
-func record[F any](ctx context.Context, r *rig, kind flatKind[F], flats []*F) (t tape, err error) {
+// record leaves an object at the rev that the tape's first cycle expects. It has had three edits, and the first cycle
+// writes it as it was after two.
+func (r race[C]) record(ctx context.Context, v variant) (t tape, err error) {
 	rec, err := r.newRecorder()
 	if err != nil {
 		return t, err
 	}
 	defer rec.close()
-	m, err := newAutomapper[F](rec.backend)
+	m, err := r.automapper(rec.backend, v)
 	if err != nil {
 		return t, err
 	}
 	// The rehearsal takes the handshake and the loading of scripts off the tape.
-	if err := errors.Join(m.Create(ctx, "rehearsal", flats), m.Cycle(ctx, "rehearsal", kind.editOne)); err != nil {
+	if err := errors.Join(m.Create(ctx, "rehearsal", r.content), m.Cycle(ctx, "rehearsal", r.edit)); err != nil {
 		return t, err
 	}
 	rec.take()
-	id := buildingID(floorOwner, 0)
-	if err := m.Create(ctx, id, flats); err != nil {
+	id := objectID(floorOwner, 0)
+	if err := m.Create(ctx, id, r.content); err != nil {
 		return t, err
 	}
 	t.create = rec.take()
-	b, err := m.repo.Fetch(ctx, id)
-	if err != nil {
+	if _, err := m.Fetch(ctx, id); err != nil {
 		return t, err
 	}
 	t.fetch = rec.take()
-	base := b.Rev()
-	kind.editOne(b.Flats)
-	b.Mail.Add(letter)
-	err = m.repo.Save(ctx, b)
-	// A write that expects the rev that it sets can be repeated.
-	t.save = rec.take().replace(base, b.Rev())
-	return t, err
+	firstRev, err := m.CycleToRev(ctx, id, r.edit)
+	if err != nil {
+		return t, err
+	}
+	rec.take()
+	var lastRev string
+	for i := range t.cycles {
+		lastRev, err = m.CycleToRev(ctx, id, func(content C) { t.cycles[i].read = rec.take(); r.edit(content) })
+		if err != nil {
+			return t, err
+		}
+		t.cycles[i].write = rec.take()
+	}
+	t.cycles[0].write = t.cycles[0].write.replace(firstRev, lastRev)
+	return t, nil
 }
 
 func (cmds commands) replace(old, with string) commands {
@@ -60,62 +75,80 @@ func (cmds commands) replace(old, with string) commands {
 	return changed
 }
 
-func (g graph[F]) floorFetch(ctx context.Context) (contender, error) {
-	t, err := record(ctx, g.rig, g.kind, g.flats)
+func (r race[C]) floorFetch(ctx context.Context, v variant) (contender, error) {
+	t, err := r.record(ctx, v)
 	if err != nil {
 		return contender{}, err
 	}
 	var reply fmt.Stringer
-	fetch := g.client.replayer(t.fetch)
+	fetch := r.client.replayer(t.fetch)
 	return contender{
 		name: floor, reference: true,
 		do:    func(int) (err error) { reply, err = fetch(ctx); return err },
-		check: func() error { return g.checkRaw(reply) },
+		check: func() error { return r.checkRaw(reply) },
 	}, nil
 }
 
-func (g graph[F]) floorCycle(ctx context.Context) (contender, error) {
-	t, err := record(ctx, g.rig, g.kind, g.flats)
+func (r race[C]) floorCycle(ctx context.Context, v variant) (contender, error) {
+	t, err := r.record(ctx, v)
 	if err != nil {
 		return contender{}, err
 	}
-	var reply fmt.Stringer
-	id, fetch, save := buildingID(floorOwner, 0), g.client.replayer(t.fetch), g.client.replayer(t.save)
+	var reads, writes [len(t.cycles)]replay
+	for i, cycle := range t.cycles {
+		if len(cycle.read) > 0 {
+			reads[i] = r.client.replayer(cycle.read)
+		}
+		writes[i] = r.client.replayer(cycle.write)
+	}
+	witness, err := r.automapper(r.client.backend(), variant{})
+	var (
+		reply fmt.Stringer
+		next  int
+	)
 	return contender{
 		name: floor, reference: true,
-		prepare: func(int) error { return g.admin.Del(ctx, mailKey(id)).Err() },
 		do: func(int) (err error) {
-			if reply, err = fetch(ctx); err == nil {
-				_, err = save(ctx)
+			if read := reads[next]; read != nil {
+				reply, err = read(ctx)
 			}
+			if err == nil {
+				_, err = writes[next](ctx)
+			}
+			next = 1 - next
 			return err
 		},
 		check: func() error {
-			return errors.Join(g.checkRaw(reply), checkList(ctx, g.server, mailKey(id), checkedOps, letter))
-		},
-	}, nil
-}
-
-func (g graph[F]) floorCreate(ctx context.Context) (contender, error) {
-	t, err := record(ctx, g.rig, g.kind, g.flats)
-	if err != nil {
-		return contender{}, err
-	}
-	witness, err := newAutomapper[F](g.client.backend())
-	var creates []replay
-	return contender{
-		name: floor, reference: true, owns: rootKey(buildingID(floorOwner, 0)),
-		prepare: func(n int) error {
-			for i := len(creates); i < n; i++ {
-				creates = append(creates, g.client.replayer(t.create.replace(buildingID(floorOwner, 0), buildingID(floorOwner, i))))
+			// checkedOps is odd, so the first cycle's write is the last.
+			err := r.checkStored(ctx, witness, objectID(floorOwner, 0), r.edited(2))
+			if v.caches {
+				return err
 			}
-			return g.flush(ctx)
+			return errors.Join(err, r.checkRaw(reply))
 		},
-		do:    func(i int) error { _, err := creates[i](ctx); return err },
-		check: func() error { return checkFlats(ctx, witness, buildingID(floorOwner, checkedOps-1), g.flats) },
 	}, err
 }
 
-func (g graph[F]) checkRaw(reply fmt.Stringer) error {
-	return same("the number of flats in the reply", len(g.flats), strings.Count(reply.String(), "bedrooms"))
+func (r race[C]) floorCreate(ctx context.Context, v variant) (contender, error) {
+	t, err := r.record(ctx, v)
+	if err != nil {
+		return contender{}, err
+	}
+	witness, err := r.automapper(r.client.backend(), variant{})
+	var creates []replay
+	return contender{
+		name: floor, reference: true, owns: rootKey(objectID(floorOwner, 0)),
+		prepare: func(n int) error {
+			for i := len(creates); i < n; i++ {
+				creates = append(creates, r.client.replayer(t.create.replace(objectID(floorOwner, 0), objectID(floorOwner, i))))
+			}
+			return r.flush(ctx)
+		},
+		do:    func(i int) error { _, err := creates[i](ctx); return err },
+		check: func() error { return r.checkStored(ctx, witness, objectID(floorOwner, checkedOps-1), r.content) },
+	}, err
+}
+
+func (r race[C]) checkRaw(reply fmt.Stringer) error {
+	return same("the number of items in the reply", r.items, strings.Count(reply.String(), r.itemMark))
 }

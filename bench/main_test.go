@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"strings"
@@ -9,14 +10,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/automap/automap"
 	"github.com/automap/automap/internal/redistest"
 )
 
-func TestQuickRunReportsEverySection(t *testing.T) {
+func TestSmokeRunReportsEverySection(t *testing.T) {
 	redistest.Require(t)
 	var names, out strings.Builder
-	require.NoError(t, run(t.Context(), []string{"-quick", "-list"}, &names))
-	require.NoError(t, run(t.Context(), []string{"-quick"}, &out))
+	require.NoError(t, run(t.Context(), []string{"-smoke", "-list"}, &names))
+	require.NoError(t, run(t.Context(), []string{"-smoke"}, &out))
 	require.NotEmpty(t, names.String())
 	for name := range strings.Lines(names.String()) {
 		assert.Contains(t, out.String(), "## "+name)
@@ -26,6 +28,8 @@ func TestQuickRunReportsEverySection(t *testing.T) {
 	for _, d := range drivers {
 		assert.Contains(t, out.String(), "| sliding/fetch/small/100/"+d.name+" | round trips of automap, WithSlidingTTL | 1.000 | 1 | met |")
 	}
+	assert.Contains(t, out.String(), "| cached-cycle/plain/rueidis | automap, Update and WithCache ÷ one key |")
+	assert.Contains(t, out.String(), "| hot/realistic/100/goredis | automap, Update: 256 writers ÷ 1 |")
 	assert.NotRegexp(t, `NaN|Inf`, out.String())
 }
 
@@ -39,24 +43,72 @@ func TestOnlyChoosesSections(t *testing.T) {
 }
 
 func TestItemsHaveTheStatedSizes(t *testing.T) {
-	for want, item := range map[int]any{25: smallFlats.numbered(50), 300: realisticFlats.numbered(50), 5000: letter} {
+	for want, item := range map[int]any{200: accountForm.wrap(objectID(0, 0), sampleAccount()), 25: smallFlats.numbered(50), 300: realisticFlats.numbered(50), 5000: letter} {
 		text, err := json.Marshal(item)
 		require.NoError(t, err)
 		assert.InEpsilon(t, want, len(text), 0.03)
 	}
 }
 
-func TestContenderThatDoesLessIsRefused(t *testing.T) {
+func newTestRig(t *testing.T) *rig {
 	redistest.Require(t)
 	s, err := startServer()
 	require.NoError(t, err)
-	defer s.stop()
-	r := &rig{server: s, client: goRedis{s.admin}, effort: quick, report: &report{out: io.Discard}}
-	list, err := entrants(t.Context(), r, smallFlats, oneKey)
+	t.Cleanup(s.stop)
+	return &rig{server: s, client: goRedis{s.admin}, effort: smoke, report: &report{out: io.Discard}}
+}
+
+func TestOneKeyRefusesAStaleWrite(t *testing.T) {
+	ctx := t.Context()
+	list, err := entrants(ctx, newTestRig(t), accounts, oneKey, oneKeyFastJSON, oneKeySetNX)
 	require.NoError(t, err)
-	c, err := graph[smallFlat]{r, smallFlats, smallFlats.flats(3)}.cycle(t.Context(), list[0], 0)
+	for _, e := range list {
+		require.NoError(t, e.Create(ctx, e.name, sampleAccount()))
+		assert.ErrorIs(t, e.Create(ctx, e.name, sampleAccount()), errVersionChanged, e.name)
+		// Nine rivals take the version from 1 to 10, which starts with the same digit.
+		err := e.Cycle(ctx, e.name, func(*account) {
+			for range 9 {
+				require.NoError(t, e.Cycle(ctx, e.name, accounts.edit))
+			}
+		})
+		assert.ErrorIs(t, err, errVersionChanged, e.name)
+		assert.NoError(t, accounts.checkStored(ctx, e.witness, e.name, accounts.edited(9)), e.name)
+	}
+}
+
+func TestHotObjectCountsFailuresAndRefusesALoss(t *testing.T) {
+	for failure, lost := range map[error]bool{nil: true, automap.ErrConflict: false} {
+		c := &crowd{writers: 2, update: func(context.Context) error { return failure }}
+		c.work(t.Context(), smoke.hotTurn)
+		assert.Equal(t, !lost, c.failed > 0)
+		assert.Equal(t, lost, c.check(0) != nil)
+	}
+}
+
+func TestQuickRunsTheTableAlone(t *testing.T) {
+	var names strings.Builder
+	require.NoError(t, run(t.Context(), []string{"-quick", "-list"}, &names))
+	const objects, operations, live = 4, 4, 3
+	assert.Equal(t, (objects*operations+live)*len(drivers), strings.Count(names.String(), "\n"))
+}
+
+func TestContenderRunsAlone(t *testing.T) {
+	redistest.Require(t)
+	var out strings.Builder
+	require.NoError(t, run(t.Context(), []string{"-smoke", "-only", "^cycle/plain/", "-contender", "^automap$"}, &out))
+	assert.Contains(t, out.String(), "\n| automap |")
+	assert.NotContains(t, out.String(), "\n| one key |")
+	assert.NotRegexp(t, `NaN|Inf`, out.String())
+}
+
+func TestContenderThatDoesLessIsRefused(t *testing.T) {
+	r := newTestRig(t)
+	few := buildings(smallFlats, 3)
+	list, err := entrants(t.Context(), r, few, oneKey)
 	require.NoError(t, err)
-	c.do = func(int) error { return list[0].Cycle(t.Context(), buildingID(0, 0), func([]*smallFlat) {}) }
+	c, err := newRace(r, few).cycle(t.Context(), list[0], 0)
+	require.NoError(t, err)
+	c.do = func(int) error { return list[0].Cycle(t.Context(), objectID(0, 0), func([]*smallFlat) {}) }
 	assert.ErrorContains(t, r.compare(t.Context(), []contender{c}), "the result is wrong: the stored flats")
 }
 

@@ -15,6 +15,11 @@ const (
 	floor           = "floor"
 	byHand          = "by hand"
 	oneKey          = "one key"
+	oneKeyFastJSON  = "one key, fast JSON"
+	oneKeySetNX     = "one key, SET NX"
+
+	updating          = "automap, Update"
+	updatingWithCache = "automap, Update and WithCache"
 
 	withEviction           = "automap, WithEviction"
 	withCacheAndEviction   = "automap, WithCache and WithEviction"
@@ -22,13 +27,19 @@ const (
 	withSlidingAndEviction = "automap, WithSlidingTTL and WithEviction"
 )
 
-// variant is a choice of a repository's options.
-type variant struct{ caches, evicts, slides bool }
+// variant is a way to use automap. The zero value has no options, and cycles by Fetch and Save.
+type variant struct {
+	caches, evicts, slides bool
+	// updates says that a cycle is one call of Update.
+	updates bool
+}
 
 // variants has the contenders that are automap with options.
 var variants = map[string]variant{
 	withCache:              {caches: true},
 	withClientCache:        {caches: true},
+	updating:               {updates: true},
+	updatingWithCache:      {updates: true, caches: true},
 	withEviction:           {evicts: true},
 	withCacheAndEviction:   {caches: true, evicts: true},
 	withSliding:            {slides: true},
@@ -49,46 +60,53 @@ func (v variant) options() []automap.RepoOption {
 	return options
 }
 
-// mapper is a way to keep buildings in Redis. Each keeps a building's mail in the list at mailKey.
-type mapper[F any] interface {
-	Create(ctx context.Context, id string, flats []*F) error
-	Fetch(ctx context.Context, id string) ([]*F, error)
-	// Cycle fetches a building, edits its flats, adds a letter and saves it.
-	Cycle(ctx context.Context, id string, edit func([]*F)) error
+// mapper is a way to keep objects in Redis. C is the content of an object: its flats, or the whole of an account.
+type mapper[C any] interface {
+	Create(ctx context.Context, id string, content C) error
+	Fetch(ctx context.Context, id string) (C, error)
+	// Cycle fetches an object, edits its content and saves it.
+	Cycle(ctx context.Context, id string, edit func(C)) error
 }
 
 // entrant is a mapper with a name.
-type entrant[F any] struct {
+type entrant[C any] struct {
 	name string
-	mapper[F]
+	mapper[C]
 	// witness reads what the mapper stored, through no cache.
-	witness   mapper[F]
+	witness   mapper[C]
 	reference bool
 }
 
 // entrants returns those of the named mappers that the rig's driver has.
-func entrants[F any](ctx context.Context, r *rig, kind flatKind[F], names ...string) ([]entrant[F], error) {
-	plain, err := newAutomapper[F](r.client.backend())
+func entrants[C any](ctx context.Context, r *rig, s subject[C], names ...string) ([]entrant[C], error) {
+	plain, err := s.automapper(r.client.backend(), variant{})
 	if err != nil {
 		return nil, err
 	}
-	var list []entrant[F]
+	store, err := newOneKeyStore(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	var list []entrant[C]
 	for _, name := range names {
-		e := entrant[F]{name: name, mapper: plain, witness: plain}
+		e := entrant[C]{name: name, witness: plain}
 		switch name {
-		case withCache, withEviction, withCacheAndEviction, withSliding, withSlidingAndEviction:
-			e.mapper, err = newAutomapper[F](r.client.backend(), variants[name].options()...)
 		case withClientCache:
-			caching := r.client.cachingBackend()
-			if caching == nil {
+			if r.client.cachingBackend() == nil {
 				continue
 			}
-			e.mapper, err = newAutomapper[F](caching, variants[name].options()...)
+			// One cached read makes a rueidis connection pipeline for good, which would slow the other contenders.
+			var own client
+			if own, err = r.anotherClient(); err == nil {
+				e.mapper, err = s.automapper(own.cachingBackend(), variants[name])
+			}
 		case byHand:
-			e.mapper, e.reference = handMapper[F]{r.admin, kind.id}, true
-		case oneKey:
-			e.mapper, err = newOneKeyMapper[F](ctx, r)
-			e.witness, e.reference = e.mapper, true
+			e.mapper, e.reference = s.byHand(r.admin), true
+		case oneKey, oneKeyFastJSON, oneKeySetNX:
+			e.mapper, e.witness = s.oneKey(store.variant(name)), s.oneKey(store)
+			e.reference = name != oneKeySetNX
+		default:
+			e.mapper, err = s.automapper(r.client.backend(), variants[name])
 		}
 		if err != nil {
 			return nil, err
@@ -98,33 +116,75 @@ func entrants[F any](ctx context.Context, r *rig, kind flatKind[F], names ...str
 	return list, nil
 }
 
-type automapper[F any] struct {
-	repo *automap.Repository[building[F]]
+// repoMapper is a mapper on an automap.Repository.
+type repoMapper[C any] interface {
+	mapper[C]
+	// CycleToRev is Cycle, and returns the new rev.
+	CycleToRev(ctx context.Context, id string, edit func(C)) (rev string, err error)
+	// Editor fetches an object, and returns a function that edits that copy and saves it.
+	Editor(ctx context.Context, id string, edit func(C)) (func() error, error)
+	CacheHits() int64
 }
 
-func newAutomapper[F any](b backend.Backend, options ...automap.RepoOption) (automapper[F], error) {
-	repo, err := automap.NewRepository[building[F]](b, append(options, automap.WithName(collection))...)
-	return automapper[F]{repo}, err
+// model is a struct that embeds automap.Root.
+type model interface{ Rev() string }
+
+type automapper[T model, C any] struct {
+	form[T, C]
+	repo    *automap.Repository[T]
+	updates bool
 }
 
-func (m automapper[F]) Create(ctx context.Context, id string, flats []*F) error {
-	return m.repo.Save(ctx, &building[F]{ID: id, Name: buildingName, Flats: flats})
+func newAutomapper[T model, C any](f form[T, C], b backend.Backend, v variant) (repoMapper[C], error) {
+	repo, err := automap.NewRepository[T](b, append(v.options(), automap.WithName(collection))...)
+	return automapper[T, C]{f, repo, v.updates}, err
 }
 
-func (m automapper[F]) Fetch(ctx context.Context, id string) ([]*F, error) {
-	b, err := m.repo.Fetch(ctx, id)
+func (m automapper[T, C]) Create(ctx context.Context, id string, content C) error {
+	return m.repo.Save(ctx, m.wrap(id, content))
+}
+
+func (m automapper[T, C]) Fetch(ctx context.Context, id string) (content C, err error) {
+	object, err := m.repo.Fetch(ctx, id)
 	if err != nil {
-		return nil, err
+		return content, err
 	}
-	return b.Flats, nil
+	return m.content(object), nil
 }
 
-func (m automapper[F]) Cycle(ctx context.Context, id string, edit func([]*F)) error {
-	b, err := m.repo.Fetch(ctx, id)
-	if err != nil {
-		return err
-	}
-	edit(b.Flats)
-	b.Mail.Add(letter)
-	return m.repo.Save(ctx, b)
+func (m automapper[T, C]) Cycle(ctx context.Context, id string, edit func(C)) error {
+	_, err := m.CycleToRev(ctx, id, edit)
+	return err
 }
+
+func (m automapper[T, C]) CycleToRev(ctx context.Context, id string, edit func(C)) (string, error) {
+	if m.updates {
+		return m.update(ctx, id, edit)
+	}
+	return m.fetchAndSave(ctx, id, edit)
+}
+
+func (m automapper[T, C]) update(ctx context.Context, id string, edit func(C)) (string, error) {
+	object, err := m.repo.Update(ctx, id, func(object *T) error { edit(m.content(object)); return nil })
+	if err != nil {
+		return "", err
+	}
+	return (*object).Rev(), nil
+}
+
+func (m automapper[T, C]) fetchAndSave(ctx context.Context, id string, edit func(C)) (string, error) {
+	object, err := m.repo.Fetch(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	edit(m.content(object))
+	err = m.repo.Save(ctx, object)
+	return (*object).Rev(), err
+}
+
+func (m automapper[T, C]) Editor(ctx context.Context, id string, edit func(C)) (func() error, error) {
+	object, err := m.repo.Fetch(ctx, id)
+	return func() error { edit(m.content(object)); return m.repo.Save(ctx, object) }, err
+}
+
+func (m automapper[T, C]) CacheHits() int64 { return m.repo.CacheStats().Hits }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"runtime"
 	"runtime/pprof"
 	"slices"
@@ -15,9 +16,28 @@ type rig struct {
 	*server
 	client client
 	// dial makes another client of the same driver.
-	dial   dialer
+	dial dialer
+	// others holds the clients that anotherClient has made.
+	others []client
 	effort effort
 	report *report
+	// contenders, if set, matches the names of the contenders that are to run.
+	contenders *regexp.Regexp
+}
+
+// anotherClient returns a new client that is closed with the rig.
+func (r *rig) anotherClient() (client, error) {
+	c, err := r.dial(r.Addr)
+	if err == nil {
+		r.others = append(r.others, c)
+	}
+	return c, err
+}
+
+func (r *rig) close() {
+	for _, c := range append(r.others, r.client) {
+		c.close()
+	}
 }
 
 // contender is one way to do a section's job.
@@ -57,8 +77,35 @@ type goal struct {
 	limit    float64
 }
 
-// compare checks the contenders, measures them in turns, and reports. Goals for an absent contender are left out.
+// compare measures the contenders, and reports them and the goals. Goals for an absent contender are left out.
 func (r *rig) compare(ctx context.Context, contenders []contender, goals ...goal) error {
+	t, err := r.measure(ctx, contenders)
+	if err == nil {
+		r.report.goals(t, goals)
+	}
+	return err
+}
+
+// timings holds the median nanoseconds of each contender, by its name.
+type timings map[string]float64
+
+// ratio returns the time of one contender over that of another, unless one of them has not run.
+func (t timings) ratio(of, over string) (ratio float64, ok bool) {
+	if t[of] == 0 || t[over] == 0 {
+		return 0, false
+	}
+	return t[of] / t[over], true
+}
+
+// chosen reports whether -contender lets a contender run.
+func (r *rig) chosen(name string) bool { return r.contenders == nil || r.contenders.MatchString(name) }
+
+// measure checks the chosen contenders, times them in turns, and reports their costs.
+func (r *rig) measure(ctx context.Context, contenders []contender) (timings, error) {
+	contenders = slices.DeleteFunc(slices.Clone(contenders), func(c contender) bool { return !r.chosen(c.name) })
+	if len(contenders) == 0 {
+		return nil, nil
+	}
 	results := make([]result, len(contenders))
 	ops := make([]int, len(contenders))
 	for i, c := range contenders {
@@ -67,7 +114,7 @@ func (r *rig) compare(ctx context.Context, contenders []contender, goals ...goal
 			ops[i], err = r.calibrate(ctx, c)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", c.name, err)
+			return nil, fmt.Errorf("%s: %w", c.name, err)
 		}
 	}
 	runtime.GC()
@@ -76,23 +123,18 @@ func (r *rig) compare(ctx context.Context, contenders []contender, goals ...goal
 		for _, i := range rand.Perm(len(contenders)) {
 			spent, err := r.turn(ctx, contenders[i], ops[i])
 			if err != nil {
-				return fmt.Errorf("%s: %w", contenders[i].name, err)
+				return nil, fmt.Errorf("%s: %w", contenders[i].name, err)
 			}
 			turns[i] = append(turns[i], spent)
 		}
 	}
-	times := map[string]float64{}
+	times := timings{}
 	for i := range results {
 		results[i].cost = medians(turns[i])
 		times[results[i].name] = results[i].time
 	}
 	r.report.results(results)
-	for _, g := range goals {
-		if of, ok := times[g.of]; ok {
-			r.report.target(g.of+" ÷ "+g.over, of/times[g.over], g.limit)
-		}
-	}
-	return nil
+	return times, nil
 }
 
 func (r *rig) admit(ctx context.Context, c contender) (result, error) {

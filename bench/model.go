@@ -9,22 +9,42 @@ import (
 	"github.com/automap/automap"
 )
 
-const (
-	collection   = "building"
-	buildingName = "Harbour View"
-)
+const collection = "object"
 
 func rootKey(id string) string { return collection + ":" + id }
-func mailKey(id string) string { return rootKey(id) + ":mail" }
+
+// objectID gives ids of one length, so that no contender has shorter keys.
+func objectID(owner, i int) string { return fmt.Sprintf("o%02d-%06d", owner, i) }
+
+// account is about 200 bytes of JSON, and has no list.
+type account struct {
+	automap.Root
+	ID       string    `json:"id"`
+	Name     string    `json:"name"`
+	Email    string    `json:"email"`
+	Plan     string    `json:"plan"`
+	Verified bool      `json:"verified"`
+	Logins   int64     `json:"logins"`
+	Joined   time.Time `json:"joined"`
+	About    string    `json:"about"`
+}
+
+func sampleAccount() *account {
+	return &account{
+		Name: "Ada Lovelace", Email: "ada@example.com", Plan: "team", Verified: true, Logins: 1000,
+		Joined: time.Date(2020, time.March, 1, 9, 30, 0, 0, time.UTC), About: "Writes long notes on the analytical engine, too.",
+	}
+}
 
 // building has flats of type F.
 type building[F any] struct {
 	automap.Root
-	ID    string                   `json:"id"`
-	Name  string                   `json:"name"`
-	Flats automap.List[*F]         `json:"flats"`
-	Mail  automap.AppendList[mail] `json:"mail"`
+	ID    string           `json:"id"`
+	Name  string           `json:"name"`
+	Flats automap.List[*F] `json:"flats"`
 }
+
+const buildingName = "Harbour View"
 
 type mail struct {
 	From string `json:"from"`
@@ -70,38 +90,21 @@ type room struct {
 	Area int    `json:"area"`
 }
 
-// flatKind is a type of flat, and the targets for a hundred of them.
-type flatKind[F any] struct {
-	name                 string
-	numbered             func(i int) *F
-	id                   func(*F) string
-	edit                 func(*F)
-	fetch, cycle, create []goal
-}
-
-func (k flatKind[F]) flats(n int) []*F {
-	flats := make([]*F, n)
-	for i := range flats {
-		flats[i] = k.numbered(i)
-	}
-	return flats
-}
-
-// editOne is the change that a cycle makes.
-func (k flatKind[F]) editOne(flats []*F) { k.edit(flats[len(flats)/2]) }
-
 func flatID(i int) string { return strconv.Itoa(100 + i) }
+
+// flatKind is a type of flat.
+type flatKind[F any] struct {
+	name     string
+	numbered func(i int) *F
+	id       func(*F) string
+	edit     func(*F)
+}
 
 var smallFlats = flatKind[smallFlat]{
 	name:     "small",
 	numbered: func(i int) *smallFlat { return &smallFlat{ID: flatID(i), Bedrooms: 1 + i%4} },
 	id:       func(f *smallFlat) string { return f.ID },
 	edit:     func(f *smallFlat) { f.Bedrooms = f.Bedrooms%9 + 1 },
-	fetch: []goal{
-		{ours, floor, 1.6}, {ours, byHand, 0.6}, {withCache, oneKey, 0.5}, {withClientCache, oneKey, 0.06},
-	},
-	cycle:  []goal{{ours, oneKey, 1.1}, {ours, byHand, 0.45}, {withCache, oneKey, 0.7}},
-	create: []goal{{ours, byHand, 1}},
 }
 
 var nestedFlats = flatKind[nestedFlat]{
@@ -126,9 +129,4 @@ var realisticFlats = flatKind[realisticFlat]{
 	},
 	id:   func(f *realisticFlat) string { return f.ID },
 	edit: func(f *realisticFlat) { f.Rent++ },
-	fetch: []goal{
-		{ours, oneKey, 0.95}, {ours, byHand, 0.7}, {withCache, oneKey, 0.25}, {withClientCache, oneKey, 0.13},
-	},
-	cycle:  []goal{{ours, oneKey, 0.8}, {ours, byHand, 0.7}, {withCache, oneKey, 0.35}},
-	create: []goal{{ours, oneKey, 1.5}},
 }

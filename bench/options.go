@@ -28,12 +28,12 @@ func evictionSections[F any](kind flatKind[F], sizes ...int) []section {
 			fetchers = append(fetchers, withCache, withCacheAndEviction)
 			fetchGoals = append(fetchGoals, goal{withCacheAndEviction, withCache, evictionLimit})
 		}
-		for _, job := range []graphJob[F]{
-			{name: "fetch", entrants: fetchers, mapped: graph[F].fetch, goals: fetchGoals},
-			{name: "cycle", entrants: []string{ours, withEviction}, mapped: graph[F].cycleKeepingMail, goals: goals},
+		for _, op := range []operation[[]*F]{
+			{name: "fetch", entrants: fetchers, enter: race[[]*F].fetch, goals: fetchGoals},
+			{name: "cycle", entrants: []string{ours, withEviction}, enter: race[[]*F].cycle, goals: goals},
 		} {
-			list = append(list, section{fmt.Sprintf("eviction/%s/%s/%d", job.name, kind.name, n), func(ctx context.Context, r *rig) error {
-				return graph[F]{r, kind, kind.flats(n)}.compareOptions(ctx, job)
+			list = append(list, section{fmt.Sprintf("eviction/%s/%s/%d", op.name, kind.name, n), func(ctx context.Context, r *rig) error {
+				return newRace(r, buildings(kind, n)).compareOptions(ctx, op)
 			}})
 		}
 	}
@@ -41,22 +41,22 @@ func evictionSections[F any](kind flatKind[F], sizes ...int) []section {
 }
 
 // compareOptions is run without a floor, and with ratios to the contenders that lack the options.
-func (g graph[F]) compareOptions(ctx context.Context, job graphJob[F]) error {
-	contenders, err := g.contenders(ctx, job)
+func (r race[C]) compareOptions(ctx context.Context, op operation[C]) error {
+	contenders, err := r.lineUp(ctx, op)
 	if err != nil {
 		return err
 	}
 	for i, c := range contenders {
 		contenders[i].reference = c.name == ours || c.name == withCache
-		contenders[i].owns = rootKey(buildingID(i, 0))
-		contenders[i].check = func() error { return errors.Join(c.check(), g.checkOptions(ctx, c.name, buildingID(i, 0))) }
+		contenders[i].owns = rootKey(objectID(i, 0))
+		contenders[i].check = func() error { return errors.Join(c.check(), r.checkOptions(ctx, c.name, objectID(i, 0))) }
 	}
-	return g.compare(ctx, contenders, job.goals...)
+	return r.compare(ctx, contenders, op.goals...)
 }
 
-// checkOptions fails unless a building has a manifest and a deadline just if its contender's options call for them.
-func (g graph[F]) checkOptions(ctx context.Context, name, id string) error {
-	pipe := g.admin.Pipeline()
+// checkOptions fails unless an object has a manifest and a deadline just if its contender's options call for them.
+func (r race[C]) checkOptions(ctx context.Context, name, id string) error {
+	pipe := r.admin.Pipeline()
 	meta, ttl := pipe.HGetAll(ctx, rootKey(id)+"::meta"), pipe.TTL(ctx, rootKey(id))
 	if _, err := pipe.Exec(ctx); err != nil {
 		return err
@@ -68,23 +68,16 @@ func (g graph[F]) checkOptions(ctx context.Context, name, id string) error {
 	)
 }
 
-// cycleKeepingMail is cycle with the mail cut to one letter between turns. To delete its key would look like an eviction.
-func (g graph[F]) cycleKeepingMail(ctx context.Context, e entrant[F], owner int) (contender, error) {
-	c, err := g.cycle(ctx, e, owner)
-	c.prepare = func(int) error { return g.admin.LTrim(ctx, mailKey(buildingID(owner, 0)), 0, 0).Err() }
-	return c, err
-}
-
 // slidingSection times a fetch that need not slide, and counts its round trips.
 func slidingSection[F any](kind flatKind[F]) section {
 	return section{fmt.Sprintf("sliding/fetch/%s/%d", kind.name, targetFlats), func(ctx context.Context, r *rig) error {
-		g := graph[F]{r, kind, kind.flats(targetFlats)}
+		sliding := newRace(r, buildings(kind, targetFlats))
 		sliders := []string{withSliding, withSlidingAndEviction}
-		if err := g.compareOptions(ctx, graphJob[F]{entrants: append([]string{ours}, sliders...), mapped: graph[F].fetch}); err != nil {
+		if err := sliding.compareOptions(ctx, operation[[]*F]{entrants: append([]string{ours}, sliders...), enter: race[[]*F].fetch}); err != nil {
 			return err
 		}
 		for _, name := range sliders {
-			trips, err := g.roundTripsOfFetch(ctx, name)
+			trips, err := sliding.roundTripsOfFetch(ctx, name)
 			if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
@@ -96,29 +89,29 @@ func slidingSection[F any](kind flatKind[F]) section {
 
 // roundTripsOfFetch counts on the wire, through a proxy. It returns the median, which leaves out the fetches that open
 // a connection, load a script, or meet a client's ping.
-func (g graph[F]) roundTripsOfFetch(ctx context.Context, name string) (float64, error) {
-	proxy, err := redistest.LaunchProxy(g.Addr)
+func (r race[C]) roundTripsOfFetch(ctx context.Context, name string) (float64, error) {
+	proxy, err := redistest.LaunchProxy(r.Addr)
 	if err != nil {
 		return 0, err
 	}
 	defer proxy.Stop()
-	c, err := g.dial(proxy.Addr)
+	c, err := r.dial(proxy.Addr)
 	if err != nil {
 		return 0, err
 	}
 	defer c.close()
-	m, err := newAutomapper[F](c.backend(), variants[name].options()...)
+	m, err := r.automapper(c.backend(), variants[name])
 	if err != nil {
 		return 0, err
 	}
 	const id = "counted"
-	if err := errors.Join(g.flush(ctx), m.Create(ctx, id, g.flats)); err != nil {
+	if err := errors.Join(r.flush(ctx), m.Create(ctx, id, r.content)); err != nil {
 		return 0, err
 	}
 	trips := make([]float64, 51)
 	for i := range trips {
 		proxy.ResetTraffic()
-		if err := checkFlats(ctx, m, id, g.flats); err != nil {
+		if err := r.checkStored(ctx, m, id, r.content); err != nil {
 			return 0, err
 		}
 		trips[i] = float64(proxy.Traffic().RoundTrips)

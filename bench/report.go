@@ -15,6 +15,8 @@ type report struct {
 	// targets holds a row of the summary for each target so far.
 	targets [][]string
 	met     int
+	// standings holds the rows of the table that sets automap against one key.
+	standings [][]string
 }
 
 func (r *report) preamble(redisVersion string, smoke bool) {
@@ -76,24 +78,74 @@ func (r *report) results(results []result) {
 	r.table(header, rows)
 }
 
+func (r *report) goals(t timings, goals []goal) {
+	for _, g := range goals {
+		if ratio, ok := t.ratio(g.of, g.over); ok {
+			r.target(g.of+" ÷ "+g.over, ratio, g.limit)
+		}
+	}
+}
+
 // target reports a figure that should be at most limit.
 func (r *report) target(what string, got, limit float64) {
+	r.verdict(what, got, fmt.Sprint(limit), got <= limit)
+}
+
+// minimum reports a figure that should be at least limit.
+func (r *report) minimum(what string, got, limit float64) {
+	r.verdict(what, got, fmt.Sprint("at least ", limit), got >= limit)
+}
+
+func (r *report) verdict(what string, got float64, target string, met bool) {
 	verdict := "**missed**"
-	if got <= limit {
+	if met {
 		verdict = "met"
 		r.met++
 	}
 	if len(r.targets) == 0 || r.targets[len(r.targets)-1][0] != r.section {
 		fmt.Fprintln(r.out)
 	}
-	fmt.Fprintf(r.out, "- %s: %.3f, target %g, %s\n", what, got, limit, verdict)
-	r.targets = append(r.targets, []string{r.section, what, fmt.Sprintf("%.3f", got), fmt.Sprint(limit), verdict})
+	fmt.Fprintf(r.out, "- %s: %.3f, target %s, %s\n", what, got, target, verdict)
+	r.targets = append(r.targets, []string{r.section, what, fmt.Sprintf("%.3f", got), target, verdict})
+}
+
+// standing adds a row to the table that sets automap against one key. The contender named of stands for automap.
+func (r *report) standing(t timings, of string, l limits) {
+	if t[of] == 0 {
+		return
+	}
+	ratio := func(of, over string) string {
+		if ratio, ok := t.ratio(of, over); ok {
+			return fmt.Sprintf("%.2f", ratio)
+		}
+		return ""
+	}
+	limit := func(limit float64) string {
+		if limit == 0 {
+			return ""
+		}
+		return fmt.Sprint(limit)
+	}
+	measured := ratio(of, oneKey)
+	if got, _ := t.ratio(of, oneKey); l.target > 0 && got > l.target {
+		measured = "**" + measured + "**"
+	}
+	r.standings = append(r.standings, []string{
+		r.section, duration(t[of]), measured, limit(l.target), limit(l.goal),
+		ratio(of, oneKeyFastJSON), ratio(of, byHand), ratio(of, floor), ratio(floor, oneKey),
+	})
 }
 
 func (r *report) summary() {
 	if len(r.targets) > 0 {
-		fmt.Fprintf(r.out, "\n## Targets\n\n%d of %d are met.\n", r.met, len(r.targets))
-		r.table([]string{"section", "figure", "measured", "at most", "verdict"}, r.targets)
+		fmt.Fprintf(r.out, "\n## Targets\n\n%d of %d are met. A bare number is an upper limit.\n", r.met, len(r.targets))
+		r.table([]string{"section", "figure", "measured", "target", "verdict"}, r.targets)
+	}
+	if len(r.standings) > 0 {
+		fmt.Fprint(r.out, "\n## Against one key\n\nThe target and the further goal are for the ratio to one key. Bold is a missed target.\n")
+		r.table([]string{
+			"section", "automap", "÷ " + oneKey, "target", "goal", "÷ " + oneKeyFastJSON, "÷ " + byHand, "÷ " + floor, floor + " ÷ " + oneKey,
+		}, r.standings)
 	}
 }
 

@@ -14,7 +14,7 @@ const workers = 20
 
 // crew is the workers of one mapper. Each cycles a building of its own, with a hundred realistic flats.
 type crew struct {
-	entrant[realisticFlat]
+	entrant[[]*realisticFlat]
 	ids       [workers]string
 	cycles    [workers]int
 	elapsed   time.Duration
@@ -27,7 +27,7 @@ type crew struct {
 
 // sustained runs automap for a minute. The mappers beside it get turns a third as long, to keep the whole run short.
 func sustained(ctx context.Context, r *rig) error {
-	list, err := entrants(ctx, r, realisticFlats, ours, withCache, oneKey)
+	list, err := entrants(ctx, r, hundredRealistic, ours, withCache, oneKey)
 	if err = errors.Join(err, r.flush(ctx)); err != nil {
 		return err
 	}
@@ -35,8 +35,8 @@ func sustained(ctx context.Context, r *rig) error {
 	for i, e := range list {
 		crews[i] = &crew{entrant: e}
 		for w := range workers {
-			crews[i].ids[w] = buildingID(i, w)
-			if err := e.Create(ctx, crews[i].ids[w], realisticFlats.flats(targetFlats)); err != nil {
+			crews[i].ids[w] = objectID(i, w)
+			if err := e.Create(ctx, crews[i].ids[w], hundredRealistic.sample()); err != nil {
 				return err
 			}
 		}
@@ -85,7 +85,7 @@ func (c *crew) heapTrend() (early, late float64) {
 	return quantile(c.heaps[:half], 0.5), quantile(c.heaps[half:], 0.5)
 }
 
-// work is one turn. It then checks the mail and takes it away, or a minute's mail would be gigabytes.
+// work is one turn.
 func (c *crew) work(ctx context.Context, r *rig, length time.Duration) error {
 	before, err := r.usage()
 	if err != nil {
@@ -101,7 +101,7 @@ func (c *crew) work(ctx context.Context, r *rig, length time.Duration) error {
 		group.Go(func() {
 			for more := true; more; more = failures[w] == nil && time.Since(start) < length {
 				began := time.Now()
-				failures[w] = c.Cycle(ctx, id, realisticFlats.editOne)
+				failures[w] = c.Cycle(ctx, id, hundredRealistic.edit)
 				latencies[w] = append(latencies[w], float64(time.Since(began)))
 			}
 		})
@@ -114,12 +114,8 @@ func (c *crew) work(ctx context.Context, r *rig, length time.Duration) error {
 	}
 	c.serverCPU += after.minus(before).cpu
 	c.latencies = append(c.latencies, slices.Concat(latencies[:]...)...)
-	for w, id := range c.ids {
+	for w := range c.ids {
 		c.cycles[w] += len(latencies[w])
-		err := checkList(ctx, r.server, mailKey(id), len(latencies[w]), letter)
-		if err = errors.Join(err, r.admin.Del(ctx, mailKey(id)).Err()); err != nil {
-			return err
-		}
 	}
 	return nil
 }
@@ -127,11 +123,7 @@ func (c *crew) work(ctx context.Context, r *rig, length time.Duration) error {
 // check fails unless every edit is stored.
 func (c *crew) check(ctx context.Context) error {
 	for w, id := range c.ids {
-		want := realisticFlats.flats(targetFlats)
-		for range c.cycles[w] {
-			realisticFlats.editOne(want)
-		}
-		if err := checkFlats(ctx, c.witness, id, want); err != nil {
+		if err := hundredRealistic.checkStored(ctx, c.witness, id, hundredRealistic.edited(c.cycles[w])); err != nil {
 			return err
 		}
 	}
