@@ -4,27 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"time"
 
 	"github.com/redis/rueidis"
 
-	"github.com/automap/automap/backend"
 	"github.com/automap/automap/backend/internal/safesize"
 	"github.com/automap/automap/backend/rediscmd"
 )
 
-// replyTimeout bounds a write whose context cannot end, since rueidis sets no limit on a blocking command.
-const replyTimeout = 30 * time.Second
-
 // conn implements rediscmd.Conn.
 type conn struct {
-	client       rueidis.Client
-	cache        *cache // nil unless asked for
-	writeTimeout time.Duration
-	err          error
-	leases       leases
+	client  rueidis.Client
+	cache   *cache // nil unless asked for
+	timeout timeout
+	err     error
+	turns   *turns
+	leases  leases
 }
 
 func (c *conn) Info() rediscmd.ConnInfo {
@@ -40,46 +35,23 @@ func (c *conn) Pipeline(ctx context.Context, cmds []rediscmd.Command) (results [
 	if c.cache != nil {
 		c.cache.serve(ctx, c.client, cmds, results)
 	}
+	if len(cmds) == 1 && !cmds[0].AllowStale {
+		results[0] = result(c.client.Do(ctx, build(c.client, cmds[0], false)), false)
+		return results
+	}
 	fresh := make([]rueidis.Completed, 0, len(cmds))
 	for _, cmd := range cmds {
 		if !cmd.AllowStale {
 			fresh = append(fresh, build(c.client, cmd, false))
 		}
 	}
-	var answers []rueidis.RedisResult
-	if len(fresh) == 1 {
-		answers = []rueidis.RedisResult{c.client.Do(ctx, fresh[0])}
-	} else if len(fresh) > 1 {
-		answers = c.client.DoMulti(ctx, fresh...)
+	if len(fresh) == 0 {
+		return results
 	}
+	answers := c.client.DoMulti(ctx, fresh...)
 	for i, cmd := range cmds {
 		if !cmd.AllowStale {
 			results[i], answers = result(answers[0], cmd.Args[0] == "EXEC"), answers[1:]
-		}
-	}
-	return results
-}
-
-// Once marks its commands as blocking, so that rueidis sends them over a connection from its blocking pool. A shared
-// connection would resend what it has in flight on reaching ConnLifetime; a pooled one does not expire while in use.
-func (c *conn) Once(ctx context.Context, cmds []rediscmd.Command) (results []rediscmd.Result) {
-	results = make([]rediscmd.Result, len(cmds))
-	defer survive(results)
-	endless := ctx.Done() == nil
-	if endless {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, c.writeTimeout)
-		defer cancel()
-	}
-	if len(cmds) == 1 {
-		results[0] = result(c.client.Do(ctx, build(c.client, cmds[0], true)), false)
-	} else {
-		c.sendDedicated(ctx, cmds, results)
-	}
-	if err := results[0].Err; endless && errors.Is(err, context.DeadlineExceeded) {
-		results[0].Err = fmt.Errorf("rueidis: no reply within %v: %w", c.writeTimeout, os.ErrDeadlineExceeded)
-		if errors.Is(err, backend.ErrNotApplied) {
-			results[0].Err = backend.NotApplied(results[0].Err)
 		}
 	}
 	return results

@@ -14,25 +14,24 @@ import (
 
 // sendDedicated sends cmds over one dedicated connection. The client's own DoMulti will not do: on a cluster it would
 // redirect the write and leave its WAIT behind.
-func (c *conn) sendDedicated(ctx context.Context, cmds []rediscmd.Command, results []rediscmd.Result) {
+//
+// It ends the turn once the connection is back in the pool, so that the next write need not open another.
+func (c *conn) sendDedicated(ctx context.Context, t *turn, cmds []rueidis.Completed, results []rediscmd.Result) {
 	l, err := c.leases.acquire(ctx, c.client)
 	if err != nil {
+		t.end()
 		results[0].Err = backend.NotApplied(err)
 		return
 	}
 	// With a deadline, rueidis does not watch for an earlier cancellation. Close also gives the connection back.
-	stop := context.AfterFunc(ctx, l.client.Close)
+	stop := context.AfterFunc(ctx, func() { l.client.Close(); t.end() })
 	defer func() {
 		if stop() {
 			// This can take a round trip, which no context bounds.
-			go l.release()
+			go func() { l.release(); t.end() }()
 		}
 	}()
-	built := make([]rueidis.Completed, len(cmds))
-	for i, cmd := range cmds {
-		built[i] = build(c.client, cmd, true)
-	}
-	for i, answer := range l.client.DoMulti(ctx, built...) {
+	for i, answer := range l.client.DoMulti(ctx, cmds...) {
 		results[i] = result(answer, false)
 	}
 	switch err := results[0].Err; {

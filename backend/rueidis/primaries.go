@@ -34,11 +34,11 @@ func (c *conn) Primaries(ctx context.Context) ([]rediscmd.Conn, error) {
 	return primaries, nil
 }
 
-// owner is a primary as CLUSTER SLOTS describes it.
-type owner struct {
-	address string
-	id      string // empty if the server gives none
-	slot    uint16 // one of its slots
+// slotRange is a range of slots and their primary, as CLUSTER SLOTS describes them.
+type slotRange struct {
+	first, last uint16
+	address     string
+	id          string // empty if the server gives none
 }
 
 // slotOwners returns the client's node for each owner of slots. With an error, it returns those that it has found.
@@ -63,19 +63,20 @@ func slotOwners(ctx context.Context, client rueidis.Client) ([]rueidis.Client, e
 	return found, err
 }
 
-// askOwners returns the owners that the first node to answer knows of.
-func askOwners(ctx context.Context, nodes map[string]rueidis.Client) ([]owner, error) {
+// askOwners returns one range for each primary that the first node to answer knows of.
+func askOwners(ctx context.Context, nodes map[string]rueidis.Client) ([]slotRange, error) {
 	failures := errors.New("no node tells who owns the slots")
 	for address, node := range nodes {
-		ranges, err := askCluster(ctx, node, "SLOTS").ToArray()
-		var owners []owner
-		if err == nil {
-			owners, err = parseOwners(ranges, address)
+		ranges, err := askRanges(ctx, node, address)
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("node %s: %w", address, err))
+			continue
 		}
-		if err == nil {
-			return owners, nil
+		owners := map[string]slotRange{}
+		for _, r := range ranges {
+			owners[r.address] = r
 		}
-		failures = errors.Join(failures, fmt.Errorf("node %s: %w", address, err))
+		return slices.Collect(maps.Values(owners)), nil
 	}
 	return nil, failures
 }
@@ -89,13 +90,20 @@ func askCluster(ctx context.Context, node rueidis.Client, subcommand string) rue
 	return answer
 }
 
-// parseOwners reads the answer to CLUSTER SLOTS from the node at source. It spells addresses as rueidis does.
-func parseOwners(ranges []rueidis.RedisMessage, source string) ([]owner, error) {
+// askRanges sends CLUSTER SLOTS to the node at source. It spells addresses as rueidis does.
+func askRanges(ctx context.Context, node rueidis.Client, source string) ([]slotRange, error) {
 	// A range begins with its first slot, its last slot, and its primary's host, port and id.
-	const firstSlot, hostPosition, portPosition, idPosition = 0, 2, 3, 4
-	owners := map[string]owner{}
-	for i := range ranges {
-		fields := flatten(&ranges[i]).Reply
+	const firstSlot, lastSlot, hostPosition, portPosition, idPosition = 0, 1, 2, 3, 4
+	answer, err := askCluster(ctx, node, "SLOTS").ToArray()
+	if err != nil {
+		return nil, err
+	}
+	if len(answer) == 0 {
+		return nil, errors.New("CLUSTER SLOTS is empty")
+	}
+	ranges := make([]slotRange, len(answer))
+	for i := range answer {
+		fields := flatten(&answer[i]).Reply
 		if len(fields) <= portPosition {
 			return nil, errors.New("CLUSTER SLOTS names no primary for a range")
 		}
@@ -103,17 +111,14 @@ func parseOwners(ranges []rueidis.RedisMessage, source string) ([]owner, error) 
 		if host == "" {
 			host, _, _ = net.SplitHostPort(source)
 		}
-		slot, _ := strconv.ParseUint(fields[firstSlot].Text, 10, 16)
-		o := owner{address: net.JoinHostPort(host, fields[portPosition].Text), slot: uint16(slot)}
+		first, _ := strconv.ParseUint(fields[firstSlot].Text, 10, 16)
+		last, _ := strconv.ParseUint(fields[lastSlot].Text, 10, 16)
+		ranges[i] = slotRange{first: uint16(first), last: uint16(last), address: net.JoinHostPort(host, fields[portPosition].Text)}
 		if len(fields) > idPosition {
-			o.id = fields[idPosition].Text
+			ranges[i].id = fields[idPosition].Text
 		}
-		owners[o.address] = o
 	}
-	if len(owners) == 0 {
-		return nil, errors.New("CLUSTER SLOTS is empty")
-	}
-	return slices.Collect(maps.Values(owners)), nil
+	return ranges, nil
 }
 
 // nodeWithID finds a node whose address the client spells in another way. Not every server has CLUSTER MYID.
@@ -128,11 +133,11 @@ func nodeWithID(ctx context.Context, nodes map[string]rueidis.Client, id string)
 
 // meet makes the client learn of a new primary. It refreshes its nodes only after a command has gone to the wrong one,
 // which never happens in a program that only scans.
-func meet(ctx context.Context, client rueidis.Client, o owner) (rueidis.Client, bool) {
+func meet(ctx context.Context, client rueidis.Client, o slotRange) (rueidis.Client, bool) {
 	ctx, cancel := context.WithTimeout(ctx, refreshWait)
 	defer cancel()
 	for n := 0; ctx.Err() == nil; n++ {
-		if probe := client.B().Arbitrary("TYPE").Keys(strconv.Itoa(n)).Build(); probe.Slot() == o.slot {
+		if probe := client.B().Arbitrary("TYPE").Keys(strconv.Itoa(n)).Build(); probe.Slot() == o.first {
 			client.Do(ctx, probe)
 			break
 		}

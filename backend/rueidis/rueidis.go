@@ -1,11 +1,15 @@
 // Package rueidis is the automap driver for the client github.com/redis/rueidis.
 //
 // A write is sent once, whatever the client's retry and ConnLifetime settings. For that it takes a connection from
-// the client's blocking pool, so BlockingPoolSize bounds the writes in flight. No command is marked read-only, so a
-// SendToReplicas function that goes by that mark leaves them all to the primary.
+// the client's blocking pool. A backend has at most 32 writes in flight to each primary, and further ones wait their
+// turn. A write stops counting after two seconds, or after 50 ms under WithWait, so only BlockingPoolSize bounds
+// the connections to a server that is that slow.
+//
+// No command is marked read-only, so a SendToReplicas function that goes by that mark leaves them all to the primary.
 //
 // Package rediscmd describes what is sent, and lists the permissions that it needs. On a cluster, Scan also needs
-// CLUSTER SLOTS, and tries CLUSTER MYID only for a primary that the client knows under another address.
+// CLUSTER SLOTS, and tries CLUSTER MYID only for a primary that the client knows under another address. Writes
+// try CLUSTER SLOTS while they wait for turns. If it is refused, all primaries share one set of turns.
 //
 // Keep Dialer.KeepAlive below the server's idle timeout, and leave DisableAutoPipelining off. Otherwise a write can
 // meet a connection that the server has closed, and its outcome is then unknown.
@@ -71,17 +75,23 @@ func WithClientSideCache(ttl time.Duration) Option {
 
 // New returns a backend over a client that the caller creates and closes. It does no I/O.
 func New(client rueidis.Client, opts ...Option) backend.Backend {
+	return rediscmd.New(newConn(client, opts))
+}
+
+func newConn(client rueidis.Client, opts []Option) (*conn, rediscmd.Config) {
 	var s settings
 	for _, opt := range opts {
 		if opt.apply != nil {
 			opt.apply(&s)
 		}
 	}
-	c := &conn{client: client, cache: s.cache, writeTimeout: max(replyTimeout, replyTimeout+s.ReplicaTimeout)}
+	c := &conn{client: client, cache: s.cache, timeout: timeout{length: max(replyTimeout, replyTimeout+s.ReplicaTimeout)}}
 	if client == nil {
 		c.err = errors.New("rueidis: the client is nil")
 	} else if s.cache != nil && s.cache.ttl <= 0 {
 		c.err = fmt.Errorf("rueidis: WithClientSideCache needs a positive ttl, not %v", s.cache.ttl)
+	} else {
+		c.turns = newTurns(client)
 	}
-	return rediscmd.New(c, s.Config)
+	return c, s.Config
 }
