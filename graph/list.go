@@ -53,7 +53,7 @@ func (p *planner) list(place model.Place, key string, items reflect.Value, base,
 	if err != nil || slices.Equal(docs, base.Docs) {
 		return base, err
 	}
-	return &snapshot.List{Rel: place.Rel, Docs: docs}, nil
+	return base.With(docs), nil
 }
 
 // slots opens the items that are to take the place of the stored ones.

@@ -194,9 +194,7 @@ func (p *planner) doc(d *model.Doc, s slot, binder *field.Binder) (*snapshot.Doc
 		if sameLists {
 			return s.base, nil
 		}
-		doc := *s.base
-		doc.Lists = lists
-		return &doc, nil
+		return s.base.With(lists), nil
 	}
 	doc := &snapshot.Doc{Field: s.field, I: s.i, JSON: text, Value: value, Lists: lists}
 	if text == "" {

@@ -142,35 +142,3 @@ func TestScanPrefixIsNoPattern(t *testing.T) {
 		}
 	})
 }
-
-// A plan of this shape takes a shortcut in the script, and a third guard makes it take the general way.
-func TestShortcutAgreesWithTheGeneralCase(t *testing.T) {
-	eachDriver(t, func(t *testing.T, open opener) {
-		server := redistest.Start(t)
-		b := open(t, at(server.Addr))
-		roots := [][]backend.Op{
-			nil, {op(backend.Set, "root", "other")}, {op(backend.SAdd, "root", "marker")}, {op(backend.Set, "root", "a marker")},
-			{op(backend.Set, "root", "a marker"), op(backend.ExpireAt, "root", "99999999999999")},
-		}
-		changes := []backend.Op{
-			op(backend.RPush, "k", "a", ""), op(backend.IncrBy, "k", "-1"), op(backend.IncrBy, "k", "9"),
-			op(backend.HSet, "k", "f", "v"), op(backend.SAdd, "k", "m"), op(backend.ZAdd, "k", "1", "m"),
-			op(backend.ZIncrBy, "k", "1.5", "m"),
-		}
-		guard, alive := op(backend.Contains, "root", "absent", "marker"), op(backend.Outlives, "root", "0")
-		run := func(setup []backend.Op, change backend.Op, guards ...backend.Op) []any {
-			server.Must(t, "FLUSHALL")
-			write(t, b, setup...)
-			result, err := b.Write(t.Context(), backend.WritePlan{Guards: guards, Ops: []backend.Op{op(backend.InheritIfNone, "root"), change}})
-			return []any{result, err, read(t, b, op(backend.Deadline, "k"))[0], server.Must(t, "DUMP", "k")}
-		}
-		for _, root := range roots {
-			filled := append(slices.Clip(root), op(backend.Set, "k", "9223372036854775800"))
-			for _, setup := range [][]backend.Op{root, filled, append(slices.Clip(filled), op(backend.ExpireAt, "k", "88888888888888"))} {
-				for _, change := range changes {
-					require.Equal(t, run(setup, change, guard, alive, guard), run(setup, change, guard, alive), "%v, then %v", setup, change)
-				}
-			}
-		}
-	})
-}

@@ -127,6 +127,20 @@ func (r *row) appendArgs(dst, args []string) []string {
 	return dst
 }
 
+// countWords returns how many words appendArgs appends.
+func (r *row) countWords(args []string) int {
+	placeholders := 0
+	for _, word := range r.args {
+		if word == nextArg || word == nextScore {
+			placeholders++
+		}
+	}
+	if placeholders == 0 {
+		return len(args)
+	}
+	return len(args) / placeholders * len(r.args)
+}
+
 // respellScore writes a score or a bound as Redis reads it. Go accepts spellings that Redis would refuse halfway
 // through a plan.
 func respellScore(text string) string {

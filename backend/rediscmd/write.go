@@ -22,7 +22,6 @@ func (b *redisBackend) Write(ctx context.Context, plan backend.WritePlan) (backe
 	if err != nil {
 		return backend.WriteResult{}, backend.NotApplied(err)
 	}
-	call.Args = appendShortcut(call.Args, plan)
 	cmds := []Command{call}
 	if b.wait != nil && len(plan.Ops) > 0 {
 		cmds = append(cmds, Command{Args: b.wait})
@@ -36,26 +35,6 @@ func (b *redisBackend) Write(ctx context.Context, plan backend.WritePlan) (backe
 		return result, err
 	}
 	return result, b.confirmed(results[1])
-}
-
-// shortcutArgs is the most arguments that appendShortcut adds.
-const shortcutArgs = 2
-
-// appendShortcut appends the arguments by which lua/shortcut.lua knows whether the plan has the one shape that it runs.
-func appendShortcut(args []string, plan backend.WritePlan) []string {
-	if len(plan.Guards) != 2 || len(plan.Ops) != 2 {
-		return append(args, "")
-	}
-	contains, outlives, inherit, op := plan.Guards[0], plan.Guards[1], plan.Ops[0], plan.Ops[1]
-	owner, r := contains.Key, rows[op.Kind]
-	guarded := contains.Kind == backend.Contains && outlives.Kind == backend.Outlives && outlives.Key == owner && outlives.Args[0] == "0"
-	inheriting := inherit.Kind == backend.InheritIfNone && inherit.Key == owner
-	// The shortcut checks no type, makes one call, and returns the command's answer as it is.
-	oneCommand := r.effect == creates && r.isCommand() && !r.overwrites && r.reply != noReply && len(op.Args) <= chunk
-	if !guarded || !inheriting || !oneCommand || op.Key == owner {
-		return append(args, "")
-	}
-	return append(args, strconv.Itoa(2+len(contains.Args)+len(outlives.Args)), r.name)
 }
 
 // deliver sends the script call in cmds[0] until the server runs it. It resends only what the server turned away.

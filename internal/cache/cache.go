@@ -135,7 +135,7 @@ func (c *Cache) end(t Ticket, object *snapshot.Object, wrote bool) {
 		c.entries.Remove(t.id)
 	}
 	if valid && object != nil && object.Rev != "" && object.Shared() && int64(object.Size) <= c.config.MaxBytes {
-		c.add(t.id, object)
+		c.add(object.ID, object)
 	}
 }
 

@@ -36,17 +36,16 @@ func (p *Parser) Root(d *model.Doc, id, key, stored string) (*snapshot.Doc, erro
 
 // List parses the items of the hash at key, given as field, value, field, value and so on.
 func (p *Parser) List(place model.Place, key string, pairs backend.Reply) (*snapshot.List, error) {
-	list := &snapshot.List{Rel: place.Rel}
 	n := len(pairs) / 2
 	if n == 0 {
-		return list, nil
+		return &snapshot.List{Rel: place.Rel}, nil
 	}
 	docs := make([]snapshot.Doc, n)
 	values := reflect.MakeSlice(reflect.SliceOf(place.Item.Elem), n, n)
-	list.Docs = make([]*snapshot.Doc, n)
 	for i := range docs {
 		docs[i] = snapshot.Doc{Field: pairs[2*i].Text, Stored: pairs[2*i+1].Text, Value: values.Index(i)}
 	}
+	list := snapshot.ListOf(place.Rel, docs)
 	for i, exact := 0, 0; i < n; i++ {
 		if i >= exact {
 			exact = i + p.exactItems(place.Item, key, docs[i:])

@@ -81,6 +81,9 @@ type Doc struct {
 	Lists []*List
 	// Adoption is nil unless JSON has markers that Stored lacks.
 	Adoption *Adoption
+
+	// inBatch says that the document is in the batch of its list.
+	inBatch bool
 }
 
 // List returns the eager list at a place, or nil.
@@ -99,30 +102,33 @@ func (d *Doc) List(rel string) *List {
 type List struct {
 	Rel  string
 	Docs []*Doc
-	size int
+	// batch holds the documents that were decoded together, and so share their memory. One of them that the list still
+	// has keeps them all alive, so a list hands its batch on to the lists that are made from it.
+	batch *batch
+	size  int
 }
 
-// Share makes the object fit for a cache, and estimates the bytes that it keeps alive. It comes before any other
-// goroutine can see the object.
-func (o *Object) Share() { o.Size = len(o.ID) + len(o.Key) + len(o.Revs) + measure(o.Root) }
-
-// Shared reports whether Share has been called.
-func (o *Object) Shared() bool { return o.Size > 0 }
-
-// measure counts a document's text, and as much again for its decoded form. A list that is measured already is
-// shared with an earlier snapshot, and is not touched.
-func measure(d *Doc) int {
-	size := int(reflect.TypeFor[Doc]().Size()+d.Value.Type().Size()) + len(d.Field) + 2*len(d.Stored)
-	for _, l := range d.Lists {
-		if l.size == 0 {
-			l.size = int(reflect.TypeFor[List]().Size())
-			for _, item := range l.Docs {
-				l.size += measure(item)
-			}
-		}
-		size += l.size
+// ListOf returns an empty list for documents that share their memory. The caller fills Docs with pointers to them.
+func ListOf(rel string, docs []Doc) *List {
+	for i := range docs {
+		docs[i].inBatch = true
 	}
-	return size
+	return &List{Rel: rel, Docs: make([]*Doc, len(docs)), batch: &batch{docs: docs}}
+}
+
+// With returns the list after a write that gives it those documents.
+func (l *List) With(docs []*Doc) *List {
+	if len(docs) == 0 {
+		return &List{Rel: l.Rel}
+	}
+	return &List{Rel: l.Rel, Docs: docs, batch: l.batch}
+}
+
+// With returns the document after a write that changes only its lists.
+func (d *Doc) With(lists []*List) *Doc {
+	doc := *d
+	doc.Lists, doc.inBatch = lists, false
+	return &doc
 }
 
 // Adoption is what makes a document's new markers true.
