@@ -3,6 +3,7 @@ package automap
 import (
 	"context"
 	"iter"
+	"reflect"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/field"
@@ -19,14 +20,12 @@ type AppendList[T any] struct {
 // AppendListOf returns a list that replaces what is stored with the given entries at Save.
 func AppendListOf[T any](entries ...T) AppendList[T] {
 	var l AppendList[T]
-	field.HandleIn(&l.cell).Push(assignment(entries))
+	assign(&l.cell, cloned(entries))
 	return l
 }
 
 // Add appends entries at Save, atomically with the object's other changes.
-func (l *AppendList[T]) Add(entries ...T) {
-	field.HandleIn(&l.cell).Push(field.Edit{Action: field.Add, Content: contentOf(entries)})
-}
+func (l *AppendList[T]) Add(entries ...T) { add(&l.cell, cloned(entries)) }
 
 // Append stores entries now, and returns the new length. It leaves the object's rev and Items as they are, and
 // conflicts with nobody. A lost reply is ErrOutcomeUnknown. Inside an Update callback it is refused: use Add.
@@ -35,22 +34,20 @@ func (l *AppendList[T]) Append(ctx context.Context, entries ...T) (int, error) {
 	if len(entries) == 0 {
 		return l.Len(ctx)
 	}
-	return writeContent(ctx, &l.cell, "AppendList.Append", backend.RPush, contentOf(entries))
+	return writeItems(ctx, &l.cell, "AppendList.Append", backend.RPush, cloned(entries))
 }
 
 // Items returns the entries in memory: all if the list is loaded, and otherwise those added since the last Save.
 // Changing one that is stored has no effect.
-func (l *AppendList[T]) Items() []T { return inMemory[T](&l.cell) }
+func (l *AppendList[T]) Items() []T { return itemsOf[T](inMemory(&l.cell)) }
 
 // Loaded reports whether Items has the whole list.
 func (l *AppendList[T]) Loaded() bool { return loaded(&l.cell) }
 
 // Load reads the list as it is now, and returns Items. Entries that wait for a Save are kept.
 func (l *AppendList[T]) Load(ctx context.Context) ([]T, error) {
-	return atPlace(ctx, &l.cell, "AppendList.Load", func(f live.Field) ([]T, error) {
-		err := f.Load()
-		return l.Items(), err
-	})
+	entries, err := load(ctx, &l.cell, "AppendList.Load", inMemory)
+	return itemsOf[T](entries), err
 }
 
 // Len reads the number of entries.
@@ -67,16 +64,19 @@ func (l *AppendList[T]) Range(ctx context.Context, offset, limit int) ([]T, erro
 
 // All yields the entries that are there when it starts, reading a page at a time. An error ends it.
 func (l *AppendList[T]) All(ctx context.Context) iter.Seq2[T, error] {
-	return paged[T](ctx, &l.cell, "AppendList.All", live.Field.Entries)
+	return each[T](paged(ctx, &l.cell, "AppendList.All", live.Field.Entries))
 }
 
 // MarshalJSON writes an array, or null if the list is not loaded.
-func (l AppendList[T]) MarshalJSON() ([]byte, error) { return marshalLoaded(&l.cell, l.Items) }
+func (l AppendList[T]) MarshalJSON() ([]byte, error) { return marshalLoaded(&l.cell, inMemory) }
 
 // UnmarshalJSON does nothing for null. Of an array, Save appends the entries that the stored list does not hold
 // yet, so a client that sends back what it got neither repeats an entry nor drops one that came meanwhile.
 func (l *AppendList[T]) UnmarshalJSON(data []byte) error {
-	return unmarshalEdit(&l.cell, data, func() ([]byte, error) { return l.MarshalJSON() }, func(entries []T) field.Edit {
-		return field.Edit{Action: field.Merge, Content: contentOf(entries)}
-	})
+	return unmarshalEdit(l, &l.cell, data, new([]T), merger)
+
+}
+
+func merger(entries reflect.Value) field.Edit {
+	return field.Edit{Action: field.Merge, Content: field.Content{Items: entries}}
 }

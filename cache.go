@@ -35,8 +35,13 @@ func WithCache(config CacheConfig) RepoOption {
 
 // CacheStats returns the counts of the repository's cache. They are zero without WithCache.
 func (r *Repository[T]) CacheStats() CacheStats {
-	if r.unwrap() == nil {
+	return cacheStats(r.unwrap())
+}
+
+//go:noinline
+func cacheStats(st *store.Store) CacheStats {
+	if st == nil {
 		return CacheStats{}
 	}
-	return CacheStats(r.store.Loader().Cache.Stats())
+	return CacheStats(st.Loader().Cache.Stats())
 }

@@ -16,14 +16,22 @@ type Change struct {
 
 // Saving returns the change that Save would make. The object is looked at when Commit is called.
 func (r *Repository[T]) Saving(object *T, options ...Option) Change {
+	return saving(r.unwrap(), object, options)
+}
+
+func saving(st *store.Store, object any, options []Option) Change {
 	o, err := parse(options, conditional|expiring)
-	return Change{store.Request{Store: r.unwrap(), Value: valueOf(object), Options: o}, err}
+	return Change{store.Request{Store: st, Value: valueOf(object), Options: o}, err}
 }
 
 // Deleting returns the change that deletes a fetched object, if it is still at the rev that it was fetched at.
 func (r *Repository[T]) Deleting(object *T, options ...Option) Change {
+	return deleting(r.unwrap(), object, options)
+}
+
+func deleting(st *store.Store, object any, options []Option) Change {
 	o, err := parse(options, conditional)
-	return Change{store.Request{Store: r.unwrap(), Value: valueOf(object), Options: o, Delete: true}, err}
+	return Change{store.Request{Store: st, Value: valueOf(object), Options: o, Delete: true}, err}
 }
 
 // Commit applies all the changes atomically, or none. An object that has not changed is still checked, so a Commit

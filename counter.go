@@ -9,7 +9,6 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
-	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/live"
 	"github.com/automap/automap/internal/txn"
 )
@@ -32,13 +31,13 @@ type Counter struct {
 // CounterOf returns a counter that is set to n at Save.
 func CounterOf(n int64) Counter {
 	var c Counter
-	field.HandleIn(&c.cell).Push(assignment([]int64{n}))
+	assign(&c.cell, cloned([]int64{n}))
 	return c
 }
 
 // Value returns the number in memory, or 0 if it is not loaded.
 func (c *Counter) Value() int64 {
-	n, _ := first(inMemory[int64](&c.cell))
+	n, _ := first[int64](inMemory(&c.cell))
 	return n
 }
 
@@ -47,12 +46,12 @@ func (c *Counter) Loaded() bool { return loaded(&c.cell) }
 
 // Key returns the Redis key, for other commands through the caller's own client, or "" before the first Save.
 // Such a command checks no owner, and gives a key that it creates no deadline.
-func (c *Counter) Key() string { return field.HandleIn(&c.cell).StorageKey() }
+func (c *Counter) Key() string { return storageKey(&c.cell) }
 
 // Get reads the number.
 func (c *Counter) Get(ctx context.Context) (int64, error) {
-	content, err := readContent(ctx, &c.cell, "Counter.Get", backend.Get)
-	n, _ := first(itemsOf[int64](content.Items))
+	items, err := readItems(ctx, &c.cell, "Counter.Get", backend.Get)
+	n, _ := first[int64](items)
 	return n, err
 }
 
@@ -116,10 +115,10 @@ func (c Counter) MarshalJSON() ([]byte, error) {
 	if !c.Loaded() {
 		return null(), nil
 	}
-	return marshal(c.Value())
+	return marshal(new(c.Value()))
 }
 
 // UnmarshalJSON assigns a number. It does nothing for null, or for the number that is loaded.
 func (c *Counter) UnmarshalJSON(data []byte) error {
-	return unmarshalEdit(&c.cell, data, func() ([]byte, error) { return c.MarshalJSON() }, func(n int64) field.Edit { return assignment([]int64{n}) })
+	return unmarshalEdit(c, &c.cell, data, new(int64), singleAssignment)
 }

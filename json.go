@@ -2,6 +2,7 @@ package automap
 
 import (
 	"bytes"
+	"encoding/json"
 	"reflect"
 
 	"github.com/automap/automap/internal/codec"
@@ -12,64 +13,71 @@ import (
 
 func null() []byte { return []byte("null") }
 
-// marshal encodes the content of a field type. Each such call starts the codec afresh, so the codec could not see a
-// cycle that goes through one.
-func marshal[V any](v V) ([]byte, error) {
-	d := model.Inline(reflect.TypeFor[*V]())
+// marshal encodes the content of a field type, given a pointer to it. Each such call starts the codec afresh, so the
+// codec could not see a cycle that goes through one.
+func marshal(pointer any) ([]byte, error) {
+	d := model.Inline(reflect.TypeOf(pointer))
 	// An item of a list is two or more levels of JSON.
-	if err := d.Shape.CheckDepth(valueOf(&v), 10*fault.MaxDepth); err != nil {
+	if err := d.Shape.CheckDepth(valueOf(pointer), 10*fault.MaxDepth); err != nil {
 		return nil, err
 	}
-	return d.Codec.Marshal(&v)
+	return d.Codec.Marshal(pointer)
 }
 
-func unmarshal[V any](data []byte) (v V, err error) {
-	err = codec.For(reflect.TypeFor[V]()).Unmarshal(data, valueOf(&v))
-	return v, err
+func unmarshal(data []byte, pointer any) error {
+	return codec.For(typeOf(pointer)).Unmarshal(data, valueOf(pointer))
 }
 
-func marshalSlice[T any](items []T) ([]byte, error) {
-	if len(items) == 0 {
+// marshalSlice writes an array, given a pointer to a slice.
+func marshalSlice(pointer any) ([]byte, error) {
+	items := valueOf(pointer)
+	if items.Len() == 0 {
 		return []byte("[]"), nil
 	}
 	// A []byte would become base64, where a list of small numbers is meant.
-	if reflect.TypeFor[T]().Kind() == reflect.Uint8 {
-		each := make([]*T, len(items))
-		for i := range items {
-			each[i] = &items[i]
+	if item := items.Type().Elem(); item.Kind() == reflect.Uint8 {
+		each := reflect.New(reflect.SliceOf(reflect.PointerTo(item))).Elem()
+		for i := range items.Len() {
+			each.Set(reflect.Append(each, items.Index(i).Addr()))
 		}
-		return marshal(each)
+		return marshal(each.Addr().Interface())
 	}
-	return marshal(items)
+	return marshal(pointer)
 }
 
 // marshalLoaded writes a lazy field's items, or null if it is not loaded.
-func marshalLoaded[T any](c *cell, items func() []T) ([]byte, error) {
+func marshalLoaded(c *cell, items func(*cell) reflect.Value) ([]byte, error) {
 	if !loaded(c) {
 		return null(), nil
 	}
-	return marshalSlice(items())
+	list := items(c)
+	if !list.IsValid() {
+		return []byte("[]"), nil
+	}
+	pointer := reflect.New(list.Type())
+	pointer.Elem().Set(list)
+	return marshalSlice(pointer.Interface())
 }
 
-// unmarshalEdit records the edit that JSON asks of a lazy field. null asks for none, and so does what the field
-// holds already, as given by current.
-func unmarshalEdit[V any](c *cell, data []byte, current func() ([]byte, error), edit func(V) field.Edit) error {
+// unmarshalEdit records the edit that JSON asks of a lazy field, which has the cell c. null asks for none, and so does
+// what the field holds already. The JSON is decoded into the zero value that pointer points to, and edit gets that.
+func unmarshalEdit(lazyField json.Marshaler, c *cell, data []byte, pointer any, edit func(reflect.Value) field.Edit) error {
 	if bytes.Equal(bytes.TrimSpace(data), null()) {
 		return nil
 	}
-	v, err := unmarshal[V](data)
-	if err != nil {
+	if err := unmarshal(data, pointer); err != nil {
 		return err
 	}
+	v := valueOf(pointer)
 	h := field.HandleIn(c)
 	if !loaded(c) {
 		h.Push(edit(v))
 		return nil
 	}
 	before := h.State
-	held, heldErr := current()
+	held, heldErr := lazyField.MarshalJSON()
 	h.Push(edit(v))
-	if asked, err := current(); err == nil && heldErr == nil && bytes.Equal(held, asked) {
+	if asked, err := lazyField.MarshalJSON(); err == nil && heldErr == nil && bytes.Equal(held, asked) {
 		h.State = before
 	}
 	return nil

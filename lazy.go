@@ -2,10 +2,8 @@ package automap
 
 import (
 	"context"
-	"iter"
 	"math"
 	"reflect"
-	"slices"
 	"strconv"
 
 	"github.com/automap/automap/backend"
@@ -24,31 +22,40 @@ func loaded(c *cell) bool {
 	return state != nil && state.Loaded
 }
 
-func contentOf[T any](items []T) field.Content {
-	return field.Content{Items: reflect.ValueOf(slices.Clone(items))}
+//go:noinline
+func storageKey(c *cell) string { return field.HandleIn(c).StorageKey() }
+
+// assignment keeps the slice that it is given.
+func assignment(items reflect.Value) field.Edit {
+	return field.Edit{Action: field.Assign, Content: field.Content{Items: items}}
 }
 
-func assignment[T any](items []T) field.Edit {
-	return field.Edit{Action: field.Assign, Content: contentOf(items)}
+// singleAssignment is the assignment of a field that holds one value.
+func singleAssignment(value reflect.Value) field.Edit {
+	return assignment(reflect.Append(reflect.Zero(reflect.SliceOf(value.Type())), value))
 }
 
-func itemsOf[T any](list reflect.Value) []T {
-	if !list.IsValid() {
-		return nil
-	}
-	items, _ := reflect.TypeAssert[[]T](list)
-	return slices.Clip(items)
+// assign makes Save replace what is stored with the items of a slice, which it keeps.
+//
+//go:noinline
+func assign(c *cell, items reflect.Value) { field.HandleIn(c).Push(assignment(items)) }
+
+// add makes Save add the items of a slice, which it keeps.
+//
+//go:noinline
+func add(c *cell, items reflect.Value) {
+	field.HandleIn(c).Push(field.Edit{Action: field.Add, Content: field.Content{Items: items}})
 }
 
-func first[T any](items []T) (item T, ok bool) {
-	if len(items) == 0 {
-		return item, false
-	}
-	return items[0], true
-}
+// shown returns what a field has in memory.
+//
+//go:noinline
+func shown(c *cell) field.Content { return field.HandleIn(c).Show() }
 
 // inMemory returns the items of a field that are known by their position.
-func inMemory[T any](c *cell) []T { return itemsOf[T](field.HandleIn(c).Show().Items) }
+//
+//go:noinline
+func inMemory(c *cell) reflect.Value { return shown(c).Items }
 
 // atPlace runs an operation on a field's stored data.
 func atPlace[R any](ctx context.Context, c *cell, op string, fn func(live.Field) (R, error)) (R, error) {
@@ -60,6 +67,14 @@ func atPlace[R any](ctx context.Context, c *cell, op string, fn func(live.Field)
 	return run(ctx, store.Of(h.Binding.Repository), op, func(s *session.Session) (R, error) {
 		result, err := fn(live.At(s, h))
 		return result, h.Locate(err)
+	})
+}
+
+// load loads a field, and returns its items.
+func load(ctx context.Context, c *cell, op string, items func(*cell) reflect.Value) (reflect.Value, error) {
+	return atPlace(ctx, c, op, func(f live.Field) (reflect.Value, error) {
+		err := f.Load()
+		return items(c), err
 	})
 }
 
@@ -81,10 +96,17 @@ func writeContent(ctx context.Context, c *cell, op string, kind backend.Kind, co
 	})
 }
 
-// readMember runs a read whose argument is an encoded member.
-func readMember[T any](ctx context.Context, c *cell, op string, kind backend.Kind, member T) (session.Reply, error) {
+// writeItems is writeContent for the items of a slice.
+//
+//go:noinline
+func writeItems(ctx context.Context, c *cell, op string, kind backend.Kind, items reflect.Value) (int, error) {
+	return writeContent(ctx, c, op, kind, field.Content{Items: items})
+}
+
+// readMember runs a read whose argument is an encoded member, given a pointer to it.
+func readMember(ctx context.Context, c *cell, op string, kind backend.Kind, member any) (session.Reply, error) {
 	return atPlace(ctx, c, op, func(f live.Field) (session.Reply, error) {
-		text, err := document.EncodeValue(f.Binding.Field, valueOf(&member))
+		text, err := document.EncodeValue(f.Binding.Field, valueOf(member))
 		if err != nil {
 			return session.Reply{}, err
 		}
@@ -94,6 +116,14 @@ func readMember[T any](ctx context.Context, c *cell, op string, kind backend.Kin
 
 func readContent(ctx context.Context, c *cell, op string, kind backend.Kind, args ...string) (field.Content, error) {
 	return atPlace(ctx, c, op, func(f live.Field) (field.Content, error) { return f.Values(kind, args...) })
+}
+
+// readItems is readContent for a field that has neither keys nor scores.
+//
+//go:noinline
+func readItems(ctx context.Context, c *cell, op string, kind backend.Kind) (reflect.Value, error) {
+	content, err := readContent(ctx, c, op, kind)
+	return content.Items, err
 }
 
 // maxLength is more than a list or a set holds in practice, and keeps sums of positions from overflowing.
@@ -117,24 +147,27 @@ func clearField(ctx context.Context, c *cell, op string) error {
 	return errOnly(atPlace(ctx, c, op, func(f live.Field) (nothing, error) { return nothing{}, f.Clear() }))
 }
 
-// paged yields the items of each page that read gives.
-func paged[T any](ctx context.Context, c *cell, op string, read func(live.Field, func(reflect.Value) bool) error) iter.Seq2[T, error] {
-	return sequence(func(yield func(T, error) bool) error {
-		return errOnly(atPlace(ctx, c, op, func(f live.Field) (nothing, error) {
-			return nothing{}, read(f, func(page reflect.Value) bool { return yieldAll(itemsOf[T](page), yield) })
-		}))
-	})
+// pages reads a field, and gives each page of it to yield as a slice, until that returns false.
+type pages func(yield func(reflect.Value) bool) error
+
+// paged returns the pages that read gives.
+//
+//go:noinline
+func paged(ctx context.Context, c *cell, op string, read func(live.Field, func(reflect.Value) bool) error) pages {
+	return func(yield func(reflect.Value) bool) error {
+		return errOnly(atPlace(ctx, c, op, func(f live.Field) (nothing, error) { return nothing{}, read(f, yield) }))
+	}
 }
 
-// whole yields the items of one read.
-func whole[T any](read func() ([]T, error)) iter.Seq2[T, error] {
-	return sequence(func(yield func(T, error) bool) error {
-		items, err := read()
-		yieldAll(items, yield)
+// whole returns the result of one read as a single page. items makes the slice.
+//
+//go:noinline
+func whole(ctx context.Context, c *cell, op string, items func(field.Content) reflect.Value, kind backend.Kind, args ...string) pages {
+	return func(yield func(reflect.Value) bool) error {
+		content, err := readContent(ctx, c, op, kind, args...)
+		if !yield(items(content)) {
+			return nil
+		}
 		return err
-	})
-}
-
-func yieldAll[T any](items []T, yield func(T, error) bool) bool {
-	return !slices.ContainsFunc(items, func(item T) bool { return !yield(item, nil) })
+	}
 }

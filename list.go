@@ -8,11 +8,12 @@ package automap
 type List[T any] []T
 
 // MarshalJSON writes an array, also for a nil List.
-func (l List[T]) MarshalJSON() ([]byte, error) { return marshalSlice(l) }
+func (l List[T]) MarshalJSON() ([]byte, error) { return marshalSlice((*[]T)(&l)) }
 
 // UnmarshalJSON starts from fresh items, so that none inherits the fields of the one that was in its position.
 func (l *List[T]) UnmarshalJSON(data []byte) error {
-	items, err := unmarshal[[]T](data)
+	var items []T
+	err := unmarshal(data, &items)
 	if err == nil {
 		*l = items
 	}

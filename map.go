@@ -3,8 +3,9 @@ package automap
 import (
 	"context"
 	"iter"
-	"maps"
+	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/field"
@@ -27,25 +28,27 @@ type Pair[V any] struct {
 // MapOf returns a map that replaces what is stored with the given values at Save.
 func MapOf[V any](values map[string]V) Map[V] {
 	var m Map[V]
-	field.HandleIn(&m.cell).Push(mapAssignment(values))
+	assignMap(&m.cell, values)
 	return m
 }
 
-func mapAssignment[V any](values map[string]V) field.Edit {
-	keys := slices.Sorted(maps.Keys(values))
-	items := make([]V, len(keys))
+func assignMap(c *cell, values any) { field.HandleIn(c).Push(mapAssignment(reflect.ValueOf(values))) }
+
+func mapAssignment(values reflect.Value) field.Edit {
+	keys := values.MapKeys()
+	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+	content := field.Content{Items: reflect.MakeSlice(reflect.SliceOf(values.Type().Elem()), len(keys), len(keys))}
 	for i, key := range keys {
-		items[i] = values[key]
+		content.Keys = append(content.Keys, key.String())
+		content.Items.Index(i).Set(values.MapIndex(key))
 	}
-	edit := assignment(items)
-	edit.Keys = keys
-	return edit
+	return field.Edit{Action: field.Assign, Content: content}
 }
 
 // Items returns a copy of the map in memory.
 func (m *Map[V]) Items() map[string]V {
-	content := field.HandleIn(&m.cell).Show()
-	values := make(map[string]V, content.Len())
+	content := shown(&m.cell)
+	values := make(map[string]V, len(content.Keys))
 	for i, value := range itemsOf[V](content.Items) {
 		values[content.Keys[i]] = value
 	}
@@ -56,31 +59,44 @@ func (m *Map[V]) Items() map[string]V {
 func (m *Map[V]) Loaded() bool { return loaded(&m.cell) }
 
 // Key is as Counter.Key.
-func (m *Map[V]) Key() string { return field.HandleIn(&m.cell).StorageKey() }
+func (m *Map[V]) Key() string { return storageKey(&m.cell) }
 
 // Get reads the value of a key, and whether there is one.
 func (m *Map[V]) Get(ctx context.Context, key string) (V, bool, error) {
-	content, err := atPlace(ctx, &m.cell, "Map.Get", func(f live.Field) (field.Content, error) {
+	items, err := getValue(ctx, &m.cell, key)
+	value, ok := first[V](items)
+	return value, ok, err
+}
+
+// getValue returns a slice of the one value, or of none.
+func getValue(ctx context.Context, c *cell, key string) (reflect.Value, error) {
+	return atPlace(ctx, c, "Map.Get", func(f live.Field) (reflect.Value, error) {
 		reply, err := f.Read(backend.HMGet, key)
 		if err != nil {
-			return field.Content{}, err
+			return reflect.Value{}, err
 		}
-		return f.Decode(append(backend.Reply{backend.Text(key)}, reply.Values...))
+		content, err := f.Decode(append(backend.Reply{backend.Text(key)}, reply.Values...))
+		return content.Items, err
 	})
-	value, ok := first(itemsOf[V](content.Items))
-	return value, ok, err
 }
 
 // Put stores the value of a key.
 func (m *Map[V]) Put(ctx context.Context, key string, value V) error {
-	content := contentOf([]V{value})
-	content.Keys = []string{key}
-	return errOnly(writeContent(ctx, &m.cell, "Map.Put", backend.HSet, content))
+	return putValue(ctx, &m.cell, key, []V{value})
+}
+
+// putValue takes a slice of the one value.
+func putValue(ctx context.Context, c *cell, key string, value any) error {
+	return errOnly(writeContent(ctx, c, "Map.Put", backend.HSet, field.Content{Items: reflect.ValueOf(value), Keys: []string{key}}))
 }
 
 // Delete removes keys, and returns how many were there.
 func (m *Map[V]) Delete(ctx context.Context, keys ...string) (int, error) {
-	return atPlace(ctx, &m.cell, "Map.Delete", func(f live.Field) (int, error) {
+	return deleteKeys(ctx, &m.cell, keys)
+}
+
+func deleteKeys(ctx context.Context, c *cell, keys []string) (int, error) {
+	return atPlace(ctx, c, "Map.Delete", func(f live.Field) (int, error) {
 		if len(keys) == 0 {
 			return 0, nil
 		}
@@ -95,14 +111,16 @@ func (m *Map[V]) Len(ctx context.Context) (int, error) {
 
 // All reads the whole map at once, and yields it in the order of its keys.
 func (m *Map[V]) All(ctx context.Context) iter.Seq2[Pair[V], error] {
-	return whole(func() ([]Pair[V], error) {
-		content, err := readContent(ctx, &m.cell, "Map.All", backend.HGetAll)
-		pairs := make([]Pair[V], content.Len())
-		for i, value := range itemsOf[V](content.Items) {
-			pairs[i] = Pair[V]{content.Keys[i], value}
-		}
-		return pairs, err
-	})
+	return each[Pair[V]](whole(ctx, &m.cell, "Map.All", pairsOf[V], backend.HGetAll))
+}
+
+// pairsOf returns a slice of Pair[V].
+func pairsOf[V any](content field.Content) reflect.Value {
+	pairs := make([]Pair[V], content.Len())
+	for i, value := range itemsOf[V](content.Items) {
+		pairs[i] = Pair[V]{content.Keys[i], value}
+	}
+	return reflect.ValueOf(pairs)
 }
 
 // Clear removes all keys.
@@ -113,10 +131,10 @@ func (m Map[V]) MarshalJSON() ([]byte, error) {
 	if !m.Loaded() {
 		return null(), nil
 	}
-	return marshal(m.Items())
+	return marshal(new(m.Items()))
 }
 
 // UnmarshalJSON assigns an object. It does nothing for null, or for the object that is loaded.
 func (m *Map[V]) UnmarshalJSON(data []byte) error {
-	return unmarshalEdit(&m.cell, data, func() ([]byte, error) { return m.MarshalJSON() }, mapAssignment[V])
+	return unmarshalEdit(m, &m.cell, data, new(map[string]V), mapAssignment)
 }

@@ -2,7 +2,6 @@ package automap
 
 import (
 	"context"
-	"iter"
 	"time"
 
 	"github.com/automap/automap/internal/fault"
@@ -82,13 +81,3 @@ var errNoRepository = invalid("the repository was not made by NewRepository")
 type nothing struct{}
 
 func errOnly[R any](_ R, err error) error { return err }
-
-// sequence turns a loop that can fail into an iterator that ends with the error.
-func sequence[T any](loop func(yield func(T, error) bool) error) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		if err := loop(yield); err != nil {
-			var none T
-			yield(none, err)
-		}
-	}
-}

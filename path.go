@@ -15,21 +15,29 @@ type Path []string
 // Open returns the lazy field of type F at a path, for its methods with a context. It does no I/O, and those never
 // read the rest of the object. But for Load, they may be called on the result concurrently.
 func Open[F, T any](r *Repository[T], path Path) (*F, error) {
-	if r.unwrap() == nil {
-		return nil, public("Open", errNoRepository)
-	}
 	f := new(F)
-	if err := r.store.Open(valueOf(f), path); err != nil {
-		return nil, publicIn(r.store, "Open", err)
+	if err := open(r.unwrap(), f, path); err != nil {
+		return nil, err
 	}
 	return f, nil
+}
+
+func open(st *store.Store, field any, path Path) error {
+	if st == nil {
+		return public("Open", errNoRepository)
+	}
+	return publicIn(st, "Open", st.Open(valueOf(field), path))
 }
 
 // FetchItem returns the item at a path with its own Lists, as one snapshot, and reads no other item. I is the item's
 // type without a pointer. The paths of With start at the item.
 func FetchItem[I, T any](ctx context.Context, r *Repository[T], path Path, options ...Option) (*I, error) {
-	return call(ctx, r.unwrap(), "FetchItem", options, loading, func(s *session.Session, o store.Options) (*I, error) {
-		return pointer[I](r.store.FetchItem(s, reflect.TypeFor[I](), path, o))
+	return pointer[*I](fetchItem(ctx, r.unwrap(), (*I)(nil), path, options))
+}
+
+func fetchItem(ctx context.Context, st *store.Store, item any, path Path, options []Option) (reflect.Value, error) {
+	return call(ctx, st, "FetchItem", options, loading, func(s *session.Session, o store.Options) (reflect.Value, error) {
+		return st.FetchItem(s, typeOf(item), path, o)
 	})
 }
 
@@ -37,7 +45,11 @@ func FetchItem[I, T any](ctx context.Context, r *Repository[T], path Path, optio
 // updated tag there stays as it is. Calls for different items do not conflict with each other, unless fn changes a
 // LazyList that it has read by Get or All.
 func UpdateItem[I, T any](ctx context.Context, r *Repository[T], path Path, fn func(*I) error, options ...Option) (*I, error) {
-	return call(ctx, r.unwrap(), "UpdateItem", options, loading, func(s *session.Session, o store.Options) (*I, error) {
-		return pointer[I](r.store.UpdateItem(s, reflect.TypeFor[I](), path, callback(fn), o))
+	return pointer[*I](updateItem(ctx, r.unwrap(), (*I)(nil), path, callback(fn), options))
+}
+
+func updateItem(ctx context.Context, st *store.Store, item any, path Path, fn func(reflect.Value) error, options []Option) (reflect.Value, error) {
+	return call(ctx, st, "UpdateItem", options, loading, func(s *session.Session, o store.Options) (reflect.Value, error) {
+		return st.UpdateItem(s, typeOf(item), path, fn, o)
 	})
 }

@@ -2,6 +2,7 @@ package automap
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/automap/automap/internal/index"
 	"github.com/automap/automap/internal/session"
@@ -31,8 +32,12 @@ type Query struct {
 
 // FetchBy returns the object that has a value in an indexed field, or ErrNotFound. Of several it returns the first.
 func (r *Repository[T]) FetchBy(ctx context.Context, field string, value any, options ...Option) (*T, error) {
-	return call(ctx, r.unwrap(), "FetchBy", options, loading, func(s *session.Session, o store.Options) (*T, error) {
-		return pointer[T](r.store.FetchBy(s, field, value, o))
+	return pointer[*T](fetchBy(ctx, r.unwrap(), field, value, options))
+}
+
+func fetchBy(ctx context.Context, st *store.Store, field string, value any, options []Option) (reflect.Value, error) {
+	return call(ctx, st, "FetchBy", options, loading, func(s *session.Session, o store.Options) (reflect.Value, error) {
+		return st.FetchBy(s, field, value, o)
 	})
 }
 
@@ -41,10 +46,16 @@ func (r *Repository[T]) FetchBy(ctx context.Context, field string, value any, op
 //
 // Damaged objects are left out and reported as ErrCorrupt. With that error, Find still returns the others, and next.
 func (r *Repository[T]) Find(ctx context.Context, q Query, options ...Option) (objects []*T, next string, err error) {
-	err = errOnly(call(ctx, r.unwrap(), "Find", options, loading, func(s *session.Session, o store.Options) (nothing, error) {
-		found, cursor, err := r.store.Find(s, index.Query(q), o)
+	found, next, err := find(ctx, r.unwrap(), &q, options)
+	objects, err = pointers[*T](found, err)
+	return objects, next, err
+}
+
+func find(ctx context.Context, st *store.Store, q *Query, options []Option) (objects []reflect.Value, next string, err error) {
+	err = errOnly(call(ctx, st, "Find", options, loading, func(s *session.Session, o store.Options) (nothing, error) {
+		found, cursor, err := st.Find(s, index.Query(*q), o)
 		if err == nil || len(found) > 0 {
-			objects, next = pointers[T](found), cursor
+			objects, next = found, cursor
 		}
 		return nothing{}, err
 	}))
@@ -54,8 +65,12 @@ func (r *Repository[T]) Find(ctx context.Context, q Query, options ...Option) (o
 // Count returns how many objects match. It checks that each still exists, so its cost grows with the answer.
 // With ErrCorrupt, the count is that of the objects which could be checked.
 func (r *Repository[T]) Count(ctx context.Context, q Query, options ...Option) (count int, err error) {
-	err = errOnly(call(ctx, r.unwrap(), "Count", options, 0, func(s *session.Session, _ store.Options) (_ nothing, err error) {
-		count, err = r.store.Count(s, index.Query(q))
+	return countWhere(ctx, r.unwrap(), &q, options)
+}
+
+func countWhere(ctx context.Context, st *store.Store, q *Query, options []Option) (count int, err error) {
+	err = errOnly(call(ctx, st, "Count", options, 0, func(s *session.Session, _ store.Options) (_ nothing, err error) {
+		count, err = st.Count(s, index.Query(*q))
 		return nothing{}, err
 	}))
 	return count, err
@@ -65,8 +80,12 @@ func (r *Repository[T]) Count(ctx context.Context, q Query, options ...Option) (
 // object, and not for all. It goes on past damaged objects, and reports them as ErrCorrupt at the end. At any other
 // error it stops. The count is valid with an error too.
 func (r *Repository[T]) UpdateWhere(ctx context.Context, q Query, fn func(*T) error, options ...Option) (count int, err error) {
-	err = errOnly(call(ctx, r.unwrap(), "UpdateWhere", options, loading|expiring, func(s *session.Session, o store.Options) (_ nothing, err error) {
-		count, err = r.store.UpdateWhere(s, index.Query(q), callback(fn), o)
+	return updateWhere(ctx, r.unwrap(), &q, callback(fn), options)
+}
+
+func updateWhere(ctx context.Context, st *store.Store, q *Query, fn func(reflect.Value) error, options []Option) (count int, err error) {
+	err = errOnly(call(ctx, st, "UpdateWhere", options, loading|expiring, func(s *session.Session, o store.Options) (_ nothing, err error) {
+		count, err = st.UpdateWhere(s, index.Query(*q), fn, o)
 		return nothing{}, err
 	}))
 	return count, err
@@ -75,8 +94,12 @@ func (r *Repository[T]) UpdateWhere(ctx context.Context, q Query, fn func(*T) er
 // DeleteWhere deletes each object that matches, and counts and reports as UpdateWhere does. It counts only what it
 // is known to have deleted itself: after a lost reply it goes on, and reports that object as ErrOutcomeUnknown.
 func (r *Repository[T]) DeleteWhere(ctx context.Context, q Query, options ...Option) (count int, err error) {
-	err = errOnly(call(ctx, r.unwrap(), "DeleteWhere", options, 0, func(s *session.Session, _ store.Options) (_ nothing, err error) {
-		count, err = r.store.DeleteWhere(s, index.Query(q))
+	return deleteWhere(ctx, r.unwrap(), &q, options)
+}
+
+func deleteWhere(ctx context.Context, st *store.Store, q *Query, options []Option) (count int, err error) {
+	err = errOnly(call(ctx, st, "DeleteWhere", options, 0, func(s *session.Session, _ store.Options) (_ nothing, err error) {
+		count, err = st.DeleteWhere(s, index.Query(*q))
 		return nothing{}, err
 	}))
 	return count, err
@@ -89,5 +112,11 @@ func (r *Repository[T]) DeleteWhere(ctx context.Context, q Query, options ...Opt
 // It does every object that it can, and its error names up to 100 others. Damaged ones are ErrCorrupt, and the indexes
 // are built without them. Objects that share a unique value are ErrDuplicate, and that index is not built.
 func (r *Repository[T]) Reindex(ctx context.Context, options ...Option) error {
-	return errOnly(call(ctx, r.unwrap(), "Reindex", options, 0, func(s *session.Session, _ store.Options) (nothing, error) { return nothing{}, r.store.Reindex(s) }))
+	return reindex(ctx, r.unwrap(), options)
+}
+
+func reindex(ctx context.Context, st *store.Store, options []Option) error {
+	return errOnly(call(ctx, st, "Reindex", options, 0, func(s *session.Session, _ store.Options) (nothing, error) {
+		return nothing{}, st.Reindex(s)
+	}))
 }

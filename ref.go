@@ -32,10 +32,14 @@ func RefTo[T any](id string) Ref[T] {
 
 // Link says that each Ref[B] in the objects of from points into to. The two may be one repository.
 func Link[A, B any](from *Repository[A], to *Repository[B]) error {
-	if from.unwrap() == nil || to.unwrap() == nil {
+	return link(from.unwrap(), to.unwrap())
+}
+
+func link(from, to *store.Store) error {
+	if from == nil || to == nil {
 		return public("Link", errNoRepository)
 	}
-	return public("Link", from.store.Loader().Link(to.store.Loader()))
+	return public("Link", from.Loader().Link(to.Loader()))
 }
 
 // ID returns the target's id, or "" for none.
@@ -54,38 +58,52 @@ func (r Ref[T]) Value() *T {
 // Load fetches the target now, and keeps it for Value. A Ref that is zero or dangles gives ErrNotFound, and
 // Value is then nil. After any other error, Value is what it was.
 func (r *Ref[T]) Load(ctx context.Context, options ...Option) (*T, error) {
-	ref := field.ReferenceIn(&r.refCell)
+	return pointer[*T](loadTarget(ctx, &r.refCell, (*T)(nil), options))
+}
+
+// loadTarget takes a nil pointer to the target's type, which it keeps if there is no target.
+func loadTarget(ctx context.Context, c *refCell, none any, options []Option) (reflect.Value, error) {
+	ref := field.ReferenceIn(c)
 	switch {
 	case ref.ID == "":
-		return nil, public("Ref.Load", fault.New(ErrNotFound, "the Ref points to nothing"))
+		return reflect.Value{}, public("Ref.Load", fault.New(ErrNotFound, "the Ref points to nothing"))
 	case ref.Repository == nil:
-		return nil, public("Ref.Load", invalid("the Ref is in no stored object, so no Link applies to it: save or fetch its holder first"))
+		return reflect.Value{}, public("Ref.Load", invalid("the Ref is in no stored object, so no Link applies to it: save or fetch its holder first"))
 	}
 	st := store.Of(ref.Repository)
-	target, err := call(ctx, st, "Ref.Load", options, loading, func(s *session.Session, o store.Options) (*T, error) {
-		return pointer[T](st.FetchLinked(s, reflect.TypeFor[T](), ref.ID, o))
+	target, err := call(ctx, st, "Ref.Load", options, loading, func(s *session.Session, o store.Options) (reflect.Value, error) {
+		return st.FetchLinked(s, typeOf(none), ref.ID, o)
 	})
 	if err == nil || errors.Is(err, ErrNotFound) {
-		ref.Target = target
+		ref.Target = none
+		if target.IsValid() {
+			ref.Target = target.Addr().Interface()
+		}
 	}
 	return target, err
 }
 
 // MarshalJSON writes the id, or null.
-func (r Ref[T]) MarshalJSON() ([]byte, error) {
-	if r.IsZero() {
+func (r Ref[T]) MarshalJSON() ([]byte, error) { return marshalRef(r.ID()) }
+
+func marshalRef(id string) ([]byte, error) {
+	if id == "" {
 		return null(), nil
 	}
-	return marshal(r.ID())
+	return marshal(&id)
 }
 
 // UnmarshalJSON reads an id or null. The id may be a string or an integer.
-func (r *Ref[T]) UnmarshalJSON(data []byte) error {
-	id, err := unmarshal[string](data)
-	if _, notInteger := unmarshal[int64](data); err != nil && notInteger == nil {
+func (r *Ref[T]) UnmarshalJSON(data []byte) error { return unmarshalRef(&r.refCell, data) }
+
+func unmarshalRef(c *refCell, data []byte) error {
+	var id string
+	err := unmarshal(data, &id)
+	if err != nil && unmarshal(data, new(int64)) == nil {
 		id, err = string(data), nil
 	}
-	if ref := field.ReferenceIn(&r.refCell); err == nil && id != ref.ID {
+	ref := field.ReferenceIn(c)
+	if err == nil && id != ref.ID {
 		ref.ID, ref.Target = id, nil
 	}
 	return err
