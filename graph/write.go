@@ -197,6 +197,10 @@ func (p *planner) doc(d *model.Doc, s slot, binder *field.Binder) (*snapshot.Doc
 		return s.base.With(lists), nil
 	}
 	doc := &snapshot.Doc{Field: s.field, I: s.i, JSON: text, Value: value, Lists: lists}
+	if p.Decode {
+		// The caller's id may be a small part of a long text, which a cache must not keep alive.
+		doc.Field = strings.Clone(s.field)
+	}
 	if text == "" {
 		doc.JSON, doc.Value = s.base.JSON, s.base.Value
 	} else if s.base != nil && (!d.Direct || strings.Count(s.base.JSON, layout.MarkerSign) > len(d.Static)) {

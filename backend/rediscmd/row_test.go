@@ -131,6 +131,9 @@ func (c unusedConn) Pipeline(_ context.Context, cmds []Command) []Result {
 func (c unusedConn) Once(ctx context.Context, cmds []Command) []Result { return c.Pipeline(ctx, cmds) }
 
 func TestARowWithoutAReplySendsNothing(t *testing.T) {
+	// The scripts are put together once, and other tests need them to come from the real rows.
+	readScript()
+	writeScript()
 	original := rows
 	t.Cleanup(func() { rows = original })
 	rows = maps.Clone(original)

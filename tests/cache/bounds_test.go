@@ -81,9 +81,25 @@ func TestMaxBytesBoundsTheHeap(t *testing.T) {
 			b.Flats[0].Bedrooms++
 			must.Save(t, repo, b)
 		},
+		"large lazy data in the first fetch": func(t *testing.T, repo, other *Buildings, id string) {
+			b := building(id, 1)
+			b.Mail.Add(sample.Mail{Text: big})
+			must.Save(t, other, b)
+			must.Fetch(t, repo, id, automap.With("mail"))
+		},
+		"a long list that is cut short": func(t *testing.T, repo, other *Buildings, id string) {
+			must.Save(t, other, building(id, 100))
+			b := must.Fetch(t, repo, id)
+			b.Flats = b.Flats[:1]
+			must.Save(t, repo, b)
+		},
+		"ids that are part of a long text": func(t *testing.T, repo, _ *Buildings, id string) {
+			b := building((id + big)[:len(id)], 1)
+			b.Flats[0].ID = (id + big)[:len(id)]
+			must.Save(t, repo, b)
+		},
 	} {
-		measure := func(t *testing.T) (estimated, taken int64) {
-			bed := testbed.Memory.New(t)
+		measure := func(t *testing.T, bed *testbed.Bed) (estimated, taken int64) {
 			repo, other := must.Open[Building](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxBytes: bound})), must.Open[Building](t, bed.Backend)
 			for i := range 100 {
 				use(t, repo, other, strconv.Itoa(i))
@@ -97,14 +113,16 @@ func TestMaxBytesBoundsTheHeap(t *testing.T) {
 			return stats.Bytes, taken
 		}
 		t.Run(name, func(t *testing.T) {
-			estimated, taken := measure(t)
-			// What an earlier test's client frees between the two readings counts as the cache's, so a high figure
-			// is measured again. A cache that is too large is so each time.
-			for again := 0; again < 2 && taken >= 2*estimated; again++ {
-				estimated, taken = measure(t)
-			}
-			assert.Positive(t, taken)
-			assert.Less(t, taken, 2*estimated)
+			testbed.OnSlow(t, func(t *testing.T, bed *testbed.Bed) {
+				estimated, taken := measure(t, bed)
+				// What an earlier test's client frees between the two readings counts as the cache's, so a high figure
+				// is measured again. A cache that is too large is so each time.
+				for again := 0; again < 2 && taken >= 2*estimated; again++ {
+					estimated, taken = measure(t, bed)
+				}
+				assert.Positive(t, taken)
+				assert.Less(t, taken, 2*estimated)
+			}, testbed.GoRedis, testbed.Memory, testbed.Rueidis)
 		})
 	}
 }

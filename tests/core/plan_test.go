@@ -17,7 +17,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite testdata/plans.txt")
 
-var revs = regexp.MustCompile(`\b(revs?) [0-9A-Z]{16,}`)
+var revs = regexp.MustCompile(`\b(revs?|look rev \w+) [0-9A-Z]{16,}\b`)
 
 func TestPlansMatchTheGoldenText(t *testing.T) {
 	const golden = "testdata/plans.txt"

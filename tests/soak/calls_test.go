@@ -20,6 +20,9 @@ const (
 	deleteCall = "Delete"
 )
 
+// outracedDeleteCall is a Delete of which every write that the rev guards is refused, as beside a busy rival.
+const outracedDeleteCall = "Delete that is outraced"
+
 // calls returns all that clients do. The soak fails if one of them never succeeds.
 func calls[T any]() []call[T] {
 	table := []call[T]{
@@ -41,6 +44,7 @@ func calls[T any]() []call[T] {
 		{"Commit of a Deleting, twice", 12, (*user[T]).consumeTwice},
 		{"Save at the deadline", 30, (*user[T]).raceDeadline},
 		{deleteCall, 6, (*user[T]).delete},
+		{outracedDeleteCall, 6, (*user[T]).delete},
 		{"Delete with IfRev", 4, (*user[T]).deleteIfRev},
 
 		{"UpdateItem of a List", 16, (*user[T]).updateRoom},

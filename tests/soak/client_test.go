@@ -85,6 +85,8 @@ type client struct {
 	random *rand.Rand
 	// conditions is the round's, or the zero value for a client that checks the store.
 	conditions
+	// cached says that its repositories have WithCache.
+	cached bool
 	// callers has the client's access to each of the round's collections.
 	callers []caller
 	// call names the entry of the table that is running, and respelled says that it has respelled an id.

@@ -26,6 +26,7 @@ type round struct {
 	*lane
 	conditions
 	number int
+	began  instant
 	prefix string
 	random *rand.Rand
 	// Refs of both collections point into owners.
@@ -158,6 +159,7 @@ func (r *round) underFaults(clients []*client, work func(*client)) {
 
 func (r *round) playCalls() error {
 	var clients []*client
+	r.began = now()
 	for _, d := range r.drivers {
 		for _, about := range []string{d.name, d.name + " cached"} {
 			p, err := r.startProcess(&watched{d.backend, r}, about != d.name)
@@ -165,7 +167,9 @@ func (r *round) playCalls() error {
 				return err
 			}
 			for range clientsPerRound / (2 * len(r.drivers)) {
-				clients = append(clients, p.admit(r.newClient(len(clients), about, r.conditions)))
+				c := r.newClient(len(clients), about, r.conditions)
+				c.cached = about != d.name
+				clients = append(clients, p.admit(c))
 			}
 		}
 	}

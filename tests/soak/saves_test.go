@@ -3,6 +3,7 @@ package soak_test
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/automap/automap"
 )
@@ -89,7 +90,17 @@ func (u *user[T]) replaceIfRev(id int) {
 	u.send(u.repo.Replace, c, w, automap.IfRev(rev))
 }
 
-func (u *user[T]) delete(id int) { u.deleteAt(id, "") }
+func (u *user[T]) delete(id int) {
+	r, keysRemain := u.deleteAt(id, "")
+	// An outraced Delete goes in steps, and whoever is not sure that they have ended is to call it again.
+	if keysRemain || r.outcome == unknown && r.call == outracedDeleteCall {
+		u.beside(deleteCall, func() {
+			for keysRemain = true; keysRemain || r.outcome != ok; {
+				r, keysRemain = u.deleteAt(id, "")
+			}
+		})
+	}
+}
 
 func (u *user[T]) deleteIfRev(id int) {
 	if rev, found := u.heldRev(id); found {
@@ -98,10 +109,14 @@ func (u *user[T]) deleteIfRev(id int) {
 }
 
 // deleteAt deletes an object if it is at a rev, or at any if rev is empty. A missing object is no error.
-func (u *user[T]) deleteAt(id int, rev string, options ...automap.Option) {
+func (u *user[T]) deleteAt(id int, rev string, options ...automap.Option) (r result, keysRemain bool) {
 	h := u.histories[id]
 	u.aim(h)
-	r := u.ask(func(ctx context.Context) error { return u.repo.Delete(ctx, u.spell(id), options...) })
+	r = u.ask(func(ctx context.Context) error {
+		err := u.repo.Delete(ctx, u.spell(id), options...)
+		keysRemain = err != nil && strings.Contains(err.Error(), "keys remain")
+		return err
+	})
 	e := event{
 		result: r, deletes: true, invalidates: true, detail: "deletes " + rev,
 		holds: func(s *state) bool { return rev == "" || s.isAt(rev) },
@@ -109,6 +124,9 @@ func (u *user[T]) deleteAt(id int, rev string, options ...automap.Option) {
 	}
 	switch {
 	case r.outcome == ok:
+	case keysRemain:
+		// The keys may be those of an earlier Delete.
+		e.certainty = atMostOnce
 	case r.outcome == unknown:
 		e.certainty, e.end = atMostOnce, never
 	case r.outcome == conflict && rev != "":
@@ -119,4 +137,5 @@ func (u *user[T]) deleteAt(id int, rev string, options ...automap.Option) {
 		e = impossibleAnswer(r)
 	}
 	h.add(e)
+	return r, keysRemain
 }

@@ -32,10 +32,15 @@ func (u *user[T]) editing(attempts *[]attempt[T], life lifetime) func(*T) error 
 	return func(value *T) error {
 		o := asObject(value)
 		h := u.histories[o.fields().ID]
+		read := u.soFar(start)
 		if o.fields().Stamp == "" {
-			h.sawNothing(u.soFar(start))
+			h.sawNothing(read)
 		} else {
-			h.sawObject(u.soFar(start), o)
+			// The first run on an object may get any earlier state from the cache. The model checks the rev of whatever is then written.
+			if u.cached && !slices.ContainsFunc(*attempts, func(a attempt[T]) bool { return a.write.history == h }) {
+				read.start = u.began
+			}
+			h.sawObject(read, o)
 		}
 		c := replicaOf(value)
 		w := u.edit(c, u.newToken(), life)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -85,6 +86,10 @@ func (w *watched) Read(ctx context.Context, plans ...backend.ReadPlan) ([]backen
 }
 
 func (w *watched) Write(ctx context.Context, plan backend.WritePlan) (backend.WriteResult, error) {
+	onRev := func(guard backend.Op) bool { return guard.Kind == backend.HEquals && guard.Args[0] == "rev" }
+	if i := slices.IndexFunc(plan.Guards, onRev); i >= 0 && troubleOf(ctx).call == outracedDeleteCall {
+		return backend.WriteResult{Failed: &backend.FailedGuard{Index: i}}, nil
+	}
 	w.round.evictor.before(plan.Guards, plan.Ops)
 	result, err := w.Backend.Write(ctx, plan)
 	if err != nil {
