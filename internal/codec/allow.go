@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	goccy "github.com/goccy/go-json"
 	goccyv2 "github.com/goccy/go-json/v2"
+	"github.com/google/uuid"
 )
 
 var timeType = reflect.TypeFor[time.Time]()
@@ -32,11 +33,9 @@ func suitsFastPath(t reflect.Type) bool {
 		return fieldsSuitFastPath(t, map[string]bool{})
 	case reflect.Pointer:
 		return t.Name() == "" && t.Elem().Kind() != reflect.Pointer && suitsFastPath(t.Elem())
-	case reflect.Slice:
-		// The fast library does not clear a []byte for null, which shows if a member is repeated.
-		return t.Elem().Kind() != reflect.Uint8 && suitsFastPath(t.Elem())
-	case reflect.Array:
-		return suitsFastPath(t.Elem())
+	case reflect.Slice, reflect.Array:
+		isNamedByte := t.Elem().Kind() == reflect.Uint8 && t.Elem() != reflect.TypeFor[byte]()
+		return !isNamedByte && suitsFastPath(t.Elem())
 	case reflect.Float32:
 		// The fast library rounds twice, by way of a float64, and so reads some numbers as their neighbours.
 		return false
@@ -45,6 +44,17 @@ func suitsFastPath(t reflect.Type) bool {
 	default:
 		return reflect.Bool <= kind && kind <= reflect.Float64 || kind == reflect.String
 	}
+}
+
+// mayKeepInput reports whether decoding t, which suits the fast path, calls a method that may keep the bytes that it is
+// given. The fast library gives it part of a pooled buffer, which the next call fills with another document.
+func mayKeepInput(t reflect.Type) bool {
+	if !Custom(t) {
+		return slices.ContainsFunc(Parts(t), mayKeepInput)
+	}
+	own := reflect.TypeFor[Codec]().PkgPath()
+	isOurs := t.PkgPath() == own || t.PkgPath()+"/internal/codec" == own
+	return !isOurs && t != timeType && t != reflect.TypeFor[uuid.UUID]()
 }
 
 func containsItself(t reflect.Type) bool {

@@ -27,9 +27,10 @@ type Codec struct {
 	strict, lenient, canonical json.Options
 	// needsLenient is set once the strict options have refused data that the lenient ones decode.
 	needsLenient atomic.Bool
-	// fastType is the codec's type if that may take the fast path, and fastPointer a pointer to it. Else both are nil.
-	fastType, fastPointer reflect.Type
-	estimate              *estimator
+	// fastDecodes is the type that the fast path may decode, and fastEncodes the pointer type that it may encode.
+	// Each is nil if it may not.
+	fastDecodes, fastEncodes reflect.Type
+	estimate                 *estimator
 }
 
 var codecs sync.Map // reflect.Type → *Codec
@@ -41,7 +42,10 @@ func For(t reflect.Type) *Codec {
 	}
 	c := newModuleCodec(t)
 	if suitsFastPath(t) {
-		c.fastType, c.fastPointer = t, reflect.PointerTo(t)
+		c.fastEncodes = reflect.PointerTo(t)
+		if !mayKeepInput(t) {
+			c.fastDecodes = t
+		}
 	}
 	stored, _ := codecs.LoadOrStore(t, c)
 	return stored.(*Codec)
@@ -73,7 +77,7 @@ func (c *Codec) Marshal(ptr any) ([]byte, error) { return c.Append(nil, ptr) }
 
 // Append is Marshal into the end of dst. If it fails, it returns dst at its old length.
 func (c *Codec) Append(dst []byte, ptr any) ([]byte, error) {
-	if c.fastPointer != nil && reflect.TypeOf(ptr) == c.fastPointer {
+	if c.fastEncodes != nil && reflect.TypeOf(ptr) == c.fastEncodes {
 		if out, ok := appendFast(dst, ptr); ok {
 			return out, nil
 		}
@@ -108,15 +112,20 @@ func (c *Codec) Canonical(ptr any) ([]byte, error) {
 
 // Unmarshal decodes data into v, which is addressable and zero. Its error does not quote the data.
 func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
-	if v.Type() == c.fastType && decodeFast(data, v) {
+	if v.Type() == c.fastDecodes && decodeFast(data, v) {
 		return nil
+	}
+	// The data may be in the fast library's pooled buffer, as when that calls the method of a List. The module would
+	// pass it on to methods that may keep it.
+	if len(data) <= maxPooledBytes {
+		data = bytes.Clone(data)
 	}
 	return c.unmarshalByModule(data, v)
 }
 
 // Decode is Unmarshal for a string. The value keeps no reference to the text.
 func (c *Codec) Decode(text string, v reflect.Value) error {
-	if v.Type() == c.fastType && decodeFast(unsafe.Slice(unsafe.StringData(text), len(text)), v) { //nolint:gosec // decodeFast only reads the bytes.
+	if v.Type() == c.fastDecodes && decodeFast(unsafe.Slice(unsafe.StringData(text), len(text)), v) { //nolint:gosec // decodeFast only reads the bytes.
 		return nil
 	}
 	// The module gives parts of its input to the type's methods, which may keep or change them.
@@ -145,7 +154,7 @@ var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 // UnmarshalEach is Unmarshal for JSON objects that follow one another in data, at less cost for each. The k-th
 // ends at ends[k], and goes into value(k). It returns how many it decoded before the first that it could not.
 func (c *Codec) UnmarshalEach(data []byte, ends []int, value func(k int) reflect.Value) int {
-	if c.fastType == nil {
+	if c.fastDecodes == nil {
 		return c.unmarshalEachByModule(data, ends, value)
 	}
 	start := 0

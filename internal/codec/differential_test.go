@@ -83,7 +83,7 @@ func TestTheFastPathAgreesOnRandomTypes(t *testing.T) {
 	g, types, fast := loggedGenerator(t), scaled(300, 20_000), 0
 	for range types {
 		c := compare(g.typ(3))
-		if c.ours.fastType != nil {
+		if c.ours.fastDecodes != nil {
 			fast++
 		}
 		for range 4 {
@@ -95,17 +95,18 @@ func TestTheFastPathAgreesOnRandomTypes(t *testing.T) {
 
 func TestTheFastPathAgreesOnEachSampleInEachPosition(t *testing.T) {
 	for _, leaf := range fastLeaves {
-		require.True(t, suitsFastPath(leaf), leaf)
+		require.NotNil(t, For(leaf).fastDecodes, leaf)
 		inField := func(typ reflect.Type) reflect.Type {
 			return reflect.StructOf([]reflect.StructField{{Name: "A", Type: typ}})
 		}
 		for format, typ := range map[string]reflect.Type{
-			`%s`:                    leaf,
-			`[%s]`:                  reflect.SliceOf(leaf),
-			`{"k":%s}`:              reflect.MapOf(reflect.TypeFor[string](), leaf),
-			`{"a":%s}`:              inField(reflect.PointerTo(leaf)),
-			`{"A":%[1]s,"A":%[1]s}`: inField(leaf),
-			`{"A":%s,"A":null}`:     inField(leaf),
+			`%s`:                           leaf,
+			`[%s]`:                         reflect.SliceOf(leaf),
+			`{"k":%s}`:                     reflect.MapOf(reflect.TypeFor[string](), leaf),
+			`{"a":%s}`:                     inField(reflect.PointerTo(leaf)),
+			`{"A":%[1]s,"A":%[1]s}`:        inField(leaf),
+			`{"A":%s,"A":null}`:            inField(leaf),
+			`{"A":[%s],"a":[],"A":[null]}`: inField(reflect.SliceOf(leaf)),
 		} {
 			c := compare(typ)
 			for _, sample := range sampleJSON {

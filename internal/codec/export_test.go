@@ -5,8 +5,10 @@ import (
 	"testing"
 )
 
-// SuitsFastPath is for the tests that import automap, and so cannot be in this package.
-func SuitsFastPath(typ reflect.Type) bool { return suitsFastPath(typ) }
+// TakesFastPath is for the tests that import automap, and so cannot be in this package.
+func TakesFastPath(typ reflect.Type) bool {
+	return For(typ).fastDecodes != nil && For(typ).fastEncodes != nil
+}
 
 // CompareWithModule checks that the fast path and the module agree on the value of ptr, on text, and on damaged copies of text.
 func CompareWithModule(t *testing.T, ptr any, text string) {

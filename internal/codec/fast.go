@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"reflect"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	goccy "github.com/goccy/go-json"
@@ -19,15 +18,19 @@ import (
 // process would otherwise hold the memory of its largest document for good.
 const maxPooledBytes = 1 << 20
 
-// fastOptions are the fast library's spelling of the options with which the JSON module encodes.
-var fastOptions = []goccyv2.Options{goccyv2.JoinOptions(goccy.DefaultOptionsV1(),
+// fastEncoding is the fast library's spelling of the options with which the JSON module encodes.
+var fastEncoding = []goccyv2.Options{goccyv2.JoinOptions(goccy.DefaultOptionsV1(),
 	goccytext.AllowInvalidUTF8(false), goccytext.EscapeForHTML(false), goccytext.EscapeForJS(false))}
 
+// fastDecoding is the same for the module's strict options, except that it refuses a repeated member. The libraries
+// differ in what the second occurrence keeps of the first.
+var fastDecoding = []goccyv2.Options{goccyv2.JoinOptions(fastEncoding[0],
+	goccy.ReportErrorsWithLegacySemantics(false), goccytext.AllowDuplicateNames(false))}
+
 // decodeFast decodes data into the zero value v, and leaves v zero if it does not succeed. The library works on a
-// copy of data, so neither v nor the methods of its type can keep or change those bytes.
+// copy of data, and copies each string again, so v shares no memory with either.
 func decodeFast(data []byte, v reflect.Value) (ok bool) {
-	// The library replaces invalid UTF-8 and lone surrogates, which must be refused.
-	if len(data) > maxPooledBytes || !utf8.Valid(data) || mayHaveSurrogate(data) {
+	if len(data) > maxPooledBytes {
 		return false
 	}
 	defer func() {
@@ -36,12 +39,7 @@ func decodeFast(data []byte, v reflect.Value) (ok bool) {
 			v.SetZero()
 		}
 	}()
-	return goccy.Unmarshal(data, v.Addr().Interface()) == nil
-}
-
-// mayHaveSurrogate is false if data has no escape from \ud800 to \udfff.
-func mayHaveSurrogate(data []byte) bool {
-	return bytes.IndexByte(data, '\\') >= 0 && (bytes.Contains(data, []byte(`\ud`)) || bytes.Contains(data, []byte(`\uD`)))
+	return goccyv2.Unmarshal(data, v.Addr().Interface(), fastDecoding...) == nil
 }
 
 // appendFast appends the JSON of what ptr points to. Its result counts only if it succeeds.
@@ -80,7 +78,7 @@ func (w *appendWriter) encode(ptr any) (ok bool) {
 			_, ok = recover().(dropBuffer)
 		}
 	}()
-	return goccyv2.MarshalWrite(w, ptr, fastOptions...) == nil
+	return goccyv2.MarshalWrite(w, ptr, fastEncoding...) == nil
 }
 
 func (w *appendWriter) Write(encoded []byte) (int, error) {

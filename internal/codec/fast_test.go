@@ -60,7 +60,7 @@ func TestUnusualTypesKeepToTheModule(t *testing.T) {
 	assert.False(t, suitsFastPath(reflect.TypeFor[struct{ Ab, AB int }]()))
 }
 
-// Each of these texts decodes to something else in the fast library, or in one that could take its place.
+// Each of these texts decodes to something else in the fast library, with some options, or in a rival of it.
 func TestKnownDisagreementsOfFastLibraries(t *testing.T) {
 	for _, d := range []struct {
 		name, text string
@@ -70,6 +70,9 @@ func TestKnownDisagreementsOfFastLibraries(t *testing.T) {
 		{"float32 that does not come back", `7.038531e-26`, float32(0)},
 		{"null does not clear bytes", `{"A":"AQ==","A":null}`, struct{ A []byte }{}},
 		{"null does not clear bytes in a slice", `{"A":["AQ=="],"A":[null]}`, struct{ A []namedBytes }{}},
+		{"an emptied slice keeps its elements", `{"A":[1],"A":[],"A":[null]}`, struct{ A []int }{}},
+		{"the same in another letter case", `{"Ab":[1],"aB":[],"ab":[null]}`, struct{ Ab []int }{}},
+		{"the same with methods", `{"A":[[1]],"A":[],"A":[1]}`, struct{ A *[]jsonSlice }{}},
 		{"invalid UTF-8 replaced", "\"\xff\"", ""},
 		{"invalid UTF-8 in an unknown member", "{\"x\":\"\xff\"}", flat{}},
 		{"lone surrogate replaced", `"\ud83d"`, ""},
@@ -105,42 +108,32 @@ func TestTheFastPathHasTheModulesLimitOfDepth(t *testing.T) {
 	}
 }
 
-// keeper keeps the bytes that it is given, and panics for a zero.
-type keeper struct{ data []byte }
-
-func (k keeper) MarshalJSON() ([]byte, error) { return k.data[:1], nil }
-
-func (k *keeper) UnmarshalJSON(data []byte) error {
-	if string(data) == "0" {
-		panic("zero")
-	}
-	k.data = data
-	return nil
-}
-
 func TestADecodedValueSharesNoMemoryWithTheText(t *testing.T) {
 	type holder struct {
-		Text string
-		Map  map[string]string
-		Kept keeper
+		Text  string
+		Map   map[string]string
+		Bytes []byte
 	}
-	c := compare(reflect.TypeFor[holder]())
-	require.NotNil(t, c.ours.fastType)
-	for _, codec := range []*Codec{c.ours, c.module} {
-		data := []byte(`{"Text":"text","Map":{"key":"value"},"Kept":123}`)
-		var first, second holder
-		require.NoError(t, codec.Decode(unsafe.String(&data[0], len(data)), reflect.ValueOf(&first).Elem()))
-		clear(data)
-		require.NoError(t, codec.Decode(`{"Text":"TEXT","Map":{"KEY":"VALUE"},"Kept":456}`, reflect.ValueOf(&second).Elem()))
-		assert.Equal(t, holder{"text", map[string]string{"key": "value"}, keeper{[]byte("123")}}, first)
-	}
+	c := For(reflect.TypeFor[holder]())
+	require.NotNil(t, c.fastDecodes)
+	data := []byte(`{"Text":"text","Map":{"key":"value"},"Bytes":"AQ=="}`)
+	var first, second holder
+	require.NoError(t, c.Decode(unsafe.String(&data[0], len(data)), reflect.ValueOf(&first).Elem()))
+	clear(data)
+	require.NoError(t, c.Decode(`{"Text":"TEXT","Map":{"KEY":"VALUE"},"Bytes":"Ag=="}`, reflect.ValueOf(&second).Elem()))
+	assert.Equal(t, holder{"text", map[string]string{"key": "value"}, []byte{1}}, first)
 }
 
+type panicky struct{}
+
+func (panicky) MarshalJSON() ([]byte, error) { panic("encode") }
+func (*panicky) UnmarshalJSON([]byte) error  { panic("decode") }
+
 func TestAMethodsPanicReachesTheCaller(t *testing.T) {
-	c := For(reflect.TypeFor[keeper]())
-	require.NotNil(t, c.fastType)
-	assert.PanicsWithValue(t, "zero", func() { _ = c.Decode("0", reflect.ValueOf(&keeper{}).Elem()) })
-	assert.Panics(t, func() { _, _ = c.Marshal(&keeper{}) })
+	c := For(reflect.TypeFor[panicky]())
+	require.NotNil(t, c.fastDecodes)
+	assert.PanicsWithValue(t, "decode", func() { _ = c.Decode("0", reflect.ValueOf(&panicky{}).Elem()) })
+	assert.PanicsWithValue(t, "encode", func() { _, _ = c.Marshal(&panicky{}) })
 }
 
 func TestUnmarshalEachStopsAtTheFirstFailure(t *testing.T) {

@@ -120,12 +120,12 @@ func typesOf(values ...any) []reflect.Type {
 
 var (
 	fastLeaves = typesOf(false, "", "", "", 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint32(0), uint64(0),
-		uintptr(0), 0.0, 0.0, time.Time{}, time.Time{}, time.Second, namedString(""), namedByte(0), namedFloat(0), namedTime{},
+		uintptr(0), 0.0, 0.0, time.Time{}, time.Time{}, time.Second, []byte{}, namedString(""), namedBytes{}, namedByte(0), namedFloat(0), namedTime{},
 		rawJSON{}, rawText(""), jsonSlice{}, jsonMap{}, jsonInt(0), textSlice{}, textMap{}, uuid.UUID{},
-		zeroIfOdd(0), zeroIfShort{}, zeroIfLong{}, struct{}{}, hiddenOnly{1}, embedding{skipped: skipped{}, hiddenOnly: hiddenOnly{}},
+		zeroIfOdd(0), zeroIfShort{}, zeroIfLong{}, struct{}{}, hiddenOnly{1}, embedding{skipped: skipped{hiddenOnly{}}, hiddenOnly: hiddenOnly{}},
 		map[string]string{}, []string{})
 	otherLeaves = typesOf(stdjson.Number(""), stdjson.RawMessage{}, []any{}, map[int]string{}, map[rawText]int{}, []namedByte{},
-		float32(0), []byte{}, namedBytes{},
+		float32(0),
 		netip.Addr{}, chain{}, goccyOnly{}, byPointer{}, appender{}, struct{ time.Time }{}, struct{ *stamps }{}, new(*int))
 
 	fieldNames = []string{
