@@ -77,6 +77,9 @@ func knownJSON(d *model.Doc, doc *snapshot.Doc) string {
 
 // plainJSON encodes a document without its detached fields. One that cannot be encoded is refused later.
 func plainJSON(d *model.Doc, v reflect.Value) string {
+	if document.CheckSize(d, v, nil) != nil {
+		return ""
+	}
 	bare := reflect.New(d.Elem).Elem()
 	d.Shape.Copy(bare, v)
 	out, _ := d.Marshal(bare)

@@ -262,6 +262,9 @@ func (p *planner) encode(d *model.Doc, s slot, binder *field.Binder) (string, re
 	if s.base != nil && s.source == nil && s.base.Value.IsValid() && d.Shape.Equal(s.value, s.base.Value) {
 		return "", none, nil
 	}
+	if err := document.CheckSize(d, s.value, s.base); err != nil {
+		return "", none, err
+	}
 	key, value := p.docKey(s, binder), reflect.New(d.Elem).Elem()
 	d.Shape.Copy(value, s.value)
 	text, err := document.Encode(d, key, value)

@@ -69,6 +69,9 @@ func EncodeContent(f *model.Field, c field.Content) ([]string, error) {
 	}
 	args := make([]string, 0, n)
 	for i := range c.Len() {
+		if err := CheckValueSize(f, c.Items.Index(i)); err != nil {
+			return nil, err
+		}
 		var e layout.Element
 		var err error
 		if e.Value, err = EncodeValue(f, c.Items.Index(i)); err == nil {

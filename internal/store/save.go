@@ -155,6 +155,9 @@ func (w *objectWrite) Shrink() bool {
 
 // Draft implements txn.Drafter.
 func (w *objectWrite) Draft(s *session.Session, token string) (*txn.Change, error) {
+	if err := w.checkIndexedValues(); err != nil {
+		return nil, fault.At(w.diff.Instance.RootKey, "", err)
+	}
 	// A new deadline goes on every key, so the draft must list them.
 	w.diff.ListKeys = !w.inSteps && (w.diff.ListKeys || w.option != nil)
 	d, err := txn.DraftWithReads(s, &w.diff)
@@ -205,6 +208,7 @@ func (w *objectWrite) Draft(s *session.Session, token string) (*txn.Change, erro
 	return c, nil
 }
 
+<<<<<<< ours
 // listUnread lists the keys for a new deadline on the server, if the draft's own list will not do. Otherwise it returns nil.
 func (w *objectWrite) listUnread(s *session.Session, d *graph.Draft) (*object.Listing, error) {
 	objects := w.store.Objects
@@ -214,6 +218,30 @@ func (w *objectWrite) listUnread(s *session.Session, d *graph.Draft) (*object.Li
 	}
 	listing, err := objects.ListForDeadline(s, headOf(w.base), w.planOnly)
 	return &listing, fault.At(w.base.Key, "", err)
+=======
+// checkIndexedValues refuses a large root whose indexed value has become too long, before the root is encoded. A
+// marshaler could shorten the value, so a model with one is left to Indexes.Save.
+func (w *objectWrite) checkIndexedValues() error {
+	const large = 1 << 20
+	m := w.store.Objects.Model
+	if len(m.Indexes) == 0 || m.Shape.Custom || m.Shape.CheckDepth(w.value, fault.MaxDepth) != nil || !m.Codec.Exceeds(w.value, large) {
+		return nil //nolint:nilerr // The draft reports a value that is too deep.
+	}
+	for _, ix := range m.Indexes {
+		_, err := ix.Values(w.value)
+		if !errors.Is(err, fault.ErrTooLarge) {
+			continue
+		}
+		if w.base == nil {
+			return err
+		}
+		// A value that was stored before it had an index is no reason to refuse a Save that changes nothing.
+		if _, storedErr := ix.Values(w.stored()); storedErr == nil {
+			return err
+		}
+	}
+	return nil
+>>>>>>> theirs
 }
 
 // addOps gives a change the ops for the data, the rev, the index entries and the deadline, and its new snapshot.
