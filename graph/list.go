@@ -49,6 +49,15 @@ func (p *planner) list(place model.Place, key string, items reflect.Value, base,
 	} else if place.Item.ID == nil && len(base.Docs) > 0 && place.Item.HasMembers {
 		trace(place.Item, slots, base.Docs)
 	}
+	if len(base.Docs) == 0 && len(slots) > 0 {
+		// The items of a new list share their memory, as those of one that is read do.
+		list := snapshot.NewList(place.Rel, place.Item.Elem, len(slots))
+		for i := range slots {
+			slots[i].room = list.Docs[i]
+		}
+		_, err := p.items(place.Item, key, slots, nil)
+		return list, err
+	}
 	docs, err := p.items(place.Item, key, slots, removed)
 	if err != nil || slices.Equal(docs, base.Docs) {
 		return base, err
@@ -167,6 +176,9 @@ func (p *planner) items(d *model.Doc, key string, slots []slot, removed []*snaps
 		}
 		docs[i] = doc
 		if s.base == nil || doc.Stored != s.base.Stored {
+			if set == nil && s.room != nil {
+				set = make([]string, 0, 2*len(slots))
+			}
 			set = append(set, s.field, doc.Stored)
 		}
 	}

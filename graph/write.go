@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"cmp"
 	"reflect"
 	"strings"
 
@@ -115,6 +114,8 @@ type slot struct {
 	i     int64
 	// source is nil unless the item has moved to another position.
 	source *source
+	// room, if set, is the document to fill for a new item. It has a zero Value.
+	room *snapshot.Doc
 }
 
 // Draft works out the ops that store the change. It leaves the caller's data as it is.
@@ -176,17 +177,18 @@ func (p *planner) doc(d *model.Doc, s slot, binder *field.Binder) (*snapshot.Doc
 		return nil, err
 	}
 	p.bindRefs(d, s.value)
-	text, value, err := p.encode(d, s, binder)
-	changed := text != "" || len(p.draft.Ops) > adopted
+	at := document.Location{Root: p.Instance.RootKey, Hash: binder.Hash, Field: s.field, I: s.i}
+	fresh, err := p.encode(d, &s, at)
+	changed := fresh.JSON != "" || len(p.draft.Ops) > adopted
 	if err == nil && changed && p.Touch != nil && len(p.path) == 0 && len(p.draft.Missing) == 0 {
 		p.Touch()
-		text, value, err = p.encode(d, s, binder)
+		fresh, err = p.encode(d, &s, at)
 	}
 	if err != nil {
 		return nil, err
 	}
 	// A marker that is only missing is not worth a write of its own.
-	rewrite := text != "" || s.i != s.base.I || adoption != nil && (changed || adoption.Inline)
+	rewrite := fresh.JSON != "" || s.i != s.base.I || adoption != nil && (changed || adoption.Inline)
 	if !rewrite {
 		if adoption != nil {
 			p.draft.Ops = p.draft.Ops[:before]
@@ -196,20 +198,21 @@ func (p *planner) doc(d *model.Doc, s slot, binder *field.Binder) (*snapshot.Doc
 		}
 		return s.base.With(lists), nil
 	}
-	doc := &snapshot.Doc{Field: s.field, I: s.i, JSON: text, Value: value, Lists: lists}
-	if p.Decode {
+	if fresh.JSON == "" {
+		fresh = encoded{at.Wrap(s.base.JSON), s.base.Value}
+	} else if s.base != nil && (!d.Direct || strings.Count(s.base.JSON, layout.MarkerSign) > len(d.Static)) {
+		p.sweepVanished(d, at.Key(), s.base, fresh.JSON)
+	}
+	doc := s.room
+	if doc == nil {
+		doc = new(snapshot.Doc)
+	}
+	doc.Field, doc.I, doc.JSON, doc.Stored, doc.Value, doc.Lists = s.field, s.i, fresh.JSON, fresh.Stored, fresh.value, lists
+	if p.Decode && s.room == nil {
 		// The caller's id may be a small part of a long text, which a cache must not keep alive.
 		doc.Field = strings.Clone(s.field)
 	}
-	if text == "" {
-		doc.JSON, doc.Value = s.base.JSON, s.base.Value
-	} else if s.base != nil && (!d.Direct || strings.Count(s.base.JSON, layout.MarkerSign) > len(d.Static)) {
-		p.sweepVanished(d, p.docKey(s, binder), s.base, text)
-	}
-	doc.Stored = doc.JSON
 	if binder.Hash != "" {
-		doc.Stored = layout.Envelope(s.i, doc.JSON)
-		doc.JSON = doc.Stored[len(doc.Stored)-len(doc.JSON)-1 : len(doc.Stored)-1]
 		p.draft.Next = max(p.draft.Next, s.i+1)
 		return doc, p.budget.Spend(2, len(s.field)+len(doc.Stored))
 	}
@@ -227,6 +230,9 @@ func (p *planner) adopt(a *snapshot.Adoption) {
 
 // places plans the detached fields of a document. It returns the eager lists, and whether they are the base's.
 func (p *planner) places(d *model.Doc, s slot, binder *field.Binder) (lists []*snapshot.List, same bool, err error) {
+	if d.Struct == nil {
+		return nil, true, nil
+	}
 	same = true
 	err = d.Places(s.value, func(place model.Place, v reflect.Value) error {
 		if p.ClearNewPlaces {
@@ -254,67 +260,4 @@ func (p *planner) bindRefs(d *model.Doc, v reflect.Value) {
 			store()
 		}
 	})
-}
-
-// encode returns a document's new JSON and its value for the snapshot, or "" if it means what the base means.
-func (p *planner) encode(d *model.Doc, s slot, binder *field.Binder) (string, reflect.Value, error) {
-	var none reflect.Value
-	if s.base != nil && s.source == nil && s.base.Value.IsValid() && d.Shape.Equal(s.value, s.base.Value) {
-		return "", none, nil
-	}
-	if err := document.CheckSize(d, s.value, s.base); err != nil {
-		return "", none, err
-	}
-	key, value := p.docKey(s, binder), reflect.New(d.Elem).Elem()
-	d.Shape.Copy(value, s.value)
-	text, err := document.Encode(d, key, value)
-	if err == nil && s.source != nil {
-		text, err = s.source.carry(d, key, value, text)
-	}
-	if err != nil || s.base != nil && text == s.base.JSON {
-		return "", none, err
-	}
-	if s.base != nil && s.source == nil {
-		// What the model makes of the stored document shows whether that has anything more.
-		known := p.reencode(d, key, s.base)
-		if text == known {
-			return "", none, nil
-		}
-		if known != s.base.JSON {
-			text = document.Merge(d, key, value, s.base.JSON, text)
-		}
-	}
-	if p.Decode || d.Shape.Custom || d.Shape.Opaque {
-		value.SetZero()
-		err = document.Unreadable(d, p.parser.Decode(d, key, &snapshot.Doc{JSON: text, Value: value}))
-		if err == nil {
-			err = checkFetchedID(d, value, cmp.Or(s.field, p.Instance.ID))
-		}
-	}
-	return text, value, err
-}
-
-// checkFetchedID refuses a document that would be fetched with another id than it is stored under, and so as damaged.
-func checkFetchedID(d *model.Doc, fetched reflect.Value, keyRead string) error {
-	if d.ID == nil {
-		return nil
-	}
-	if id, err := d.ID.Get(fetched); err != nil || id != keyRead {
-		return fault.At("", d.ID.Label, fault.New(fault.ErrInvalid, "a %s would be fetched with another id than it is saved with: check its marshalers, or give it the id that they make", d.Elem))
-	}
-	return nil
-}
-
-// reencode returns the encoding of a stored document's value, or "" if it has none.
-func (p *planner) reencode(d *model.Doc, key string, base *snapshot.Doc) string {
-	doc := &snapshot.Doc{JSON: base.JSON, Value: base.Value}
-	// A marshaler may change its value, and the snapshot is shared.
-	if !doc.Value.IsValid() || d.Shape.Custom {
-		doc.Value = reflect.New(d.Elem).Elem()
-		if p.parser.Decode(d, key, doc) != nil {
-			return ""
-		}
-	}
-	text, _ := document.Encode(d, key, doc.Value)
-	return text
 }

@@ -35,7 +35,7 @@ func (c *conn) Pipeline(ctx context.Context, cmds []rediscmd.Command) []rediscmd
 	// Raw RESP is the cheapest reply to decode.
 	sent, reads := make([]redis.Cmder, len(cmds)), make([]rawRead, len(cmds))
 	for i, cmd := range cmds {
-		reads[i] = rawRead{RawCmd: redis.NewRawCmd(ctx, arguments(cmd)...), exec: cmd.Args[0] == "EXEC"}
+		reads[i].init(ctx, cmd)
 		sent[i] = &reads[i]
 	}
 	// Even one command goes as a pipeline, for two reasons. The client's own cache, which could give a value older
@@ -159,7 +159,7 @@ func result(cmd redis.Cmder, failure error) rediscmd.Result {
 	if err == nil {
 		switch cmd := cmd.(type) {
 		case *rawRead:
-			if cmd.source != nil {
+			if cmd.answered {
 				return cmd.answer
 			}
 		case interface{ Val() any }:

@@ -72,6 +72,9 @@ func newModuleCodec(t reflect.Type) *Codec {
 	}
 }
 
+// IsFast reports whether the type is decoded on the fast path, on which UnmarshalEach saves nothing over Decode.
+func (c *Codec) IsFast() bool { return c.fastDecodes != nil }
+
 // Marshal encodes the value that ptr points to.
 func (c *Codec) Marshal(ptr any) ([]byte, error) { return c.Append(nil, ptr) }
 

@@ -4,29 +4,85 @@ import (
 	"bytes"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/automap/automap/internal/codec"
 	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/snapshot"
 )
 
-// Encode returns the document at key for v, whose detached fields are zero.
-func Encode(d *model.Doc, key string, v reflect.Value) (string, error) {
-	out, err := d.Marshal(v)
-	if bytes.Contains(out, []byte(layout.MarkerSign)) {
-		if _, label, declared := markedPlain(d, key, string(out)); declared != nil {
-			return "", fault.At("", label, fault.New(fault.ErrInvalid, "the text is the very marker that would stand for this field, and would be taken for it"))
+// Location is where a document is stored: at the key Root, or else in a Field of a Hash, with the order number I.
+type Location struct {
+	Root, Hash, Field string
+	I                 int64
+}
+
+// Key returns the key that those beneath the document start with.
+func (at Location) Key() string { return field.DocKey(at.Root, at.Hash, at.Field) }
+
+// Text is a document's JSON, and the value that is stored for it. For an item, the one is a part of the other.
+type Text struct{ JSON, Stored string }
+
+// Wrap returns the text of a document with that JSON.
+func (at Location) Wrap(json string) Text {
+	if at.Hash == "" {
+		return Text{json, json}
+	}
+	stored := layout.Envelope(at.I, json)
+	return Text{stored[len(stored)-len(json)-1 : len(stored)-1], stored}
+}
+
+// encodeBuffers holds a *[]byte for Encode to work in, so that it allocates only its result.
+var encodeBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// maxPooledBuffer keeps one large document from holding its memory for good.
+const maxPooledBuffer = 1 << 20
+
+// Encode returns the text of the document for v, whose detached fields are zero.
+func Encode(d *model.Doc, at Location, v reflect.Value) (Text, error) {
+	buffer := encodeBuffers.Get().(*[]byte)
+	defer encodeBuffers.Put(buffer)
+	out := (*buffer)[:0]
+	if at.Hash != "" {
+		out = layout.AppendEnvelopeStart(out, at.I)
+	}
+	start := len(out)
+	out, err := appendDocument(out, d, at, v)
+	if err != nil {
+		return Text{}, err
+	}
+	end := len(out)
+	if at.Hash != "" {
+		out = append(out, '}')
+	}
+	if cap(out) <= maxPooledBuffer {
+		*buffer = out
+	}
+	stored := string(out)
+	return Text{stored[start:end], stored}, nil
+}
+
+func appendDocument(dst []byte, d *model.Doc, at Location, v reflect.Value) ([]byte, error) {
+	out, err := d.Append(dst, v)
+	if err != nil {
+		return nil, err
+	}
+	plain := out[len(dst):]
+	if bytes.Contains(plain, []byte(layout.MarkerSign)) {
+		if _, label, declared := markedPlain(d, at.Key(), string(plain)); declared != nil {
+			return nil, fault.At("", label, fault.New(fault.ErrInvalid, "the text is the very marker that would stand for this field, and would be taken for it"))
 		}
 	}
-	if err != nil || d.Struct == nil {
-		return string(out), err
+	if d.Struct == nil {
+		return out, nil
 	}
-	if body, ok := cutPlaceholders(d, out); ok {
-		return string(appendMarkers(body, d.Struct, key)), nil
+	if body, ok := cutPlaceholders(d, plain); ok {
+		return appendMarkers(out[:len(dst)+len(body)], d.Struct, at.Key()), nil
 	}
-	return mark(d.Struct, string(out), v, key), nil
+	return append(out[:len(dst)], mark(d.Struct, string(plain), v, at.Key())...), nil
 }
 
 // CheckSize refuses v if it alone is certain to be too large for a write. It copies and encodes nothing, so it comes

@@ -40,41 +40,47 @@ func (p *Parser) List(place model.Place, key string, pairs backend.Reply) (*snap
 	if n == 0 {
 		return &snapshot.List{Rel: place.Rel}, nil
 	}
-	docs := make([]snapshot.Doc, n)
-	values := reflect.MakeSlice(reflect.SliceOf(place.Item.Elem), n, n)
-	for i := range docs {
-		docs[i] = snapshot.Doc{Field: pairs[2*i].Text, Stored: pairs[2*i+1].Text, Value: values.Index(i)}
+	list := snapshot.NewList(place.Rel, place.Item.Elem, n)
+	for i, doc := range list.Docs {
+		doc.Field, doc.Stored = pairs[2*i].Text, pairs[2*i+1].Text
 	}
-	list := snapshot.ListOf(place.Rel, docs)
 	for i, exact := 0, 0; i < n; i++ {
 		if i >= exact {
-			exact = i + p.exactItems(place.Item, key, docs[i:])
+			exact = i + p.exactItems(place.Item, key, list.Docs[i:])
 		}
-		doc := &docs[i]
+		doc := list.Docs[i]
 		if err := p.item(place.Item, key, doc, i < exact); err != nil {
 			return nil, fault.At(key, place.Label, InItem(doc.Field, err))
 		}
-		// Most lists are dense, and need no sort.
-		if 0 <= doc.I && doc.I < int64(n) {
-			list.Docs[doc.I] = doc
-		}
 	}
-	if slices.Contains(list.Docs, nil) {
-		for i := range docs {
-			list.Docs[i] = &docs[i]
-		}
-		slices.SortFunc(list.Docs, func(a, b *snapshot.Doc) int { return layout.CompareItems(a.I, a.Field, b.I, b.Field) })
-	}
+	sortItems(list.Docs)
 	return list, nil
 }
 
+// sortItems puts items into the order of their list. Most lists are numbered densely from 0, so that each item can go
+// straight to its position.
+func sortItems(docs []*snapshot.Doc) {
+	for at := range docs {
+		for to := docs[at].I; to != int64(at); to = docs[at].I {
+			if to < 0 || to >= int64(len(docs)) || docs[to].I == to {
+				slices.SortFunc(docs, func(a, b *snapshot.Doc) int { return layout.CompareItems(a.I, a.Field, b.I, b.Field) })
+				return
+			}
+			docs[at], docs[to] = docs[to], docs[at]
+		}
+	}
+}
+
 // exactItems decodes some of the leading items that are spelled as this model writes them, and returns how many.
-func (p *Parser) exactItems(d *model.Doc, hash string, docs []snapshot.Doc) int {
+func (p *Parser) exactItems(d *model.Doc, hash string, docs []*snapshot.Doc) int {
+	if d.Struct == nil && d.Codec.IsFast() {
+		return p.exactPlainItems(d, docs)
+	}
 	// The batch is small, since all of it after an item that fails is wasted.
 	var ends [32]int
 	n := 0
 	for p.scratch = slices.Grow(p.scratch[:0], min(min(len(docs), len(ends))*len(docs[0].Stored), 64<<10)); n < min(len(docs), len(ends)); n++ {
-		doc, key := &docs[n], ""
+		doc, key := docs[n], ""
 		if d.Struct != nil {
 			key = layout.Child(hash, doc.Field)
 		}
@@ -92,6 +98,33 @@ func (p *Parser) exactItems(d *model.Doc, hash string, docs []snapshot.Doc) int 
 		docs[done].Value.SetZero()
 	}
 	return done
+}
+
+// exactPlainItems is exactItems for items with no markers to cut off, which a fast codec decodes where they are.
+func (p *Parser) exactPlainItems(d *model.Doc, docs []*snapshot.Doc) int {
+	for n, doc := range docs {
+		var ok bool
+		if doc.I, doc.JSON, ok = layout.CutEnvelope(doc.Stored); !ok || !p.decodeExactPlain(d, doc) {
+			return n
+		}
+	}
+	return len(docs)
+}
+
+// decodeExactPlain decodes a document of a type with no detached field, if that needs nothing but the codec.
+func (p *Parser) decodeExactPlain(d *model.Doc, doc *snapshot.Doc) bool {
+	if !p.mayBeExact(d, doc.JSON) || strings.Contains(doc.JSON, layout.MarkerSign) {
+		return false
+	}
+	if d.Codec.Decode(doc.JSON, doc.Value) != nil {
+		doc.Value.SetZero()
+		return false
+	}
+	return true
+}
+
+func (p *Parser) mayBeExact(d *model.Doc, text string) bool {
+	return !p.general && d.Direct && strings.HasPrefix(text, "{")
 }
 
 // item checks an item, and first decodes it if that is not done.
@@ -123,15 +156,21 @@ func checkID(d *model.Doc, doc *snapshot.Doc, expected string) error {
 // Decode fills doc.Value, which is zero, from doc.JSON. If the document at key lacks a marker, Decode adds it to
 // doc.JSON and sets doc.Adoption.
 func (p *Parser) Decode(d *model.Doc, key string, doc *snapshot.Doc) error {
-	if p.scratch = p.scratch[:0]; p.appendExact(d, key, doc.JSON) && d.Codec.Unmarshal(p.scratch, doc.Value) == nil {
+	if d.Struct == nil && p.decodeExactPlain(d, doc) {
 		return nil
+	}
+	if d.Struct != nil {
+		p.scratch = slices.Grow(p.scratch[:0], len(doc.JSON))
+		if p.appendExact(d, key, doc.JSON) && d.Codec.Unmarshal(p.scratch, doc.Value) == nil {
+			return nil
+		}
 	}
 	return p.decodeAny(d, key, doc)
 }
 
 // appendExact adds a document to the scratch without its markers, if it ends in exactly those that the model writes.
 func (p *Parser) appendExact(d *model.Doc, key, text string) bool {
-	if p.general || !d.Direct || !strings.HasPrefix(text, "{") {
+	if !p.mayBeExact(d, text) {
 		return false
 	}
 	if d.Struct == nil {

@@ -14,7 +14,12 @@ const maxOrder = 1 << 53
 
 // Envelope returns the hash value for an item with order number i.
 func Envelope(i int64, doc string) string {
-	return `{"i":` + strconv.FormatInt(i, 10) + `,"json":` + doc + "}"
+	return string(AppendEnvelopeStart(make([]byte, 0, 64), i)) + doc + "}"
+}
+
+// AppendEnvelopeStart appends what an envelope has before its document. After that it has a closing brace.
+func AppendEnvelopeStart(dst []byte, i int64) []byte {
+	return append(strconv.AppendInt(append(dst, `{"i":`...), i, 10), `,"json":`...)
 }
 
 // CutEnvelope takes apart a value spelled as Envelope spells it, without parsing. The result is right if doc turns

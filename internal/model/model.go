@@ -153,7 +153,10 @@ func (s *Struct) places(v reflect.Value, rel string, fn func(Place, reflect.Valu
 func (d *Doc) Plain() bool { return d.Struct == nil && d.Refs == nil && !d.Shape.Opaque }
 
 // Marshal encodes the addressable value v, whose depth has been checked.
-func (d *Doc) Marshal(v reflect.Value) ([]byte, error) {
+func (d *Doc) Marshal(v reflect.Value) ([]byte, error) { return d.Append(nil, v) }
+
+// Append is Marshal into the end of dst.
+func (d *Doc) Append(dst []byte, v reflect.Value) ([]byte, error) {
 	var err error
 	d.times.Each(v, func(atom reflect.Value, _ []shape.Step, _ func()) {
 		t, _ := reflect.TypeAssert[time.Time](atom)
@@ -164,7 +167,7 @@ func (d *Doc) Marshal(v reflect.Value) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := d.Codec.Marshal(v.Addr().Interface())
+	out, err := d.Codec.Append(dst, v.Addr().Interface())
 	if err != nil {
 		return nil, fault.New(fault.ErrInvalid, "cannot encode %s: %w", d.Elem, err)
 	}

@@ -90,6 +90,6 @@ func newDoc(t reflect.Type, detach bool) *Doc {
 	d.HasMembers = codec.Reaches(elem, func(t reflect.Type) bool { return codec.MayBeObject(t) && t != timeType && !isRef(t) && !isList(t) })
 	d.Refs = d.Shape.Visitor(isRef)
 	d.EagerRefs = d.Refs != nil && codec.Reaches(elem, hasEagerField)
-	d.times = d.Shape.Visitor(func(t reflect.Type) bool { return t == timeType })
+	d.times = d.Shape.Visitor(func(t reflect.Type) bool { return t == timeType }).WithoutPaths()
 	return d
 }

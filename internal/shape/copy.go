@@ -5,11 +5,11 @@ import "reflect"
 // Copy makes dst a deep copy of the document in src. Detached fields become zero.
 func (s *Shape) Copy(dst, src reflect.Value) {
 	dst.Set(src)
-	s.root.unshare(dst)
+	s.root.unshare(dst, src)
 }
 
-// unshare turns a shallow copy into a deep one: it replaces what v points to with copies.
-func (n *node) unshare(v reflect.Value) {
+// unshare turns v, a shallow copy of src, into a deep one: it replaces what v points to with copies.
+func (n *node) unshare(v, src reflect.Value) {
 	if n.flat {
 		return
 	}
@@ -20,27 +20,35 @@ func (n *node) unshare(v reflect.Value) {
 		}
 		for _, f := range n.fields {
 			if !f.flat {
-				f.unshare(v.Field(f.index))
+				f.unshare(v.Field(f.index), src.Field(f.index))
 			}
 		}
 	case reflect.Pointer:
 		if !v.IsNil() {
 			clone := reflect.New(n.elem.typ)
-			clone.Elem().Set(v.Elem())
-			n.elem.unshare(clone.Elem())
+			clone.Elem().Set(src.Elem())
+			n.elem.unshare(clone.Elem(), src.Elem())
 			v.Set(clone)
 		}
 	case reflect.Slice:
 		if v.IsNil() {
 			return
 		}
-		clone := reflect.MakeSlice(n.typ, v.Len(), v.Len())
-		reflect.Copy(clone, v)
-		v.Set(clone)
+		length := src.Len()
+		if length == 0 {
+			v.Set(reflect.MakeSlice(n.typ, 0, 0))
+			return
+		}
+		// Unlike MakeSlice, Grow allocates nothing but the array.
+		v.SetZero()
+		v.Grow(length)
+		v.SetLen(length)
+		v.SetCap(length)
+		reflect.Copy(v, src)
 		fallthrough
 	case reflect.Array:
 		for i := 0; !n.elem.flat && i < v.Len(); i++ {
-			n.elem.unshare(v.Index(i))
+			n.elem.unshare(v.Index(i), src.Index(i))
 		}
 	case reflect.Map:
 		if v.IsNil() {
@@ -51,7 +59,9 @@ func (n *node) unshare(v reflect.Value) {
 		for it := v.MapRange(); it.Next(); {
 			key.SetIterKey(it)
 			elem.SetIterValue(it)
-			n.elem.unshare(elem)
+			if !n.elem.flat {
+				n.elem.unshare(elem, it.Value())
+			}
 			clone.SetMapIndex(key, elem)
 		}
 		v.Set(clone)

@@ -10,6 +10,16 @@ type Visitor struct {
 	root *node
 	// leads holds the nodes that are such an atom, or have one beneath them.
 	leads map[*node]bool
+	// pathless says that the caller of Each needs no path.
+	pathless bool
+}
+
+// WithoutPaths returns a visitor whose Each gives no path, and so allocates none.
+func (w *Visitor) WithoutPaths() *Visitor {
+	if w == nil {
+		return nil
+	}
+	return &Visitor{root: w.root, leads: w.leads, pathless: true}
 }
 
 // Visitor returns the visitor of the atoms whose type matches, or nil if the document can hold none.
@@ -29,7 +39,7 @@ func (s *Shape) Visitor(match func(reflect.Type) bool) *Visitor {
 	if !leads[s.root] {
 		return nil
 	}
-	return &Visitor{s.root, leads}
+	return &Visitor{root: s.root, leads: leads}
 }
 
 // Step is a struct field on the way to an atom.
@@ -55,7 +65,11 @@ func (w *Visitor) each(n *node, v reflect.Value, path []Step, store func(), fn f
 		}
 	case v.Kind() == reflect.Struct:
 		for _, f := range n.fields {
-			if w.leads[f.node] {
+			switch {
+			case !w.leads[f.node]:
+			case w.pathless:
+				w.each(f.node, v.Field(f.index), nil, store, fn)
+			default:
 				w.each(f.node, v.Field(f.index), append(path, Step{n.typ, f.index}), store, fn)
 			}
 		}

@@ -108,12 +108,14 @@ type List struct {
 	size  int
 }
 
-// ListOf returns an empty list for documents that share their memory. The caller fills Docs with pointers to them.
-func ListOf(rel string, docs []Doc) *List {
+// NewList returns a list of n documents that share their memory. Each has a zero Value of type t, and is still to be filled.
+func NewList(rel string, t reflect.Type, n int) *List {
+	docs, values := make([]Doc, n), reflect.MakeSlice(reflect.SliceOf(t), n, n)
+	l := &List{Rel: rel, Docs: make([]*Doc, n), batch: &batch{docs: docs}}
 	for i := range docs {
-		docs[i].inBatch = true
+		docs[i].Value, docs[i].inBatch, l.Docs[i] = values.Index(i), true, &docs[i]
 	}
-	return &List{Rel: rel, Docs: make([]*Doc, len(docs)), batch: &batch{docs: docs}}
+	return l
 }
 
 // With returns the list after a write that gives it those documents.

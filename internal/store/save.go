@@ -208,17 +208,6 @@ func (w *objectWrite) Draft(s *session.Session, token string) (*txn.Change, erro
 	return c, nil
 }
 
-<<<<<<< ours
-// listUnread lists the keys for a new deadline on the server, if the draft's own list will not do. Otherwise it returns nil.
-func (w *objectWrite) listUnread(s *session.Session, d *graph.Draft) (*object.Listing, error) {
-	objects := w.store.Objects
-	mayAssume := !w.diff.ReadFirst && !objects.Recalls(w.base.Key, w.base.Meta)
-	if !w.inSteps && (len(d.Unread) == 0 || mayAssume && d.AssumeKeysComplete()) {
-		return nil, nil
-	}
-	listing, err := objects.ListForDeadline(s, headOf(w.base), w.planOnly)
-	return &listing, fault.At(w.base.Key, "", err)
-=======
 // checkIndexedValues refuses a large root whose indexed value has become too long, before the root is encoded. A
 // marshaler could shorten the value, so a model with one is left to Indexes.Save.
 func (w *objectWrite) checkIndexedValues() error {
@@ -241,7 +230,17 @@ func (w *objectWrite) checkIndexedValues() error {
 		}
 	}
 	return nil
->>>>>>> theirs
+}
+
+// listUnread lists the keys for a new deadline on the server, if the draft's own list will not do. Otherwise it returns nil.
+func (w *objectWrite) listUnread(s *session.Session, d *graph.Draft) (*object.Listing, error) {
+	objects := w.store.Objects
+	mayAssume := !w.diff.ReadFirst && !objects.Recalls(w.base.Key, w.base.Meta)
+	if !w.inSteps && (len(d.Unread) == 0 || mayAssume && d.AssumeKeysComplete()) {
+		return nil, nil
+	}
+	listing, err := objects.ListForDeadline(s, headOf(w.base), w.planOnly)
+	return &listing, fault.At(w.base.Key, "", err)
 }
 
 // addOps gives a change the ops for the data, the rev, the index entries and the deadline, and its new snapshot.
