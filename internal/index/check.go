@@ -25,7 +25,7 @@ func (x *Indexes) Unbuilt(s *session.Session) ([]error, error) {
 	if len(unbuilt) == 0 || err != nil {
 		return nil, err
 	}
-	empty, err := x.Objects.IsEmpty(s)
+	empty, err := x.emptiness.check(s)
 	if err != nil {
 		return nil, err
 	}

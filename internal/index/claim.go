@@ -74,6 +74,7 @@ func (d *delta) send(s *session.Session, all []*txn.Change, ops []backend.Op, cl
 		}
 	}
 	for {
+		mark := d.sealStep.now()
 		failed, err := s.Housekeep(guards, ops...)
 		if fault.ReplyLost(err) {
 			return txn.ClaimLost{Cause: err}
@@ -82,7 +83,7 @@ func (d *delta) send(s *session.Session, all []*txn.Change, ops []backend.Op, cl
 		}
 		c, guard := guarded[failed.Index], &guards[failed.Index]
 		if guard.Kind == backend.ZContains {
-			if err := d.sealIfEmpty(s); err != nil {
+			if err := d.sealStep.take(s, mark, func() error { return d.sealIfEmpty(s) }); err != nil {
 				return err
 			}
 			if err := d.checkSealed(s, c.unique); err != nil {

@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/object"
 	"github.com/automap/automap/internal/read"
@@ -38,6 +40,20 @@ type Indexes struct {
 	counting sync.Mutex
 	// formers holds what model.Index.Former gave for the registry as it was last read. It is nil until then.
 	formers atomic.Pointer[[]*model.Index]
+	// emptiness tells whether the collection has no object.
+	emptiness emptiness
+	// registerStep and sealStep are what the first writes to a collection share.
+	registerStep, sealStep sharedStep
+}
+
+// New returns the indexes of a collection. A limit of zero is none.
+func New(objects *object.Collection, loader *read.Loader, limit int) *Indexes {
+	return &Indexes{
+		Objects: objects, Loader: loader, Limit: limit,
+		emptiness:    emptiness{objects: objects, turn: semaphore.NewWeighted(1)},
+		registerStep: sharedStep{turn: semaphore.NewWeighted(1)},
+		sealStep:     sharedStep{turn: semaphore.NewWeighted(1)},
+	}
 }
 
 // Named returns the model's index on the field with that JSON name, or nil.

@@ -69,41 +69,56 @@ func (d *delta) checkRegistry(s *session.Session) error {
 	return txn.ErrRedraft
 }
 
-// register enters the model's indexes in the registry before the first write that they must cover. An index is
-// built from the start if there is no object yet. It returns the state of each index.
+// register enters the model's indexes in the registry before the first write that they must cover. It returns the
+// state of each index.
 func (d *delta) register(s *session.Session) (backend.Reply, error) {
-	x, key := d.Indexes, d.Objects.Keys.Registry()
+	x := d.Indexes
 	read := s.One
 	if x.Objects.Evicts && d.change.Mode == txn.Create {
 		read = func(op backend.Op) (session.Reply, error) { return x.readAndSeal(s, op) }
 	}
 	for {
-		reply, err := read(layout.Op(backend.HMGet, key, x.fieldNames()...))
-		states := slices.Clone(reply.Values)
-		if err != nil || !slices.ContainsFunc(states, func(v backend.Value) bool { return !v.Present }) {
-			return states, err
+		scans, registrations := x.emptiness.now(), x.registerStep.now()
+		reply, err := read(layout.Op(backend.HMGet, x.Objects.Keys.Registry(), x.fieldNames()...))
+		if err != nil || !slices.ContainsFunc(reply.Values, func(v backend.Value) bool { return !v.Present }) {
+			return reply.Values, err
 		}
-		empty, err := x.Objects.IsEmpty(s)
-		if err != nil {
-			return nil, err
-		}
-		var absent, pairs []string
-		for i, ix := range x.Objects.Model.Indexes {
-			if states[i].Present {
-				continue
-			}
-			states[i] = backend.Text(layout.Unbuilt)
-			if empty {
-				states[i] = backend.Text(ix.Signature())
-			}
-			absent = append(absent, ix.Name)
-			pairs = append(pairs, ix.Name, states[i].Text)
-		}
-		failed, err := s.Housekeep([]backend.Op{layout.Op(backend.HAbsent, key, absent...)}, layout.Op(backend.HSet, key, pairs...))
-		if failed == nil && !fault.ReplyLost(err) {
+		var states backend.Reply
+		err = x.registerStep.take(s, registrations, func() (err error) {
+			states, err = x.enterAbsent(s, reply.Values, scans)
+			return err
+		})
+		if states != nil || err != nil {
 			return states, err
 		}
 	}
+}
+
+// enterAbsent gives a state to each index that has none among those found in the registry: it is built from the start
+// if there is no object yet. It returns the state of each index, or nil if the registry must be read again.
+func (x *Indexes) enterAbsent(s *session.Session, found backend.Reply, mark scanMark) (backend.Reply, error) {
+	empty, err := x.emptiness.since(s, mark)
+	if err != nil {
+		return nil, err
+	}
+	key, states := x.Objects.Keys.Registry(), slices.Clone(found)
+	var absent, pairs []string
+	for i, ix := range x.Objects.Model.Indexes {
+		if states[i].Present {
+			continue
+		}
+		states[i] = backend.Text(layout.Unbuilt)
+		if empty {
+			states[i] = backend.Text(ix.Signature())
+		}
+		absent = append(absent, ix.Name)
+		pairs = append(pairs, ix.Name, states[i].Text)
+	}
+	failed, err := s.Housekeep([]backend.Op{layout.Op(backend.HAbsent, key, absent...)}, layout.Op(backend.HSet, key, pairs...))
+	if failed != nil || err != nil {
+		return nil, ignoreLostReply(err)
+	}
+	return states, nil
 }
 
 // stateOf returns the op that reads an index's state.
@@ -111,17 +126,10 @@ func (x *Indexes) stateOf(ix *model.Index) backend.Op {
 	return layout.Op(backend.HMGet, x.Objects.Keys.Registry(), ix.Name)
 }
 
-// checkBuilt refuses to answer from an index that may lack objects. state is the reply to stateOf.
-func (x *Indexes) checkBuilt(s *session.Session, ix *model.Index, state session.Reply) error {
-	if state.Text() == ix.Signature() {
-		return nil
-	}
-	if empty, err := x.Objects.IsEmpty(s); empty || err != nil {
-		return err
-	}
-	// The first object may have come, and registered the index, since the state was read.
-	now, err := s.One(x.stateOf(ix))
-	if err != nil || !state.Present() && now.Text() == ix.Signature() {
+// checkBuilt returns ErrNeedsReindex unless the registry shows the index as built.
+func (x *Indexes) checkBuilt(s *session.Session, ix *model.Index) error {
+	state, err := s.One(x.stateOf(ix))
+	if err != nil || state.Text() == ix.Signature() {
 		return err
 	}
 	return x.errUnbuilt(ix)

@@ -40,6 +40,8 @@ type scan struct {
 	unchecked *model.Index
 	// evictable is the index if each read must show that it has not been evicted, and otherwise nil.
 	evictable *model.Index
+	// sawEmpty says that the collection has been found empty since the scan began.
+	sawEmpty bool
 }
 
 // scan starts at one end of an index, and takes all of it.
@@ -118,7 +120,7 @@ func (sc *scan) readRanges(size int) ([]backend.Reply, error) {
 		if sentinel := (session.Reply{Values: replies[len(ops)]}); sentinel.Present() {
 			return replies[:len(ops)], nil
 		}
-		if empty, err := sc.indexes.Objects.IsEmpty(sc.session); empty || err != nil {
+		if empty, err := sc.collectionEmpty(); empty || err != nil {
 			return make([]backend.Reply, len(ops)), err
 		}
 		// The first object may have come, and sealed the index, since it was read.
@@ -128,7 +130,7 @@ func (sc *scan) readRanges(size int) ([]backend.Reply, error) {
 	}
 }
 
-// read runs a plan on the index. The first time, it also checks that the index is built.
+// read runs a plan on the index. The first time, it refuses an index that is not built, unless the collection is empty.
 func (sc *scan) read(ops []backend.Op) ([]backend.Reply, error) {
 	ix := sc.unchecked
 	if ix == nil {
@@ -140,8 +142,24 @@ func (sc *scan) read(ops []backend.Op) ([]backend.Reply, error) {
 	}
 	sc.unchecked = nil
 	state, ranges := results[0], results[1]
-	if err = state.Err; err == nil {
-		err = sc.indexes.checkBuilt(sc.session, ix, session.Reply{Values: state.Replies[0]})
+	if state.Err != nil || state.Replies[0][0].Text == ix.Signature() {
+		return ranges.Replies, cmp.Or(state.Err, ranges.Err)
 	}
-	return ranges.Replies, cmp.Or(err, ranges.Err)
+	if empty, err := sc.collectionEmpty(); empty || err != nil {
+		return ranges.Replies, cmp.Or(err, ranges.Err)
+	}
+	// The first write or a Reindex may have built the index meanwhile. What was read before that may lack objects.
+	if err := sc.indexes.checkBuilt(sc.session, ix); err != nil {
+		return nil, err
+	}
+	return sc.session.Read(ops...)
+}
+
+// collectionEmpty reports whether the collection is empty, or has been since the scan began. The scan can then miss only
+// objects that were created while it ran.
+func (sc *scan) collectionEmpty() (empty bool, err error) {
+	if !sc.sawEmpty {
+		sc.sawEmpty, err = sc.indexes.emptiness.check(sc.session)
+	}
+	return sc.sawEmpty, err
 }

@@ -128,7 +128,7 @@ func (b *sealing) wasUnsealed(name string) bool { return b != nil && slices.Cont
 // readAndSeal runs one read for a create, and looks for the sentinels in the same round trip. If one is missing, the
 // create may be the collection's first, and so can seal the indexes.
 func (x *Indexes) readAndSeal(s *session.Session, op backend.Op) (reply session.Reply, err error) {
-	queries, sealed := []session.Query{reply.To(op)}, true
+	queries, sealed, mark := []session.Query{reply.To(op)}, true, x.sealStep.now()
 	for _, name := range x.fieldNames() {
 		sentinel := layout.Op(backend.ZScore, x.Objects.Keys.Index(name), layout.Sentinel)
 		queries = append(queries, session.Query{Op: sentinel, Take: func(r session.Reply) { sealed = sealed && r.Present() }})
@@ -137,7 +137,7 @@ func (x *Indexes) readAndSeal(s *session.Session, op backend.Op) (reply session.
 	if err = cmp.Or(err, cmp.Or(wrongTypes...)); err != nil || sealed {
 		return reply, err
 	}
-	return reply, x.sealIfEmpty(s)
+	return reply, x.sealStep.take(s, mark, func() error { return x.sealIfEmpty(s) })
 }
 
 // rescanPause keeps the creates in a collection that waits for Reindex from scanning the keyspace one after the other.
@@ -148,7 +148,7 @@ func (x *Indexes) sealIfEmpty(s *session.Session) error {
 	if at := x.foundObjects.Load(); at != nil && s.Now().Sub(*at) < rescanPause {
 		return nil
 	}
-	if empty, err := x.Objects.IsEmpty(s); err != nil {
+	if empty, err := x.emptiness.check(s); err != nil {
 		return err
 	} else if !empty {
 		x.foundObjects.Store(new(s.Now()))
@@ -157,7 +157,8 @@ func (x *Indexes) sealIfEmpty(s *session.Session) error {
 	b, err := x.beginSealing(s)
 	empty := false
 	if err == nil {
-		empty, err = x.Objects.IsEmpty(s)
+		// Only a scan that begins after the claims have ended is sure to meet an object whose entries were evicted.
+		empty, err = x.emptiness.check(s)
 	}
 	if !empty || err != nil {
 		b.abandon(s)

@@ -88,7 +88,7 @@ func New(b backend.Backend, t reflect.Type, config Config) (*Store, error) {
 	objects.Evicts, objects.Discard, objects.SlidingTTL = config.Eviction, st.discard, config.SlidingTTL
 	objects.Indexed = config.Limit > 0 || t != nil && len(objects.Model.Indexes) > 0
 	st.loader = &read.Loader{Objects: objects, Repository: st}
-	st.Indexes = &index.Indexes{Objects: objects, Loader: st.loader, Limit: config.Limit}
+	st.Indexes = index.New(objects, st.loader, config.Limit)
 	if config.Cache != nil {
 		st.loader.Cache, err = cache.New(*config.Cache, driver.Now)
 	}

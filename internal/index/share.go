@@ -1,0 +1,84 @@
+package index
+
+import (
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/automap/automap/internal/object"
+	"github.com/automap/automap/internal/session"
+)
+
+// Only a scan of the whole keyspace shows that a collection is empty, and that can take seconds. So the calls of one
+// repository take turns at the work that needs a scan, and a call skips what another has done for it while it waited.
+//
+// Each call waits and works on its own goroutine, under its own context. If it gives up or fails, the next in line
+// does the work itself.
+
+// emptiness shares the scans that tell whether a collection is empty.
+//
+// An answer serves only the calls that came before its scan began. A writer without the index tags leaves no sign but
+// its objects, so an older answer could hide an object that was stored before the call.
+type emptiness struct {
+	objects *object.Collection
+	turn    *semaphore.Weighted
+	// begun counts the scans that have begun.
+	begun atomic.Int64
+	// answered is the number of the last scan that came to its end, and empty what it found. turn guards both.
+	answered int64
+	empty    bool
+}
+
+// scanMark is a moment, told by the number of scans that had begun until then.
+type scanMark int64
+
+func (e *emptiness) now() scanMark { return scanMark(e.begun.Load()) }
+
+// check reports whether the collection is empty, by a scan that has not begun yet.
+func (e *emptiness) check(s *session.Session) (bool, error) { return e.since(s, e.now()) }
+
+// since reports whether the collection is empty, by a scan that began after the mark.
+func (e *emptiness) since(s *session.Session, mark scanMark) (bool, error) {
+	if err := e.turn.Acquire(s.Context, 1); err != nil {
+		return false, err
+	}
+	defer e.turn.Release(1)
+	if e.answered > int64(mark) {
+		return e.empty, nil
+	}
+	number := e.begun.Add(1)
+	empty, err := e.objects.IsEmpty(s)
+	if err != nil {
+		return false, err
+	}
+	e.answered, e.empty = number, empty
+	return empty, nil
+}
+
+// sharedStep is a step that many writes find due at once, and that only one of them needs to take.
+type sharedStep struct {
+	turn *semaphore.Weighted
+	// taken counts the times that the step has succeeded.
+	taken atomic.Int64
+}
+
+// stepMark is a moment, told by the number of times that a step had succeeded until then.
+type stepMark int64
+
+func (p *sharedStep) now() stepMark { return stepMark(p.taken.Load()) }
+
+// take runs the step, unless it has succeeded since the mark. Set the mark before the read that finds the step due.
+func (p *sharedStep) take(s *session.Session, mark stepMark, step func() error) error {
+	if err := p.turn.Acquire(s.Context, 1); err != nil {
+		return err
+	}
+	defer p.turn.Release(1)
+	if p.now() != mark {
+		return nil
+	}
+	err := step()
+	if err == nil {
+		p.taken.Add(1)
+	}
+	return err
+}
