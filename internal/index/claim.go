@@ -1,10 +1,6 @@
 package index
 
 import (
-	"fmt"
-	"slices"
-	"time"
-
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
@@ -23,130 +19,86 @@ func (d *delta) Claim(s *session.Session, all []*txn.Change) error {
 		return err
 	}
 	d.claimed = true
+	w := claimWrite{Indexes: d.Indexes, commit: all, rebuilds: d.rebuilds}
 	if !s.Sharded {
-		return d.send(s, all, object.TakeLease(d.lease()), d.claims)
+		return w.send(s, append(object.TakeLease(d.lease()), d.additions(d.claims)...), d.claims)
 	}
 	// On a cluster, the lease and each index need a write of their own.
-	err := d.send(s, all, object.TakeLease(d.lease()), nil)
+	err := w.send(s, object.TakeLease(d.lease()), nil)
 	for rest := d.claims; err == nil && len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rest[n].Index == rest[0].Index {
 			n++
 		}
-		err = d.send(s, all, nil, rest[:n])
+		err = w.send(s, d.additions(rest[:n]), rest[:n])
 		rest = rest[n:]
 	}
 	return err
 }
 
-// duplicate is the error of a claim on a value that another object has. Its text does not name that object, since
-// the caller may pass it on to someone who must not learn the id.
-type duplicate struct {
-	layout.Entry
-	holder string
-}
-
-func (e *duplicate) Error() string {
-	return fmt.Sprintf("%v: another object has this value of %q", fault.ErrDuplicate, e.Index)
-}
-
-// WithoutIDs implements fault.Discreet.
-func (e *duplicate) WithoutIDs() string { return e.Error() }
-
-func (e *duplicate) Unwrap() error { return fault.ErrDuplicate }
-
-// send writes some claims together with other ops. A unique value is guarded against any other entry with that value.
-// An entry that blocks it but does not count is excused or removed, and the write is sent again.
-func (d *delta) send(s *session.Session, all []*txn.Change, ops []backend.Op, claims []claim) error {
-	var guards []backend.Op
-	var guarded []claim
-	for _, c := range claims {
-		key := d.Objects.Keys.Index(c.Index)
-		ops = append(ops, layout.Op(backend.ZAdd, key, "0", c.Member(d.change.ID)))
-		if c.unique != nil && d.Objects.Evicts && !d.rebuilds {
-			guards = append(guards, layout.Op(backend.ZContains, key, layout.Sentinel))
-			guarded = append(guarded, c)
-		}
-		if c.unique != nil {
-			r := valueRange(c.Value, c.Value)
-			guards = append(guards, layout.Op(backend.ZOnly, key, r.min, r.max))
-			guarded = append(guarded, c)
-		}
+// additions returns an op for each claim, which adds its entry.
+func (x *Indexes) additions(claims []claim) []backend.Op {
+	ops := make([]backend.Op, len(claims))
+	for i, c := range claims {
+		ops[i] = layout.Op(backend.ZAdd, x.Objects.Keys.Index(c.Index), "0", c.Member(c.id))
 	}
+	return ops
+}
+
+// claimWrite is a write that adds entries. It guards each unique value against any other entry with that value.
+type claimWrite struct {
+	*Indexes
+	// commit holds every change of the commit that the entries are for.
+	commit []*txn.Change
+	// rebuilds says that the commit is one of Reindex.
+	rebuilds bool
+}
+
+// claimGuard is a guard on the claim of a unique value: that no other entry has the value, or that the index is sealed.
+type claimGuard struct {
+	claim
+	op backend.Op
+}
+
+// send writes ops, which add the entries of the claims. If entries that do not count are in the way, it excuses or
+// removes them, and sends the write again.
+func (w claimWrite) send(s *session.Session, ops []backend.Op, claims []claim) error {
+	guards := w.guards(claims)
+	plain := make([]backend.Op, len(guards))
 	for {
-		mark := d.sealStep.now()
-		failed, err := s.Housekeep(guards, ops...)
+		for i, guard := range guards {
+			plain[i] = guard.op
+		}
+		mark := w.sealStep.now()
+		failed, err := s.Housekeep(plain, ops...)
 		if fault.ReplyLost(err) {
 			return txn.ClaimLost{Cause: err}
 		} else if failed == nil {
 			return err
 		}
-		c, guard := guarded[failed.Index], &guards[failed.Index]
-		if guard.Kind == backend.ZContains {
-			if err := d.sealStep.take(s, mark, func() error { return d.sealIfEmpty(s) }); err != nil {
-				return err
-			}
-			if err := d.checkSealed(s, c.unique); err != nil {
-				return err
-			}
-			continue
+		if guard := guards[failed.Index]; guard.op.Kind == backend.ZContains {
+			err = w.requireSealed(s, guard.unique, mark)
+		} else {
+			err = w.unblock(s, guards[failed.Index:], failed.Saw[0].Text)
 		}
-		blocker := parseEntry(c.Index, failed.Saw[0].Text)
-		switch {
-		case blocker.id != "" && blocker.Value != c.Value:
-			return fault.At(guard.Key, c.unique.Label, fault.New(fault.ErrCorrupt, "the index is out of order, as a member's score is not 0: delete the key, and call Reindex"))
-		case blocker.id == d.change.ID || layout.IsSealMember(blocker.member) || d.isReleased(all, blocker):
-			guard.Args = append(guard.Args, blocker.member)
-			continue
-		}
-		// An entry with this write's token is that of another object in the same commit.
-		state := live
-		if blocker.Token != d.token {
-			if state, err = d.awaitClaim(s, blocker); err != nil {
-				return err
-			}
-		}
-		// Reindex goes on to the other objects, so for it a damaged one counts as holding its value.
-		if state == damaged && !d.rebuilds {
-			return d.damage(blocker)
-		} else if state != dead {
-			return fault.At("", c.unique.Label, &duplicate{c.WithoutToken(), blocker.id})
+		if err != nil {
+			return err
 		}
 	}
 }
 
-// isReleased reports whether one of the commit's own changes ends an entry, as when two objects swap their values.
-func (d *delta) isReleased(all []*txn.Change, e entry) bool {
-	return slices.ContainsFunc(all, func(c *txn.Change) bool {
-		other, ok := c.Entries.(*delta)
-		return ok && c.ID == e.id && c.Objects.Keys == d.Objects.Keys && slices.Contains(other.releases, e.Entry)
-	})
-}
-
-// patience is how long another writer's claim may block a value before its lease is taken away.
-const patience = 250 * time.Millisecond
-
-// awaitClaim waits until an entry is no longer merely claimed, and returns its state. It removes a dead one.
-func (x *Indexes) awaitClaim(s *session.Session, e entry) (entryState, error) {
-	pace := s.Pacer(200*time.Microsecond, 20*time.Millisecond)
-	for start := time.Now(); ; {
-		states, err := x.judge(s, []entry{e})
-		switch {
-		case err != nil:
-			return dead, err
-		case states[0] == dead:
-			return dead, ignoreLostReply(x.remove(s, []entry{e}))
-		case states[0] != claimed:
-			return states[0], nil
-		case time.Since(start) < patience:
-			err = pace.Pause(txn.ErrRedraft)
-		default:
-			err = object.EndLease(s, layout.Lease(x.Objects.Keys.Root(e.id), e.Token))
+func (w claimWrite) guards(claims []claim) (guards []*claimGuard) {
+	for _, c := range claims {
+		if c.unique == nil {
+			continue
 		}
-		if err := ignoreLostReply(err); err != nil {
-			return dead, err
+		key, r := w.Objects.Keys.Index(c.Index), valueRange(c.Value, c.Value)
+		if w.Objects.Evicts && !w.rebuilds {
+			guards = append(guards, &claimGuard{c, layout.Op(backend.ZContains, key, layout.Sentinel)})
 		}
+		guards = append(guards, &claimGuard{c, layout.Op(backend.ZOnly, key, r.min, r.max)})
 	}
+	return guards
 }
 
 // ignoreLostReply drops the error of a write that may have been applied, for a caller that will look once more.
@@ -160,7 +112,8 @@ func ignoreLostReply(err error) error {
 // Release implements txn.Entries. An entry that it fails to remove is dead, and a sweep finds it.
 func (d *delta) Release(s *session.Session) {
 	_ = d.remove(s, entriesOf(d.change.ID, d.releases))
-	if len(d.claims) > 0 {
+	// Reindex goes through every index at its end, and needs no sample.
+	if len(d.claims) > 0 && !d.rebuilds {
 		d.sweep(s, 2*len(d.claims))
 	}
 }
@@ -171,9 +124,5 @@ func (d *delta) Withdraw(s *session.Session) {
 	if !d.claimed || object.EndLease(s, d.lease()) != nil {
 		return
 	}
-	entries := make([]layout.Entry, len(d.claims))
-	for i, c := range d.claims {
-		entries[i] = c.Entry
-	}
-	_ = d.remove(s, entriesOf(d.change.ID, entries))
+	_ = d.remove(s, claimedEntries(d.claims))
 }

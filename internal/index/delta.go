@@ -19,6 +19,8 @@ type delta struct {
 	// claims are the entries to add before the write, and releases those to remove after it.
 	claims   []claim
 	releases []layout.Entry
+	// released holds the releases as a set, once isReleased has needed that.
+	released map[layout.Entry]bool
 	// formers lists the former indexes (see model.Index.Former) whose entries are among the claims.
 	formers []*model.Index
 	// respelled says that the change alters a value which only a former index would show.
@@ -32,6 +34,8 @@ type delta struct {
 // claim is an entry that a change adds.
 type claim struct {
 	layout.Entry
+	// id is that of the object. Like the token, it is set once a change makes the claim.
+	id string
 	// unique is the index if no other object may have the value, and otherwise nil.
 	unique *model.Index
 }
@@ -47,6 +51,15 @@ func claimsIn(ix *model.Index, root reflect.Value) ([]claim, error) {
 		}
 	}
 	return claims, err
+}
+
+// claimedEntries returns the members that some claims add.
+func claimedEntries(claims []claim) []entry {
+	entries := make([]entry, len(claims))
+	for i, c := range claims {
+		entries[i] = entry{c.Entry, c.id, c.Member(c.id)}
+	}
+	return entries
 }
 
 // Save adds to a change what gives its object the entries for a new root, and returns them. The root is given as the
@@ -108,12 +121,12 @@ func (d *delta) set(root reflect.Value, needed []claim, held []layout.Entry) (af
 		_, has := isNeeded[n.Entry]
 		isNeeded[n.Entry] = true
 		if !has {
-			n.Token = d.token
+			n.Token, n.id = d.token, c.ID
 			d.claims = append(d.claims, n)
 		}
 	}
 	if d.Limit > 0 && !slices.ContainsFunc(held, func(e layout.Entry) bool { return e.Index == ageIndex }) {
-		d.claims = append(d.claims, claim{Entry: layout.Entry{Index: ageIndex, Value: d.age(root), Token: d.token}})
+		d.claims = append(d.claims, claim{Entry: layout.Entry{Index: ageIndex, Value: d.age(root), Token: d.token}, id: c.ID})
 	}
 	var record, forget []string
 	for _, e := range held {
@@ -139,6 +152,17 @@ func (d *delta) set(root reflect.Value, needed []claim, held []layout.Entry) (af
 		c.Ops = append(c.Ops, layout.Op(backend.HDel, layout.MetaKey(c.Key), forget...))
 	}
 	return after
+}
+
+// isReleased reports whether the change ends an entry of its object.
+func (d *delta) isReleased(e layout.Entry) bool {
+	if d.released == nil {
+		d.released = make(map[layout.Entry]bool, len(d.releases))
+		for _, release := range d.releases {
+			d.released[release] = true
+		}
+	}
+	return d.released[e]
 }
 
 func (d *delta) lease() string { return layout.Lease(d.change.Key, d.token) }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
 	"github.com/automap/automap/internal/session"
 )
 
@@ -114,8 +116,17 @@ func inState(state entryState, entries []entry, states []entryState) (matching [
 	return matching
 }
 
-// remove takes entries out of their indexes.
+// remove takes entries out of their indexes, in writes that no server finds too wide.
 func (x *Indexes) remove(s *session.Session, entries []entry) error {
+	for step := range slices.Chunk(entries, object.StepSize) {
+		if err := x.removeStep(s, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *Indexes) removeStep(s *session.Session, entries []entry) error {
 	var ops []backend.Op
 	for i, e := range entries {
 		if i == 0 || e.Index != entries[i-1].Index {

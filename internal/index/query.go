@@ -49,7 +49,7 @@ func (x *Indexes) Search(s *session.Session, q Query) (*Search, error) {
 	if q.After != "" {
 		err = sc.skipCursor(q.After)
 	}
-	return &Search{scan: sc, query: q, index: ix, ranges: ranges}, err
+	return &Search{scan: sc, query: q, index: ix, ranges: ranges, done: map[string]bool{}}, err
 }
 
 // ranges returns the members that a query takes, in ascending order.

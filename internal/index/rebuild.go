@@ -243,9 +243,11 @@ func (r *rebuild) repair(o *repair) error {
 			return nil
 		}
 		err := txn.Commit(r.session, o)
-		if taken, ok := errors.AsType[*duplicate](err); ok {
-			refused.taken[taken.Entry] = true
-			r.reportDuplicate(r.indexes.Named(taken.Index), o.ID, taken.holder)
+		if taken, ok := errors.AsType[*duplicates](err); ok {
+			for _, holder := range taken.holders {
+				refused.taken[holder.WithoutToken()] = true
+				r.reportDuplicate(r.indexes.Named(holder.Index), o.ID, holder.id)
+			}
 			continue
 		}
 		if !txn.Outraced(err) {

@@ -137,7 +137,21 @@ func (x *Indexes) readAndSeal(s *session.Session, op backend.Op) (reply session.
 	if err = cmp.Or(err, cmp.Or(wrongTypes...)); err != nil || sealed {
 		return reply, err
 	}
-	return reply, x.sealStep.take(s, mark, func() error { return x.sealIfEmpty(s) })
+	return reply, x.sealOnce(s, mark)
+}
+
+// requireSealed is checkSealed for a write that has found no sentinel since the mark. It first seals the indexes, if
+// the collection is empty.
+func (x *Indexes) requireSealed(s *session.Session, ix *model.Index, mark stepMark) error {
+	if err := x.sealOnce(s, mark); err != nil {
+		return err
+	}
+	return x.checkSealed(s, ix)
+}
+
+// sealOnce is sealIfEmpty, unless another call has done that since the mark.
+func (x *Indexes) sealOnce(s *session.Session, mark stepMark) error {
+	return x.sealStep.take(s, mark, func() error { return x.sealIfEmpty(s) })
 }
 
 // rescanPause keeps the creates in a collection that waits for Reindex from scanning the keyspace one after the other.

@@ -26,6 +26,9 @@ type Search struct {
 	ranges []lexRange
 	// missed says that some entry has led to no object.
 	missed bool
+	// done holds the ids whose further entries can give nothing: the object has been given or reported, or its first
+	// match lies behind the scan. An object has an entry for each value of a slice, and must not be read for each.
+	done map[string]bool
 }
 
 // FirstMatch returns the first of a root's values that the query takes, in the query's order.
@@ -48,7 +51,7 @@ func (q *Search) FirstMatch(root reflect.Value) (value string, ok bool) {
 // if there may be more.
 func (q *Search) Each(fn func(id string, root reflect.Value) error) (cursor string, err error) {
 	defer q.indexes.sweep(q.session, 0)
-	limit, seen, reported := q.query.Limit, map[string]bool{}, map[string]bool{}
+	limit, given := q.query.Limit, 0
 	// exact says that each entry so far has given an object, so the number of entries still needed is known.
 	exact := func() bool { return limit > 0 && !q.missed }
 	var entries []entry
@@ -57,7 +60,7 @@ func (q *Search) Each(fn func(id string, root reflect.Value) error) (cursor stri
 			size := object.BatchSize
 			if exact() {
 				// One more than is needed shows whether there is a next page.
-				size = min(size, limit-len(seen)+1)
+				size = min(size, limit-given+1)
 			}
 			if entries, err = q.next(size); err != nil || len(entries) == 0 {
 				return "", err
@@ -65,7 +68,7 @@ func (q *Search) Each(fn func(id string, root reflect.Value) error) (cursor stri
 		}
 		n := len(entries)
 		if exact() {
-			n = min(n, limit-len(seen))
+			n = min(n, limit-given)
 		}
 		hits, err := q.hits(entries[:n])
 		if err != nil {
@@ -75,15 +78,19 @@ func (q *Search) Each(fn func(id string, root reflect.Value) error) (cursor stri
 			e := entries[0]
 			entries = entries[1:]
 			switch {
-			case hit.damage != nil && !reported[e.id]:
-				reported[e.id] = true
+			case q.done[e.id]:
+			case hit.passed:
+				q.done[e.id] = true
+			case hit.damage != nil:
+				q.done[e.id] = true
 				q.Problems.Add(hit.damage, 1)
-			case hit.root.IsValid() && !seen[e.id]:
-				seen[e.id] = true
+			case hit.root.IsValid():
+				q.done[e.id] = true
+				given++
 				if err := fn(e.id, hit.root); err != nil {
 					return "", err
 				}
-				if len(seen) == limit {
+				if given == limit {
 					return q.cursor(e, entries), nil
 				}
 			}
@@ -103,6 +110,8 @@ func (q *Search) cursor(last entry, unread []entry) string {
 type hit struct {
 	root   reflect.Value
 	damage error
+	// passed says that the query finds the object by a value which the scan has left behind.
+	passed bool
 }
 
 // candidate is an object that some entry names.
@@ -123,6 +132,10 @@ func (q *Search) hits(entries []entry) ([]hit, error) {
 	var suspects []entry
 	var suspectHits []*hit
 	for i, e := range entries {
+		if q.skips(e) {
+			q.missed = true
+			continue
+		}
 		c := candidates[e.id]
 		if c.matches && c.value == e.Value {
 			hits[i].root = c.Value
@@ -132,6 +145,7 @@ func (q *Search) hits(entries []entry) ([]hit, error) {
 		if c.Load != nil && c.Failed() {
 			hits[i].damage = c.Err
 		}
+		hits[i].passed = q.index.Many && c.matches && q.precedes(c.value, e.Value)
 		// An object with many values is found by the first, so its other entries are no sign of anything wrong.
 		if !c.matches || !q.index.Many {
 			suspects = append(suspects, e)
@@ -148,12 +162,18 @@ func (q *Search) hits(entries []entry) ([]hit, error) {
 	return hits, err
 }
 
+// skips reports whether an entry needs no look. Where an object has one value, a second entry may be dead, and gets one.
+func (q *Search) skips(e entry) bool { return q.index.Many && q.done[e.id] }
+
+// precedes reports whether one value comes before another, different one in the query's order.
+func (q *Search) precedes(a, b string) bool { return a < b != q.desc }
+
 // fetch reads the objects that some entries name, and returns them by id.
 func (q *Search) fetch(entries []entry) (map[string]candidate, error) {
 	var ids []string
 	candidates := map[string]candidate{}
 	for _, e := range entries {
-		if _, listed := candidates[e.id]; !listed && e.id != "" {
+		if _, listed := candidates[e.id]; !listed && e.id != "" && !q.skips(e) {
 			candidates[e.id] = candidate{}
 			ids = append(ids, e.id)
 		}
@@ -181,34 +201,37 @@ func (q *Search) fetch(entries []entry) (map[string]candidate, error) {
 }
 
 // Count returns how many objects have a live entry that matches, up to the query's limit.
-func (q *Search) Count() (int, error) {
-	seen := map[string]bool{}
+func (q *Search) Count() (count int, err error) {
 	// Whether an object came before the cursor depends on its other values, which only the object tells.
 	if q.index.Many && q.query.After != "" {
-		_, err := q.Each(func(id string, _ reflect.Value) error {
-			seen[id] = true
+		_, err := q.Each(func(string, reflect.Value) error {
+			count++
 			return nil
 		})
-		return len(seen), err
+		return count, err
 	}
 	for {
 		entries, err := q.next(pageSize)
 		if err != nil || len(entries) == 0 {
-			return len(seen), err
+			return count, err
 		}
+		entries = slices.DeleteFunc(entries, q.skips)
 		states, err := q.indexes.prune(q.session, entries)
 		if err != nil {
 			return 0, err
 		}
 		for i, state := range states {
-			if state == damaged {
-				q.Problems.Add(q.indexes.damage(entries[i]), 1)
-			}
-			if state == live {
-				seen[entries[i].id] = true
-			}
-			if q.query.Limit > 0 && len(seen) == q.query.Limit {
-				return len(seen), nil
+			switch e := entries[i]; {
+			case q.done[e.id]:
+			case state == damaged:
+				q.done[e.id] = true
+				q.Problems.Add(q.indexes.damage(e), 1)
+			case state == live:
+				q.done[e.id] = true
+				count++
+				if count == q.query.Limit {
+					return count, nil
+				}
 			}
 		}
 	}
