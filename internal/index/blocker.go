@@ -44,11 +44,9 @@ func (w claimWrite) unblock(s *session.Session, guards []*claimGuard, member str
 	holders, err := w.clear(s, []blocker{guards[0].blockedBy(member)})
 	// One duplicate ends a Save, but Reindex goes on without the values that are taken, and must know them all.
 	if err == nil && (len(holders) == 0 || w.rebuilds) {
-		var blockers, more []blocker
-		if blockers, err = w.findBlockers(s, guards[1:]); err == nil {
-			more, err = w.clear(s, blockers)
-			holders = append(holders, more...)
-		}
+		var more []blocker
+		more, err = w.clearAhead(s, guards[1:])
+		holders = append(holders, more...)
 	}
 	if err != nil || len(holders) == 0 {
 		return err
@@ -56,11 +54,12 @@ func (w claimWrite) unblock(s *session.Session, guards []*claimGuard, member str
 	return fault.At("", holders[0].guard.unique.Label, &duplicates{holders})
 }
 
-// blockersPerValue is the most blockers of one value that findBlockers returns. There is seldom more than one.
+// blockersPerValue is the most blockers of one value that clearAhead reads. There is seldom more than one.
 const blockersPerValue = 8
 
-// findBlockers reads the entries that would make the guards fail, in one round trip.
-func (w claimWrite) findBlockers(s *session.Session, guards []*claimGuard) (blockers []blocker, err error) {
+// clearAhead is clear for the entries that would make the guards fail. It reads them in one round trip.
+func (w claimWrite) clearAhead(s *session.Session, guards []*claimGuard) (holders []blocker, err error) {
+	var blockers []blocker
 	guards = slices.DeleteFunc(slices.Clone(guards), func(g *claimGuard) bool { return g.op.Kind != backend.ZOnly })
 	// An index of the wrong type gives no blocker, and the next write reports it.
 	_, err = s.AskEach(len(guards), func(i int) []session.Query {
@@ -74,7 +73,10 @@ func (w claimWrite) findBlockers(s *session.Session, guards []*claimGuard) (bloc
 			}
 		}}}
 	})
-	return blockers, err
+	if err != nil {
+		return nil, err
+	}
+	return w.clear(s, blockers)
 }
 
 // clear excuses the blockers that do not count, and removes the dead ones. It returns those whose objects hold their

@@ -124,5 +124,9 @@ func (d *delta) Withdraw(s *session.Session) {
 	if !d.claimed || object.EndLease(s, d.lease()) != nil {
 		return
 	}
-	_ = d.remove(s, claimedEntries(d.claims))
+	entries := make([]layout.Entry, len(d.claims))
+	for i, c := range d.claims {
+		entries[i] = c.Entry
+	}
+	_ = d.remove(s, entriesOf(d.change.ID, entries))
 }

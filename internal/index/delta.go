@@ -29,7 +29,18 @@ type delta struct {
 	rebuilds bool
 	// claimed says that a claim may have reached the server.
 	claimed bool
+	leasing leasing
 }
+
+// leasing says how the new entries of a change get into their indexes.
+type leasing int
+
+const (
+	// withLease: they are claimed before the write, which then depends on the lease.
+	withLease leasing = iota
+	// withoutLease: the write itself adds them.
+	withoutLease
+)
 
 // claim is an entry that a change adds.
 type claim struct {
@@ -51,15 +62,6 @@ func claimsIn(ix *model.Index, root reflect.Value) ([]claim, error) {
 		}
 	}
 	return claims, err
-}
-
-// claimedEntries returns the members that some claims add.
-func claimedEntries(claims []claim) []entry {
-	entries := make([]entry, len(claims))
-	for i, c := range claims {
-		entries[i] = entry{c.Entry, c.id, c.Member(c.id)}
-	}
-	return entries
 }
 
 // Save adds to a change what gives its object the entries for a new root, and returns them. The root is given as the
@@ -142,8 +144,11 @@ func (d *delta) set(root reflect.Value, needed []claim, held []layout.Entry) (af
 		record = append(record, n.Field(), d.token)
 	}
 	if len(record) > 0 {
+		c.Ops = append(c.Ops, layout.Op(backend.HSet, layout.MetaKey(c.Key), record...))
+	}
+	if len(record) > 0 && d.leasing == withLease {
 		c.Require(txn.LeaseLost, layout.HasType(d.lease(), backend.TypeString))
-		c.Ops = append(c.Ops, layout.Op(backend.HSet, layout.MetaKey(c.Key), record...), layout.Op(backend.Unlink, d.lease()))
+		c.Ops = append(c.Ops, layout.Op(backend.Unlink, d.lease()))
 	}
 	if d.Objects.Evicts && (len(record)+len(forget) > 0 || d.rebuilds) {
 		c.Ops = append(c.Ops, layout.ListEntries(c.Key, after))

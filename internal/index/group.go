@@ -1,26 +1,25 @@
 package index
 
 import (
+	"cmp"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
-	"github.com/automap/automap/internal/object"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/txn"
 )
 
-// Reindex repairs objects in groups, where one write can reach them all. A group takes the same steps under the same
-// guards as a single object does, with one request for each step. If one of its objects stops it, nothing is written,
-// and its two halves are tried apart.
+// Where one write can reach every key, Reindex repairs objects in groups. One commit adds the entries of a group to the
+// indexes and records them in the meta hashes, so they are live at once and need no lease. It has the guards of each
+// object's own repair. If one of the objects stops it, nothing is written, and the two halves are tried apart.
 
 const (
 	// minGroup is the fewest objects that are written together. Fewer save too little to pay for a group that fails.
 	minGroup = 4
-	// groupEntries keeps the writes for object.BatchSize objects below the 3,999 arguments that some servers take.
+	// groupEntries keeps the write for object.BatchSize objects below the 3,999 arguments that some servers take.
 	groupEntries = 400
 	// groupBytes bounds the roots of a group. Its entries come from them, and one without a rev is sent as a guard.
 	groupBytes = 128 << 10
@@ -76,72 +75,87 @@ func halvingHelps(err error) bool {
 	if fault.Applied(err) || errors.Is(err, fault.ErrOutcomeUnknown) {
 		return false
 	}
-	return txn.Outraced(err) || fault.IsDamage(err) || errors.Is(err, fault.ErrDuplicate) || errors.Is(err, fault.ErrTooLarge)
+	return txn.Outraced(err) || fault.IsDamage(err) || errors.Is(err, txn.ErrCondition) || errors.Is(err, fault.ErrTooLarge)
 }
 
+// commitGroup writes repairs in one commit. The error is txn.ErrCondition if another object has one of their unique values.
 func (r *rebuild) commitGroup(repairs []*repair) error {
-	g := &group{Indexes: r.indexes, deltas: make([]*delta, len(repairs))}
+	g := &group{claimWrite: claimWrite{Indexes: r.indexes, rebuilds: true}, repairs: repairs}
 	members := make([]txn.Drafter, len(repairs))
-	for i, o := range repairs {
-		members[i] = groupMember{g, i, o}
+	for i := range members {
+		members[i] = groupMember{g, i}
+	}
+	refusal := txn.Commit(r.session, members...)
+	if !errors.Is(refusal, txn.ErrCondition) {
+		return refusal
+	}
+	// The entries in the way may be dead, as they all are after an import over the same objects.
+	holders, err := g.clearAhead(r.session, g.valueGuards)
+	if err != nil || len(holders) > 0 {
+		return cmp.Or(err, refusal)
 	}
 	return txn.Commit(r.session, members...)
 }
 
-// group is what one commit of several repairs does to the indexes. It implements txn.Entries.
+// group is one commit of several repairs. It implements txn.Entries.
 type group struct {
-	*Indexes
+	claimWrite
+	repairs []*repair
 	// deltas holds the latest draft of each repair.
 	deltas []*delta
+	// valueGuards guard the unique values. They outlast a draft, and so does what they have excused.
+	valueGuards []*claimGuard
 }
 
 // groupMember is the txn.Drafter for one repair of a group.
 type groupMember struct {
 	group    *group
 	position int
-	repair   *repair
 }
 
-// Draft implements txn.Drafter. The first change of the commit carries the entries of them all.
+// Draft implements txn.Drafter. The first member drafts for them all.
 func (m groupMember) Draft(_ *session.Session, token string) (*txn.Change, error) {
-	d := m.repair.draft(token)
-	m.group.deltas[m.position], d.change.Entries = d, nil
 	if m.position == 0 {
-		d.change.Entries = m.group
+		m.group.draft(token)
 	}
-	return d.change, nil
+	return m.group.deltas[m.position].change, nil
 }
 
-// claims returns the claims of all the objects, index by index, and the lease of each object that has any.
-func (g *group) claims() (claims []claim, leases []string) {
-	for _, d := range g.deltas {
-		if len(d.claims) > 0 {
-			claims, leases = append(claims, d.claims...), append(leases, d.lease())
-		}
+// draft drafts each repair, and gives the first change all that the group does to the indexes.
+func (g *group) draft(token string) {
+	var claims []claim
+	g.deltas = make([]*delta, len(g.repairs))
+	for i, o := range g.repairs {
+		d := o.draft(token, withoutLease)
+		g.deltas[i], d.change.Entries = d, nil
+		claims = append(claims, d.claims...)
 	}
-	slices.SortStableFunc(claims, func(a, b claim) int { return strings.Compare(a.Index, b.Index) })
-	return claims, leases
+	if g.valueGuards == nil {
+		g.valueGuards = g.guards(claims)
+	}
+	first := g.deltas[0].change
+	first.Entries = g
+	for _, guard := range g.valueGuards {
+		first.Require(txn.ConditionFailed, guard.op)
+	}
+	// The additions go first: after the ops of an object, an index would inherit that object's deadline.
+	first.Ops = append(joinByKey(g.additions(claims)), first.Ops...)
 }
 
-// Claim implements txn.Entries.
-func (g *group) Claim(s *session.Session, all []*txn.Change) error {
-	claims, leases := g.claims()
-	if err := g.deltas[0].checkRegistry(s); err != nil || len(claims) == 0 {
-		return err
-	}
-	var ops []backend.Op
-	for _, lease := range leases {
-		ops = append(ops, object.TakeLease(lease)...)
-	}
-	for _, add := range g.additions(claims) {
-		if last := &ops[len(ops)-1]; last.Key == add.Key {
-			last.Args = append(last.Args, add.Args...)
+// joinByKey makes one op of all the additions to each index.
+func joinByKey(additions []backend.Op) (joined []backend.Op) {
+	for _, add := range additions {
+		if i := slices.IndexFunc(joined, func(op backend.Op) bool { return op.Key == add.Key }); i >= 0 {
+			joined[i].Args = append(joined[i].Args, add.Args...)
 		} else {
-			ops = append(ops, add)
+			joined = append(joined, add)
 		}
 	}
-	return claimWrite{Indexes: g.Indexes, commit: all, rebuilds: true}.send(s, ops, claims)
+	return joined
 }
+
+// Claim implements txn.Entries. It only registers the indexes, since the commit itself adds the entries.
+func (g *group) Claim(s *session.Session, _ []*txn.Change) error { return g.deltas[0].checkRegistry(s) }
 
 // Release implements txn.Entries. An entry that it fails to remove is dead, and Reindex removes those at its end.
 func (g *group) Release(s *session.Session) {
@@ -152,14 +166,5 @@ func (g *group) Release(s *session.Session) {
 	_ = g.remove(s, old)
 }
 
-// Withdraw implements txn.Entries. An entry that it fails to remove dies with its lease.
-func (g *group) Withdraw(s *session.Session) {
-	claims, leases := g.claims()
-	if len(claims) == 0 {
-		return
-	}
-	// While the leases stand, a delayed copy of the commit can still apply, and it would then lack its entries.
-	if _, err := s.Housekeep(nil, object.OnEach(backend.Op{Kind: backend.Unlink}, leases)...); err == nil {
-		_ = g.remove(s, claimedEntries(claims))
-	}
-}
+// Withdraw implements txn.Entries. A commit that was not applied has left nothing.
+func (*group) Withdraw(*session.Session) {}

@@ -86,11 +86,11 @@ func (r *rebuild) read(ids []string) ([]*repair, error) {
 
 // Draft implements txn.Drafter.
 func (o *repair) Draft(_ *session.Session, token string) (*txn.Change, error) {
-	return o.draft(token).change, nil
+	return o.draft(token, withLease).change, nil
 }
 
 // draft returns the delta, with its change, that gives the object exactly the needed entries.
-func (o *repair) draft(token string) *delta {
+func (o *repair) draft(token string, leasing leasing) *delta {
 	c := &txn.Change{Mode: txn.Update, Objects: o.indexes.Objects, Cache: o.indexes.Loader.Cache, ID: o.ID, Key: o.Key, Base: o.Meta}
 	c.RequireRev(o.Root)
 	c.Write(nil, token, o.Meta.NextOrder())
@@ -101,7 +101,7 @@ func (o *repair) draft(token string) *delta {
 		}
 		c.Ops = append(c.Ops, forget)
 	}
-	d := &delta{Indexes: o.indexes, change: c, token: token, rebuilds: true}
+	d := &delta{Indexes: o.indexes, change: c, token: token, rebuilds: true, leasing: leasing}
 	d.set(o.root, o.needed, o.held)
 	return d
 }
@@ -120,7 +120,7 @@ func (r *rebuild) prepare(o *repair) (wrong bool, err error) {
 		switch {
 		case cause == nil:
 			o.needed = r.needed(o)
-			d := o.draft("")
+			d := o.draft("", withoutLease)
 			return len(d.claims)+len(d.releases)+len(o.lost) > 0, nil
 		case !lost && !errors.Is(cause, object.ErrMoved):
 			return false, cause

@@ -37,12 +37,12 @@ func requireIndexed(t *testing.T, bed *testbed.Bed, ids []string) {
 	require.Len(t, bed.DumpObjects("user"), 2*len(ids))
 }
 
-// isCommit tells the write that records entries in meta hashes from the claim before it.
+// isCommit tells the write that records entries in meta hashes from the others.
 func isCommit(plan backend.WritePlan) bool {
 	return len(plan.Guards) > 0 && plan.Guards[0].Kind == backend.HasType
 }
 
-// beforeFirstCommit runs a function once, between the first claim and its commit.
+// beforeFirstCommit runs a function once, after Reindex has read the first objects and before it writes them.
 func beforeFirstCommit(calls *testbed.Counting, run func()) {
 	calls.SetHooks(testbed.Hooks{BeforeWrite: func(plan backend.WritePlan) error {
 		if isCommit(plan) {
@@ -73,7 +73,10 @@ func TestReindexOfManyObjectsKeepsEachDeadlineAndEndsOldEntries(t *testing.T) {
 		ids := manyValues(12)
 		for i, id := range ids {
 			must.Save(t, repo, &User{ID: id, Email: "old " + id})
-			expiry := []automap.Option{automap.Persist(), automap.TTL(time.Duration(i) * time.Hour)}[i%2]
+			expiry := automap.TTL(time.Duration(i+1) * time.Hour)
+			if i == len(ids)/2 {
+				expiry = automap.Persist()
+			}
 			require.NoError(t, plain.Replace(ctx, &Plain{ID: id, Email: id}, expiry))
 		}
 		before := bed.DumpObjects("user")
@@ -83,6 +86,7 @@ func TestReindexOfManyObjectsKeepsEachDeadlineAndEndsOldEntries(t *testing.T) {
 			assert.Equal(t, before[key].Deadline, entry.Deadline, key)
 			assert.Equal(t, before[key].String, entry.String, key)
 		}
+		assert.Zero(t, bed.Dump()["user::index:email"].Deadline)
 	})
 }
 
@@ -120,7 +124,7 @@ func TestReindexOfManyObjectsUndoesNoRivalsWrite(t *testing.T) {
 	})
 }
 
-func TestReindexOfManyObjectsCommitsNoClaimThatARivalHasEnded(t *testing.T) {
+func TestReindexOfManyObjectsTakesNoValueThatARivalHasJustTaken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		bed := testbed.Memory.New(t)
 		ids := storeUntagged(t, bed.Backend, 30)
@@ -131,11 +135,56 @@ func TestReindexOfManyObjectsCommitsNoClaimThatARivalHasEnded(t *testing.T) {
 	})
 }
 
+func TestReindexOfManyObjectsTakesNoValueFromUnderARivalsClaim(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		bed := testbed.Memory.New(t)
+		ids, repo := storeUntagged(t, bed.Backend, 30), must.Open[User](t, bed.Backend)
+		stalled, calls := must.OpenCounted[User](t, bed.Backend)
+		beforeFirstCommit(calls, func() { require.NoError(t, repo.Reindex(t.Context())) })
+		require.ErrorIs(t, stalled.Save(t.Context(), &User{ID: "rival", Email: ids[10]}), automap.ErrDuplicate)
+		requireIndexed(t, bed, ids)
+	})
+}
+
+func TestReindexOfManyObjectsClearsDeadEntriesTogether(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		repo, calls := must.OpenCounted[User](t, bed.Backend)
+		for i, id := range manyValues(30) {
+			// Half of the dead entries have the id of the object that is to get their value.
+			holder := []string{id, "earlier" + id}[i%2]
+			must.Save(t, repo, &User{ID: holder, Email: id})
+		}
+		for key := range bed.DumpObjects("user") {
+			bed.Load(backend.Dump{key: {Type: backend.TypeNone}})
+		}
+		ids := storeUntagged(t, bed.Backend, 30)
+		calls.Reset()
+		require.NoError(t, repo.Reindex(t.Context()))
+		assert.Less(t, len(calls.Writes()), 10)
+		requireIndexed(t, bed, ids)
+	})
+}
+
+func TestReindexOfManyObjectsStartsAgainIfAnIndexIsEvicted(t *testing.T) {
+	bed := testbed.Memory.New(t)
+	ids := storeUntagged(t, bed.Backend, 30, automap.WithEviction())
+	repo, calls := must.OpenCounted[Cased](t, bed.Backend, asUser, automap.WithEviction())
+	calls.SetHooks(testbed.Hooks{AfterWrite: func(plan backend.WritePlan, _ backend.WriteResult) error {
+		if isCommit(plan) {
+			calls.SetHooks(testbed.Hooks{})
+			bed.Memory.Evict("user::index:email")
+		}
+		return nil
+	}})
+	require.NoError(t, repo.Reindex(t.Context()))
+	assert.Equal(t, len(ids), must.Get(repo.Count(t.Context(), automap.Query{Field: "email"}))(t))
+}
+
 func TestReindexOfManyObjectsSurvivesALossAtEachWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, f := range []fate{lost, applied, late} {
-			// The writes are the registration, the claim and the commit.
-			for step := range 3 {
+			// The writes are the registration and the commit.
+			for step := range 2 {
 				bed := testbed.Memory.New(t)
 				ids := storeUntagged(t, bed.Backend, 10)
 				repo, calls := must.OpenCounted[User](t, bed.Backend)
@@ -169,7 +218,6 @@ func TestReindexOfManyObjectsEndsAtARefusedWrite(t *testing.T) {
 	require.ErrorIs(t, repo.Reindex(t.Context()), errKilled)
 	requireUnbuilt(t, repo, is("age", 0))
 	assert.Empty(t, indexSizes(bed))
-	assert.Len(t, bed.DumpObjects("user"), 60, "no lease is left")
 }
 
 func TestReindexWritesFewerObjectsAtOnceIfTheServerRefusesTheSize(t *testing.T) {
@@ -202,7 +250,7 @@ func TestReindexKeepsWithinTheArgumentsOfAHostedServer(t *testing.T) {
 			proxy.LimitArguments(3999, redistest.Fail)
 			repo, calls := must.OpenCounted[Site](t, b, asUser, automap.WithEviction())
 			require.NoError(t, repo.Reindex(t.Context()))
-			assert.Equal(t, 100*values, guardsSent(calls), "no claim is sent twice")
+			assert.Equal(t, 100*values, guardsSent(calls), "no write is sent twice")
 			assert.Less(t, len(slices.DeleteFunc(calls.Writes(), func(plan backend.WritePlan) bool { return !isCommit(plan) })), 10)
 		}
 	}, testbed.Rueidis, testbed.GoRedis)
