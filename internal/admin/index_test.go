@@ -208,6 +208,11 @@ func TestUniqueIsJudgedByTheRegistrysSignature(t *testing.T) {
 	}
 }
 
+func TestCheckReportsTwoObjectsThatShareManyValuesOnce(t *testing.T) {
+	values := []string{`["x","y","z"]`, "x", "y", "z"}
+	require.Equal(t, []string{"duplicate-value estate:b"}, indexed(t, "text,unique", values, values).check(false))
+}
+
 func TestCheckCanBeToldAZeroValue(t *testing.T) {
 	s := indexed(t, "text,fold,unique", []string{`"Nobody"`, "nobody"}, []string{`"Nobody"`, "nobody"})
 	require.Equal(t, []string{"duplicate-value estate:b"}, s.check(false))

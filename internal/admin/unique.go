@@ -76,10 +76,20 @@ func holderIn(e spool.Entry) holder {
 // duplicates reports each holder of a unique value but the first, which it names.
 func (k *checker) duplicates() error {
 	var first holder
+	// Two objects can share all the values of a slice. To confirm each value would read both objects for each.
+	type pair struct {
+		index         int
+		first, second string
+	}
+	reported := map[pair]bool{}
 	return k.holders.Each(func(e spool.Entry) error {
 		next := holderIn(e)
 		if first.id == "" || next.index != first.index || next.value != first.value {
 			first = next
+			return nil
+		}
+		both := pair{first.index, first.id, next.id}
+		if reported[both] {
 			return nil
 		}
 		before, firstHolds, err := k.stillHolds(first)
@@ -87,7 +97,12 @@ func (k *checker) duplicates() error {
 			first = next
 			return err
 		}
-		return k.confirmDuplicate(before, next)
+		finding, err := k.confirmDuplicate(before, next)
+		if finding == nil {
+			return err
+		}
+		reported[both] = true
+		return k.report(finding)
 	})
 }
 
@@ -102,31 +117,31 @@ func (k *checker) stillHolds(o holder) (*object.Head, bool, error) {
 	return h, slices.Contains(k.uniqueValues(h, ix, indexedTexts(members, ix.name)), o.value), nil
 }
 
-// confirmDuplicate reports a second holder if the first, which has just been read, keeps the value until after the
-// second has been read. Otherwise the value may only have passed from one to the other.
-func (k *checker) confirmDuplicate(first *object.Head, second holder) error {
+// confirmDuplicate returns the finding on a second holder if the first, which has just been read, keeps the value until
+// after the second has been read. Otherwise the value may only have passed from one to the other.
+func (k *checker) confirmDuplicate(first *object.Head, second holder) (*Finding, error) {
 	ix := k.built[second.index]
 	h, holds, err := k.stillHolds(second)
 	if !holds {
-		return err
+		return nil, err
 	}
 	built, err := k.stillBuilt(k.session, ix)
 	if !built {
-		return err
+		return nil, err
 	}
 	after, exists, err := k.reread(first.ID)
 	if !exists {
-		return err
+		return nil, err
 	}
 	// An entry keeps its token through writes to other fields, and gets a new one if its value leaves and returns.
 	entries := entriesIn(first, ix.name)
 	sameEntries := len(entries) > 0 && slices.Equal(entries, entriesIn(after, ix.name))
 	if !unchanged(first, after) && !sameEntries {
-		return nil
+		return nil, nil
 	}
 	detail := fmt.Sprintf("%q has the same value of the unique field %q: change or delete one of the two, and call Reindex", first.Key, ix.name)
 	if ix.class.zeroEntry == "" {
 		detail += "; if that is the zero value of its type, say so with --zero"
 	}
-	return k.report(&Finding{Problem: Duplicate, Key: h.Key, Detail: detail})
+	return &Finding{Problem: Duplicate, Key: h.Key, Detail: detail}, nil
 }
