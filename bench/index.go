@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -24,7 +26,7 @@ func userID(i int) string    { return fmt.Sprintf("user-%07d", i) }
 func email(id string) string { return id + "@example.com" }
 
 func indexSections() []section {
-	return []section{{"index/FetchBy", fetchBy}, {"index/Save", saveUnindexed}, {"index/limit", createAtLimit}}
+	return []section{{"index/FetchBy", fetchBy}, {"index/Save", saveUnindexed}, {"index/limit", createAtLimit}, {"index/Reindex", reindex}}
 }
 
 func users(r *rig, name string, options ...automap.RepoOption) (*automap.Repository[user], error) {
@@ -156,4 +158,40 @@ func createAtLimit(ctx context.Context, r *rig) error {
 		}})
 	}
 	return r.compare(ctx, contenders)
+}
+
+// untaggedUser is a user from before the index.
+type untaggedUser struct {
+	automap.Root
+	ID    string `json:"id"`
+	Email string `json:"email"`
+}
+
+// reindex times the build of a unique index over objects that have no entries.
+func reindex(ctx context.Context, r *rig) error {
+	untagged, err := automap.NewRepository[untaggedUser](r.client.backend(), automap.WithName("user"))
+	if err != nil {
+		return err
+	}
+	repo, err := users(r, "user")
+	if err := errors.Join(err, r.flush(ctx)); err != nil {
+		return err
+	}
+	n := r.effort.manyStored / 20
+	creates := make([]automap.Change, n)
+	for i := range creates {
+		creates[i] = untagged.Saving(&untaggedUser{ID: userID(i), Email: email(userID(i))})
+	}
+	for some := range slices.Chunk(creates, 100) {
+		if err := automap.Commit(ctx, some...); err != nil {
+			return err
+		}
+	}
+	start := time.Now()
+	if err := repo.Reindex(ctx); err != nil {
+		return err
+	}
+	r.report.target("seconds of Reindex for each 10,000 objects", time.Since(start).Seconds()*10_000/float64(n), 1)
+	indexed, err := repo.Count(ctx, automap.Query{Field: "email"})
+	return errors.Join(err, same("the number of objects", n, indexed))
 }
