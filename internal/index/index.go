@@ -9,6 +9,7 @@
 //  4. Release: remove the entries that the meta hash held before.
 //
 // So an entry is claimed while its lease exists, live if the meta hash records it, and otherwise dead for good.
+// Only Reindex, where one write can reach both the objects and the indexes, makes entries that are live from the start.
 package index
 
 import (
