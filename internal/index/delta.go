@@ -19,6 +19,8 @@ type delta struct {
 	// claims are the entries to add before the write, and releases those to remove after it.
 	claims   []claim
 	releases []layout.Entry
+	// released holds the releases as a set, once isReleased has needed that.
+	released map[layout.Entry]bool
 	// formers lists the former indexes (see model.Index.Former) whose entries are among the claims.
 	formers []*model.Index
 	// respelled says that the change alters a value which only a former index would show.
@@ -27,11 +29,24 @@ type delta struct {
 	rebuilds bool
 	// claimed says that a claim may have reached the server.
 	claimed bool
+	leasing leasing
 }
+
+// leasing says how the new entries of a change get into their indexes.
+type leasing int
+
+const (
+	// withLease: they are claimed before the write, which then depends on the lease.
+	withLease leasing = iota
+	// withoutLease: the write itself adds them.
+	withoutLease
+)
 
 // claim is an entry that a change adds.
 type claim struct {
 	layout.Entry
+	// id is that of the object. Like the token, it is set once a change makes the claim.
+	id string
 	// unique is the index if no other object may have the value, and otherwise nil.
 	unique *model.Index
 }
@@ -108,12 +123,12 @@ func (d *delta) set(root reflect.Value, needed []claim, held []layout.Entry) (af
 		_, has := isNeeded[n.Entry]
 		isNeeded[n.Entry] = true
 		if !has {
-			n.Token = d.token
+			n.Token, n.id = d.token, c.ID
 			d.claims = append(d.claims, n)
 		}
 	}
 	if d.Limit > 0 && !slices.ContainsFunc(held, func(e layout.Entry) bool { return e.Index == ageIndex }) {
-		d.claims = append(d.claims, claim{Entry: layout.Entry{Index: ageIndex, Value: d.age(root), Token: d.token}})
+		d.claims = append(d.claims, claim{Entry: layout.Entry{Index: ageIndex, Value: d.age(root), Token: d.token}, id: c.ID})
 	}
 	var record, forget []string
 	for _, e := range held {
@@ -129,8 +144,11 @@ func (d *delta) set(root reflect.Value, needed []claim, held []layout.Entry) (af
 		record = append(record, n.Field(), d.token)
 	}
 	if len(record) > 0 {
+		c.Ops = append(c.Ops, layout.Op(backend.HSet, layout.MetaKey(c.Key), record...))
+	}
+	if len(record) > 0 && d.leasing == withLease {
 		c.Require(txn.LeaseLost, layout.HasType(d.lease(), backend.TypeString))
-		c.Ops = append(c.Ops, layout.Op(backend.HSet, layout.MetaKey(c.Key), record...), layout.Op(backend.Unlink, d.lease()))
+		c.Ops = append(c.Ops, layout.Op(backend.Unlink, d.lease()))
 	}
 	if d.Objects.Evicts && (len(record)+len(forget) > 0 || d.rebuilds) {
 		c.Ops = append(c.Ops, layout.ListEntries(c.Key, after))
@@ -139,6 +157,17 @@ func (d *delta) set(root reflect.Value, needed []claim, held []layout.Entry) (af
 		c.Ops = append(c.Ops, layout.Op(backend.HDel, layout.MetaKey(c.Key), forget...))
 	}
 	return after
+}
+
+// isReleased reports whether the change ends an entry of its object.
+func (d *delta) isReleased(e layout.Entry) bool {
+	if d.released == nil {
+		d.released = make(map[layout.Entry]bool, len(d.releases))
+		for _, release := range d.releases {
+			d.released[release] = true
+		}
+	}
+	return d.released[e]
 }
 
 func (d *delta) lease() string { return layout.Lease(d.change.Key, d.token) }
