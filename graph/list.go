@@ -34,6 +34,9 @@ func (p *planner) list(place model.Place, key string, items reflect.Value, base,
 			return nil, err
 		}
 	}
+	if edits, ok := editsInPlace(place.Item, items, base.Docs); ok && had == nil {
+		return p.editInPlace(place.Item, key, base, edits)
+	}
 	slots, err := p.slots(place.Item, field.Content{Items: items}, base.Docs)
 	if err != nil {
 		return nil, err

@@ -56,7 +56,7 @@ func (p *Parser) adopt(d *model.Doc, key string, doc *snapshot.Doc, found map[st
 			return nil
 		}
 		takesText := place.Kind.Single() && place.Kind.Encoding() != layout.Integer
-		if isString && !takesText && strings.Contains(value, layout.MarkerSign) {
+		if isString && !takesText && layout.HasMarkerSign(value) {
 			return fault.At(placeKey, place.Label, corrupt("the field's marker names another key: the value was copied, or an id on its path has a colon, space, brace or percent sign that its writer did not escape"))
 		}
 		adoption.Inline = true

@@ -2,7 +2,6 @@ package document
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
@@ -42,7 +41,7 @@ func withModel(d *model.Doc, key string, markers []layout.Place) []Child {
 
 // BeneathItem is Beneath for a field and value of the hash at key.
 func BeneathItem(d *model.Doc, hash, id, stored string) []Child {
-	if (d == nil || d.Struct == nil) && !strings.Contains(stored, layout.MarkerSign) || id == "" {
+	if (d == nil || d.Struct == nil) && !layout.HasMarkerSign(stored) || id == "" {
 		return nil
 	}
 	_, text, _ := layout.OpenEnvelope(stored)

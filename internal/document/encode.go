@@ -71,7 +71,7 @@ func appendDocument(dst []byte, d *model.Doc, at Location, v reflect.Value) ([]b
 		return nil, err
 	}
 	plain := out[len(dst):]
-	if bytes.Contains(plain, []byte(layout.MarkerSign)) {
+	if bytes.IndexByte(plain, '\\') >= 0 && bytes.Contains(plain, []byte(layout.MarkerSign)) {
 		if _, label, declared := markedPlain(d, at.Key(), string(plain)); declared != nil {
 			return nil, fault.At("", label, fault.New(fault.ErrInvalid, "the text is the very marker that would stand for this field, and would be taken for it"))
 		}

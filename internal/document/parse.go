@@ -113,7 +113,7 @@ func (p *Parser) exactPlainItems(d *model.Doc, docs []*snapshot.Doc) int {
 
 // decodeExactPlain decodes a document of a type with no detached field, if that needs nothing but the codec.
 func (p *Parser) decodeExactPlain(d *model.Doc, doc *snapshot.Doc) bool {
-	if !p.mayBeExact(d, doc.JSON) || strings.Contains(doc.JSON, layout.MarkerSign) {
+	if !p.mayBeExact(d, doc.JSON) || layout.HasMarkerSign(doc.JSON) {
 		return false
 	}
 	if d.Codec.Decode(doc.JSON, doc.Value) != nil {
@@ -175,7 +175,7 @@ func (p *Parser) appendExact(d *model.Doc, key, text string) bool {
 	}
 	if d.Struct == nil {
 		p.scratch = append(p.scratch, text...)
-		return !strings.Contains(text, layout.MarkerSign)
+		return !layout.HasMarkerSign(text)
 	}
 	start := len(p.scratch)
 	p.scratch = appendMarkers(p.scratch, d.Struct, key)
@@ -183,7 +183,7 @@ func (p *Parser) appendExact(d *model.Doc, key, text string) bool {
 	p.scratch = p.scratch[:start]
 	body := len(text) - len(markers)
 	// A comma straight after the opening brace is not JSON, though what is left without the markers is.
-	if body < 0 || text[body:] != string(markers) || !strings.Contains(text[:body], ":") || strings.Contains(text[:body], layout.MarkerSign) {
+	if body < 0 || text[body:] != string(markers) || !strings.Contains(text[:body], ":") || layout.HasMarkerSign(text[:body]) {
 		return false
 	}
 	p.scratch = append(append(p.scratch, text[:body]...), '}')

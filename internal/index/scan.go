@@ -145,7 +145,12 @@ func (sc *scan) read(ops []backend.Op) ([]backend.Reply, error) {
 	if state.Err != nil || state.Replies[0][0].Text == ix.Signature() {
 		return ranges.Replies, cmp.Or(state.Err, ranges.Err)
 	}
-	if empty, err := sc.collectionEmpty(); empty || err != nil {
+	isEmpty := sc.collectionEmpty
+	// Where keys are evicted, a missing record does not show that nobody has written since the last scan.
+	if !state.Replies[0][0].Present && !sc.indexes.Objects.Evicts {
+		isEmpty = func() (bool, error) { return sc.indexes.emptiness.lately(sc.session) }
+	}
+	if empty, err := isEmpty(); empty || err != nil {
 		return ranges.Replies, cmp.Or(err, ranges.Err)
 	}
 	// The first write or a Reindex may have built the index meanwhile. What was read before that may lack objects.

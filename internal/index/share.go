@@ -2,11 +2,13 @@ package index
 
 import (
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/automap/automap/internal/object"
 	"github.com/automap/automap/internal/session"
+	"github.com/automap/automap/internal/snapshot"
 )
 
 // Only a scan of the whole keyspace shows that a collection is empty, and that can take seconds. So the calls of one
@@ -17,8 +19,9 @@ import (
 
 // emptiness shares the scans that tell whether a collection is empty.
 //
-// An answer serves only the calls that came before its scan began. A writer without the index tags leaves no sign but
-// its objects, so an older answer could hide an object that was stored before the call.
+// For a write, an answer counts only if its scan began after the call did: the write records for good that the indexes
+// are built, and a writer without the index tags leaves no sign but its objects. A query records nothing, and goes by a
+// recent answer.
 type emptiness struct {
 	objects *object.Collection
 	turn    *semaphore.Weighted
@@ -27,6 +30,8 @@ type emptiness struct {
 	// answered is the number of the last scan that came to its end, and empty what it found. turn guards both.
 	answered int64
 	empty    bool
+	// emptyAt is when a scan last found the collection empty. It is nil once one has not.
+	emptyAt snapshot.Moment
 }
 
 // scanMark is a moment, told by the number of scans that had begun until then.
@@ -52,7 +57,32 @@ func (e *emptiness) since(s *session.Session, mark scanMark) (bool, error) {
 		return false, err
 	}
 	e.answered, e.empty = number, empty
+	e.emptyAt.Store(nil)
+	if empty {
+		e.emptyAt.Store(new(s.Now()))
+	}
 	return empty, nil
+}
+
+// emptyTrust is how long queries go by a scan that has found the collection empty.
+const emptyTrust = 10 * time.Minute
+
+// lately is check for a query on a collection of which the registry has no record. It spares the scan if one has lately
+// found the collection empty. Any writer with the index tags would have made a record since.
+func (e *emptiness) lately(s *session.Session) (bool, error) {
+	if e.emptyAt.Within(emptyTrust, s.Now()) {
+		return true, nil
+	}
+	// The scan that is under way will do too, if it finds nothing.
+	mark := e.now()
+	if err := e.turn.Acquire(s.Context, 1); err != nil {
+		return false, err
+	}
+	e.turn.Release(1)
+	if e.emptyAt.Within(emptyTrust, s.Now()) {
+		return true, nil
+	}
+	return e.since(s, mark)
 }
 
 // sharedStep is a step that many writes find due at once, and that only one of them needs to take.

@@ -9,6 +9,11 @@ import (
 // MarkerSign is part of every document that holds a marker.
 const MarkerSign = ` {\"type\":\"`
 
+// HasMarkerSign reports whether a text holds MarkerSign. Most have many spaces and no backslash, so it looks for that first.
+func HasMarkerSign(text string) bool {
+	return strings.IndexByte(text, '\\') >= 0 && strings.Contains(text, MarkerSign)
+}
+
 // Marker returns the text that stands in a document for the field stored at key.
 func Marker(key string, k Kind) string { return key + " " + kinds[k].traits }
 
@@ -50,7 +55,7 @@ type Place struct {
 
 // Markers finds the markers in the document at key, with no model. A damaged document has none.
 func Markers(key, doc string) []Place {
-	if !strings.Contains(doc, MarkerSign) {
+	if !HasMarkerSign(doc) {
 		return nil
 	}
 	var places []Place

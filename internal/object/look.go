@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/document"
@@ -105,9 +104,8 @@ func (c *Collection) KeepsLook(root string, base layout.Meta, ops []backend.Op) 
 	if c.Model == nil || !c.Model.LazyLists && base.Look == "" || !c.Driver.Supports(backend.HFollow) {
 		return false
 	}
-	marked := func(arg string) bool { return strings.Contains(arg, layout.MarkerSign) }
 	return !slices.ContainsFunc(ops, func(op backend.Op) bool {
-		return op.Kind == backend.HSet && c.Model.ItemsAt(op.Key[len(root):]) == nil && slices.ContainsFunc(op.Args, marked)
+		return op.Kind == backend.HSet && c.Model.ItemsAt(op.Key[len(root):]) == nil && slices.ContainsFunc(op.Args, layout.HasMarkerSign)
 	})
 }
 

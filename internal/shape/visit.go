@@ -8,8 +8,8 @@ import (
 // Visitor finds the atoms of some types in a document. An atom is a time, or a value of a type that Rules.Atom names.
 type Visitor struct {
 	root *node
-	// leads holds the nodes that are such an atom, or have one beneath them.
-	leads map[*node]bool
+	// fields holds, for each struct, those of its fields that are such an atom or have one beneath them.
+	fields map[*node][]member
 	// pathless says that the caller of Each needs no path.
 	pathless bool
 }
@@ -19,7 +19,7 @@ func (w *Visitor) WithoutPaths() *Visitor {
 	if w == nil {
 		return nil
 	}
-	return &Visitor{root: w.root, leads: w.leads, pathless: true}
+	return &Visitor{root: w.root, fields: w.fields, pathless: true}
 }
 
 // Visitor returns the visitor of the atoms whose type matches, or nil if the document can hold none.
@@ -39,7 +39,11 @@ func (s *Shape) Visitor(match func(reflect.Type) bool) *Visitor {
 	if !leads[s.root] {
 		return nil
 	}
-	return &Visitor{root: s.root, leads: leads}
+	fields := map[*node][]member{}
+	for n := range leads {
+		fields[n] = slices.DeleteFunc(slices.Clone(n.fields), func(f member) bool { return !leads[f.node] })
+	}
+	return &Visitor{root: s.root, fields: fields}
 }
 
 // Step is a struct field on the way to an atom.
@@ -64,14 +68,12 @@ func (w *Visitor) each(n *node, v reflect.Value, path []Step, store func(), fn f
 			fn(v, path, store)
 		}
 	case v.Kind() == reflect.Struct:
-		for _, f := range n.fields {
-			switch {
-			case !w.leads[f.node]:
-			case w.pathless:
-				w.each(f.node, v.Field(f.index), nil, store, fn)
-			default:
-				w.each(f.node, v.Field(f.index), append(path, Step{n.typ, f.index}), store, fn)
+		for _, f := range w.fields[n] {
+			var inner []Step
+			if !w.pathless {
+				inner = append(slices.Clip(path), Step{n.typ, f.index})
 			}
+			w.each(f.node, v.Field(f.index), inner, store, fn)
 		}
 	case v.Kind() == reflect.Pointer:
 		if !v.IsNil() {

@@ -65,6 +65,8 @@ func withSlowScans(t *testing.T, test func(t *testing.T, b *slowScans, repo *aut
 	}
 }
 
+func evicts(t *testing.T) bool { return path.Base(t.Name()) == "eviction" }
+
 // scansOfOneSave is what the first Save of a collection costs when it is alone.
 func scansOfOneSave(t *testing.T) int64 {
 	return map[string]int64{"plain": 1, "eviction": 3}[path.Base(t.Name())]
@@ -93,7 +95,15 @@ func TestQueriesOnAnEmptyCollectionShareTheirScans(t *testing.T) {
 			synctest.Wait()
 		}
 		readers.Wait()
-		assert.EqualValues(t, 2, b.scans.Load(), "one for the first query, and one for all that came during it")
+		if evicts(t) {
+			assert.EqualValues(t, 2, b.scans.Load(), "one for the first query, and one for all that came during it")
+			return
+		}
+		for range 5 {
+			time.Sleep(time.Minute)
+			assert.Empty(t, find(t, repo, is("age", 1)))
+		}
+		assert.EqualValues(t, 1, b.scans.Load())
 	})
 }
 
@@ -107,7 +117,7 @@ func TestAnEmptyCollectionIsNotScannedAfterReindex(t *testing.T) {
 	})
 }
 
-func TestAQueryTrustsNoScanThatBeganBeforeIt(t *testing.T) {
+func TestAQueryNoticesAWriterWithoutTheTags(t *testing.T) {
 	withSlowScans(t, func(t *testing.T, _ *slowScans, repo *automap.Repository[User], untagged *automap.Repository[Plain]) {
 		assert.Empty(t, find(t, repo, is("age", 1)))
 		var earlier sync.WaitGroup
@@ -115,6 +125,19 @@ func TestAQueryTrustsNoScanThatBeganBeforeIt(t *testing.T) {
 		earlier.Go(func() { assert.NoError(t, testbed.ErrOf(repo.Count(t.Context(), is("age", 1)))) })
 		synctest.Wait()
 		must.Save(t, untagged, &Plain{ID: "a", Age: 1})
+		if !evicts(t) {
+			time.Sleep(10 * time.Minute)
+		}
+		requireUnbuilt(t, repo, is("age", 1))
+	})
+}
+
+func TestAQueryOnAnEmptyCollectionNoticesAWriterWithTheTagsAtOnce(t *testing.T) {
+	withSlowScans(t, func(t *testing.T, b *slowScans, repo *automap.Repository[User], untagged *automap.Repository[Plain]) {
+		other := must.Open[User](t, b)
+		assert.Empty(t, find(t, repo, is("age", 1)))
+		must.Save(t, untagged, &Plain{ID: "a", Age: 1})
+		must.Save(t, other, &User{ID: "b", Age: 1})
 		requireUnbuilt(t, repo, is("age", 1))
 	})
 }
