@@ -26,6 +26,7 @@ type CacheStats struct {
 
 // WithCache keeps fetched and saved objects in the process. A fetch then asks the server only whether the object's
 // rev is current, and so is as consistent as without a cache. Each caller gets its own copy. Lazy fields are never cached.
+// An Update starts from the cached object, and mostly takes one round trip.
 //
 // With the rueidis driver's WithClientSideCache, that question needs no round trip. The repository still sees its
 // own writes at once, and those of others when the server's invalidation arrives.
