@@ -26,7 +26,7 @@ func (p *planner) listKeys() {
 // AssumeKeysComplete adds the assumption that the Unread hashes are short, and have no keys beneath them. It reports
 // false, and adds nothing, if they are too many for that to be likely.
 func (d *Draft) AssumeKeysComplete() bool {
-	if len(d.Unread) > layout.ShortLook/layout.LeastLook {
+	if len(d.Unread) > layout.ShortLook {
 		return false
 	}
 	for _, key := range d.Unread {

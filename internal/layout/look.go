@@ -14,9 +14,9 @@ import (
 //     rev. A write with the same tag that stores no marker in a leaf moves it along, and any other write voids it.
 //   - Found is a token while the look is under way, and then a JSON array with the name of each key beneath the leaves.
 
-// ShortLook is the most items in the leaves of an object for which a look is not worth remembering. Each list counts as
-// at least LeastLook items.
-const ShortLook, LeastLook = 1000, 2
+// ShortLook bounds the looks that are too quick to be worth remembering: in those, the number of lists times the length
+// of the longest leaf is at most this.
+const ShortLook = 1000
 
 // maxFound is the longest Found that is stored, since each fetch reads it.
 const maxFound = 4096

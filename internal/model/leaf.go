@@ -16,7 +16,7 @@ func (d *Doc) ItemsAt(rel string) *Doc {
 	for _, place := range d.Static {
 		rest, beneath := strings.CutPrefix(rel, place.Rel)
 		switch {
-		case !beneath || !place.hasBranches():
+		case !beneath || !place.isListWithKeys():
 		case rest == "":
 			return place.Item
 		case rest[0] == ':':
@@ -27,7 +27,8 @@ func (d *Doc) ItemsAt(rel string) *Doc {
 	return nil
 }
 
-func (p Place) hasBranches() bool { return p.Kind.HasItems() && p.Item.Struct != nil }
+// isListWithKeys reports whether a place is a list, and no leaf.
+func (p Place) isListWithKeys() bool { return p.Kind.HasItems() && p.Item.Struct != nil }
 
 // describeLists sets LeafTag and LazyLists.
 func (m *Model) describeLists() {
@@ -45,7 +46,7 @@ func (m *Model) describe(out io.Writer, d *Doc, numbers map[*Doc]int) {
 	numbers[d] = len(numbers)
 	for _, place := range d.Static {
 		m.LazyLists = m.LazyLists || place.Kind.HasItems() && place.Kind.Lazy()
-		if place.hasBranches() {
+		if place.isListWithKeys() {
 			_, _ = fmt.Fprintf(out, "%q(", place.Rel)
 			m.describe(out, place.Item, numbers)
 			_, _ = fmt.Fprint(out, ")")

@@ -34,7 +34,7 @@ func (c *Collection) ListForDeadline(s *session.Session, h *Head, readOnly bool)
 	if listing, ok, err := c.recall(s, h); ok {
 		return listing, err
 	}
-	brief := &look{doc: c.Model.Doc, session: s, root: h.Key, allowance: layout.ShortLook}
+	brief := &look{doc: c.Model.Doc, session: s, root: h.Key, short: true}
 	if err := brief.through(h.Root); !errors.Is(err, errLong) {
 		return brief.Listing, err
 	}
@@ -86,7 +86,7 @@ func (c *Collection) lookAndRemember(s *session.Session, h *Head, readOnly bool)
 		meta.Look, meta.Found = meta.Rev+tag, NewToken()
 		remembers = set(meta.Unchanged(h.Key, layout.Rev), layout.Look, meta.Look, layout.Found, meta.Found)
 	}
-	l := &look{doc: c.Model.Doc, session: s, root: h.Key, allowance: math.MaxInt}
+	l := &look{doc: c.Model.Doc, session: s, root: h.Key}
 	if err := l.through(h.Root); err != nil {
 		return Listing{}, err
 	}
@@ -98,8 +98,9 @@ func (c *Collection) lookAndRemember(s *session.Session, h *Head, readOnly bool)
 	return l.Listing, nil
 }
 
-// KeepsLook reports whether a write with these ops is to move a look along. It stores no marker in a leaf, and the object
-// may have a look: a List is not worth one, and so only a LazyList or a look that is there makes each write pay for that.
+// KeepsLook reports whether a write with these ops is to move a look along to its new rev. It must not if it stores a
+// marker in a leaf. Moving a look costs each write a little, so it is done only for a model with a LazyList, or an object
+// that is known to have a look.
 func (c *Collection) KeepsLook(root string, base layout.Meta, ops []backend.Op) bool {
 	if c.Model == nil || !c.Model.LazyLists && base.Look == "" || !c.Driver.Supports(backend.HFollow) {
 		return false
@@ -115,9 +116,10 @@ type look struct {
 	doc     *model.Doc
 	session *session.Session
 	root    string
-	// allowance is how many more items of leaves the look may meet before it ends with errLong. With skipsLeaves it meets none.
-	allowance   int
-	skipsLeaves bool
+	// skipsLeaves says that no leaf is looked into. short says that the look ends with errLong beyond layout.ShortLook.
+	skipsLeaves, short bool
+	// lists counts the lists so far, and longestLeaf is the most items in a leaf among them.
+	lists, longestLeaf int
 	// beneathLeaves holds those of Keys that only a look into a leaf finds.
 	beneathLeaves []string
 }
@@ -141,6 +143,7 @@ func (l *look) walk(children []document.Child, inLeaf bool) error {
 		for _, child := range batch {
 			leaf := l.doc.ItemsAt(child.Key[len(l.root):]) == nil
 			if child.Kind.HasItems() && (!leaf || !l.skipsLeaves) {
+				l.lists++
 				scans = append(scans, &scan{key: child.Key, cursor: "0", leaf: leaf})
 			}
 		}
@@ -179,15 +182,15 @@ func (l *look) advance(scans []*scan, inLeaf bool) error {
 		}}}
 		// The length decides what is long, and not the number of pages, so that every driver stores the same.
 		if sc.leaf && sc.cursor == "0" {
-			spend := func(r session.Reply) { l.allowance -= max(int(r.Int()), layout.LeastLook) }
-			queries = append(queries, session.Query{Op: layout.Op(backend.HLen, sc.key), Take: spend})
+			measure := func(r session.Reply) { l.longestLeaf = max(l.longestLeaf, int(r.Int())) }
+			queries = append(queries, session.Query{Op: layout.Op(backend.HLen, sc.key), Take: measure})
 		}
 		return queries
 	})
 	if err != nil {
 		return err
 	}
-	if l.allowance < 0 {
+	if l.short && l.lists*l.longestLeaf > layout.ShortLook {
 		return errLong
 	}
 	// A key of the wrong type has nothing beneath it.

@@ -37,6 +37,22 @@ func (t Tombstone) Stands() backend.Op {
 // Lease returns the key that an import holds while it builds an object beneath the tombstone.
 func (t Tombstone) Lease() string { return layout.Lease(t.Key, t.Token) }
 
+// Entombed reads the tombstone that the write with that token has left, and the index entries that are still recorded
+// beside it. ok is false if another call has purged it.
+func (c *Collection) Entombed(s *session.Session, root, token string) (t Tombstone, entries []layout.Entry, ok bool, err error) {
+	err = eachMetaPage(s, root, func(page backend.Reply) error {
+		entries = append(entries, layout.ParseMeta(page).Entries...)
+		return nil
+	})
+	// The tombstone is read last, to show that no page was of a new object with the same id.
+	h := &Head{Key: root}
+	if err == nil {
+		err = s.Ask(c.AskMeta(h))
+	}
+	t, _ = h.Tombstone()
+	return t, entries, t.Token == token, remainsError(root, err)
+}
+
 // Purge removes the keys that a tombstone leads to, and then the tombstone. Each step is guarded by the tombstone, so
 // that one which arrives late cannot hit a new object.
 func (c *Collection) Purge(s *session.Session, t Tombstone) error {
@@ -56,11 +72,11 @@ func (c *Collection) Purge(s *session.Session, t Tombstone) error {
 	if err == nil {
 		err = doomed.finish()
 	}
-	return RemainsError(t.Key, err)
+	return remainsError(t.Key, err)
 }
 
-// RemainsError returns the error of a delete that has left a tombstone, if purging that has failed with err.
-func RemainsError(root string, err error) error {
+// remainsError returns the error of a delete that has left a tombstone, if purging that has failed with err.
+func remainsError(root string, err error) error {
 	if err == nil || errors.Is(err, errStop) {
 		return nil
 	}

@@ -15,6 +15,9 @@ const (
 	// Rewriter is a call that reads and then writes, and that any other write outraces. Its first turn is shared, unless
 	// others are taking sole turns already. Its later turns are sole.
 	Rewriter Role = iota
+	// Overwriter is a Rewriter that runs no function of the user's, and so is quick. Its first turn is always shared, which
+	// spares it the wait behind a line of slow calls.
+	Overwriter
 	// Sharer is a write that seldom gains by being alone. Its turns are shared until it has lost sharerLosses times.
 	Sharer
 	// Bystander is a call that outraces nobody. It takes no turn until it has lost, and then sole ones.
@@ -35,6 +38,8 @@ type Contender struct {
 	shortest, longest time.Duration
 	// turn is nil unless the present attempt has a turn of its own.
 	turn *turn
+	// writesBefore is how many writes the call had sent when that turn began.
+	writesBefore int
 }
 
 // At returns a Contender for a key.
@@ -58,19 +63,20 @@ func (c *Contender) Begin(s *session.Session) error {
 		select {
 		case <-admitted:
 		case <-s.Context.Done():
-			c.queue.leave(c.key, got, 0)
+			c.queue.leave(c.key, got, report{})
 			return fault.At(c.key, "", fault.Errorf("%w, while waiting for other writers of the object", s.Context.Err()))
 		}
 	}
 	if got == wanted {
-		c.turn = got
+		c.turn, c.writesBefore = got, s.Writes
 	}
 	c.began = time.Now()
 	return nil
 }
 
-// length returns how long the next attempt is expected to take. An attempt whose callback writes the object itself lasts
-// for as long as its turn does, so the longest counts only after 2, 4, 8 and so on losses.
+// length returns how long the next attempt is expected to take. Mostly that is the shortest so far, because a callback
+// that writes the object itself uses up whatever turn it gets. So that a call which really needs longer gets it now and
+// then, it is the longest after 1, 2, 4, 8 and so on losses.
 func (c *Contender) length() time.Duration {
 	if bits.OnesCount(uint(c.losses)) == 1 {
 		return c.longest
@@ -101,11 +107,16 @@ func (c *Contender) End(outcome Outcome) {
 			c.shortest = took
 		}
 	}
-	if outcome != Succeeded || c.role != Rewriter {
-		took = 0
-	}
 	if c.turn != nil {
-		c.queue.leave(c.key, c.turn, took)
+		var r report
+		if c.role == Rewriter || c.role == Overwriter {
+			wrote := c.turn.call.Writes > c.writesBefore
+			r.idle = outcome != Outraced && !wrote
+			if outcome == Succeeded && wrote {
+				r.wroteIn = max(took, 1)
+			}
+		}
+		c.queue.leave(c.key, c.turn, r)
 	}
 	c.began, c.turn = time.Time{}, nil
 }

@@ -5,6 +5,7 @@
 package queue
 
 import (
+	"cmp"
 	"container/list"
 	"slices"
 	"sync"
@@ -34,10 +35,11 @@ type line struct {
 	shared, sole list.List
 	// timer makes the running turns lapse. It is nil unless others wait for them.
 	timer *time.Timer
-	// shortest is the least time that a Rewriter has needed to succeed, or zero.
+	// shortest is the least time in which a Rewriter has written, or zero.
 	shortest time.Duration
-	// lapses counts the sole turns that have lapsed since a Rewriter has succeeded.
-	lapses int
+	// wasted counts the sole turns that have lapsed or written nothing, since a Rewriter has last written. While it grows,
+	// taking turns does no good, so the line lets twice as many go each time, and lets new calls share a turn.
+	wasted int
 }
 
 // turn is one attempt's place in a line.
@@ -66,7 +68,7 @@ func (l *line) waiting(t *turn) *list.List {
 }
 
 // join puts a turn in the line at key, and returns the turn that its call has there now. A call that has a turn already
-// keeps that one, which becomes sole if t is. With soleIfHot, a new turn is sole if the line is hot.
+// keeps that one, which becomes sole if t is. With soleIfHot, a new turn is sole while sole turns do good.
 // The channel is nil if the turn runs at once, and is otherwise closed when it does.
 func (q *Queue) join(key string, t *turn, soleIfHot bool) (*turn, <-chan struct{}) {
 	q.mu.Lock()
@@ -90,7 +92,7 @@ func (q *Queue) join(key string, t *turn, soleIfHot bool) (*turn, <-chan struct{
 	case !l.hot() && !t.sole:
 		l.running = append(l.running, t)
 		return t, nil
-	case l.hot() && soleIfHot:
+	case l.hot() && soleIfHot && l.wasted < 2:
 		t.sole = true
 	}
 	t.place, t.admitted = l.waiting(t).PushBack(t), make(chan struct{})
@@ -98,20 +100,25 @@ func (q *Queue) join(key string, t *turn, soleIfHot bool) (*turn, <-chan struct{
 	return t, t.admitted
 }
 
-// leave takes a turn out of its line, whether it waits, runs or has lapsed. succeededIn is zero unless the turn is that
-// of a Rewriter that has succeeded.
-func (q *Queue) leave(key string, t *turn, succeededIn time.Duration) {
+// report is what the attempt of a Rewriter tells its line. It is zero for any other, and for one that was outraced.
+type report struct {
+	// wroteIn is how long the attempt took, if it has written. idle says that it has ended without a write.
+	wroteIn time.Duration
+	idle    bool
+}
+
+// leave takes a turn out of its line, whether it waits, runs or has lapsed.
+func (q *Queue) leave(key string, t *turn, r report) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	l := q.lines[key]
 	if l == nil {
 		return
 	}
-	if succeededIn > 0 {
-		l.lapses = 0
-		if l.shortest == 0 || succeededIn < l.shortest {
-			l.shortest = succeededIn
-		}
+	if r.wroteIn > 0 {
+		l.wasted, l.shortest = 0, min(cmp.Or(l.shortest, r.wroteIn), r.wroteIn)
+	} else if r.idle && t.sole {
+		l.wasted++
 	}
 	afterSole := l.runsSole()
 	if t.place != nil {
@@ -130,8 +137,7 @@ func (q *Queue) advance(key string, l *line, afterSole bool) {
 	case !l.hot(), idle && afterSole && l.shared.Len() > 0:
 		l.admit(&l.shared, l.shared.Len())
 	case idle:
-		// While turn after turn lapses, the line does no good, so it lets twice as many go each time.
-		l.admit(&l.sole, 1<<min(max(l.lapses-1, 0), 16))
+		l.admit(&l.sole, 1<<min(max(l.wasted-1, 0), 16))
 	}
 	switch {
 	case len(l.running) == 0:
@@ -173,7 +179,7 @@ func (q *Queue) startTimer(key string, l *line) {
 		}
 		afterSole := l.runsSole()
 		if afterSole {
-			l.lapses++
+			l.wasted++
 		}
 		l.running, l.timer = nil, nil
 		q.advance(key, l, afterSole)

@@ -61,16 +61,16 @@ func (r *Loader) Fetch(s *session.Session, id string, req Request) (reflect.Valu
 	return l.Value, l.Err
 }
 
-// Unchecked returns the cached snapshot of an object, if a write can start from that with no request before it. It
+// CachedForWrite returns the cached snapshot of an object, if a write can start from that with no request before it. It
 // cannot if there are lazy fields to load, or under WithEviction, where the object may have lost a key and kept its rev.
-func (r *Loader) Unchecked(id string, sel model.Selection) *snapshot.Object {
+func (r *Loader) CachedForWrite(id string, sel model.Selection) *snapshot.Object {
 	if sel != nil || r.Objects.Model.EagerLive || r.Objects.Evicts {
 		return nil
 	}
 	return r.Cache.Get(id)
 }
 
-// Copy is Fetch for a snapshot from Unchecked.
+// Copy is Fetch for a snapshot from CachedForWrite.
 func (r *Loader) Copy(s *session.Session, id string, cached *snapshot.Object) (reflect.Value, error) {
 	l := &Load{id: id, key: cached.Key, snapshot: cached}
 	if err := r.buildWithRefs(s, []*Load{l}); err != nil {
@@ -79,11 +79,11 @@ func (r *Loader) Copy(s *session.Session, id string, cached *snapshot.Object) (r
 	return l.Value, l.Err
 }
 
-// IsCurrent reports whether the server confirms that a snapshot is of the object as it is stored now.
-func (r *Loader) IsCurrent(s *session.Session, o *snapshot.Object) bool {
+// IsStale asks the server whether a snapshot is no longer of the object as it is stored.
+func (r *Loader) IsStale(s *session.Session, o *snapshot.Object) (bool, error) {
 	var rev, root session.Reply
 	err := s.Ask(rev.To(layout.Op(backend.HMGet, layout.MetaKey(o.Key), layout.Rev)), root.To(layout.Op(backend.Type, o.Key)))
-	return err == nil && rev.Text() == o.Rev && root.KeyType() == backend.TypeString
+	return err == nil && (rev.Text() != o.Rev || root.KeyType() != backend.TypeString), err
 }
 
 // Snapshot returns an object as it is stored now.

@@ -6,8 +6,8 @@ import (
 	"github.com/automap/automap/internal/session"
 )
 
-// readerTurns keeps a reading from starving. One that has begun again reads all the keys that it knows in one plan, so
-// it is outraced a second time only by a writer that adds nested lists. From then on, the repository's writers wait for it.
+// readerTurns keeps a reading from starving. One that has begun again reads all the keys that it knows in one plan, which
+// mostly ends it. If it is outraced once more, as by a writer that adds nested lists, the repository's writers wait for it.
 type readerTurns struct {
 	// contender is nil until the reading has begun again, and restarts is how often it had at the last plan.
 	contender *queue.Contender

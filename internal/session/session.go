@@ -65,6 +65,8 @@ type Session struct {
 type Stats struct {
 	RoundTrips, Retries    int
 	CacheHits, CacheMisses int
+	// Writes counts the write plans that were sent.
+	Writes int
 	// Tolerated holds the failures that the call has gone on after. Only the observer learns of them.
 	Tolerated []Failure
 }
@@ -156,6 +158,7 @@ func (s *Session) Write(plan backend.WritePlan) (backend.WriteResult, error) {
 		return backend.WriteResult{}, backend.NotApplied(err)
 	}
 	s.RoundTrips++
+	s.Writes++
 	return s.Backend.Write(s.Context, plan)
 }
 

@@ -94,7 +94,7 @@ func (st *Store) deleteIf(s *session.Session, id string, how deletion, condition
 	// A client-side cache may still say that an object is there, though this call has seen that it is not.
 	defer st.loader.Cache.EndWrite(st.loader.Cache.Begin(id), nil)
 	endsLoad, losses := !how.sparesLoad, 0
-	err = txn.Retry(s, st.turnsAt(id, queue.Rewriter), func() (outraced bool, err error) {
+	err = txn.Retry(s, st.turnsAt(id, queue.Overwriter), func() (outraced bool, err error) {
 		existed = false
 		h, anyKey, err := st.Objects.Inspect(s, id, key)
 		if err != nil {

@@ -56,12 +56,11 @@ func (d *rootFirstDelete) Draft(s *session.Session, token string) (*txn.Change, 
 		object.Inherit(s.Driver, h.Key), layout.Entomb(h.Key, token), layout.Meta{}.ForgetAllButKeys(h.Key), layout.Op(backend.Unlink, h.Key),
 	}
 	c.OnApplied = func(s *session.Session) {
-		after := &object.Head{Key: h.Key}
-		d.purgeErr = object.RemainsError(h.Key, s.Ask(after.AskMeta()))
-		// If the tombstone is gone, another call has purged it.
-		if tombstone, _ := after.Tombstone(); tombstone.Token == token {
-			c.Base.Entries, d.purgeErr = after.Meta.Entries, c.Objects.Purge(s, tombstone)
+		tombstone, entries, stands, err := c.Objects.Entombed(s, h.Key, token)
+		if stands {
+			c.Base.Entries, err = entries, c.Objects.Purge(s, tombstone)
 		}
+		d.purgeErr = err
 		d.store.Indexes.Delete(c)
 	}
 	return c, nil

@@ -250,7 +250,9 @@ func (w *objectWrite) addOps(s *session.Session, c *txn.Change, d *graph.Draft, 
 		return err
 	}
 	if listing != nil {
-		c.ApplyDeadlineTo(*listing, w.inSteps, 0)
+		if err := c.ApplyDeadlineTo(s, *listing, w.inSteps, 0); err != nil {
+			return err
+		}
 	} else if c.Deadline != nil {
 		c.ApplyDeadline(append(d.Keys, c.Key))
 	}

@@ -134,7 +134,9 @@ func (e *extension) Draft(s *session.Session, _ string) (*txn.Change, error) {
 	c.RequireRev(h.Root)
 	c.Require(txn.ConditionFailed, layout.Op(backend.ExpiresWithin, h.Key, strconv.FormatInt(e.threshold.Milliseconds(), 10)))
 	listing, err := c.Objects.ListForDeadline(s, h, false)
-	c.ApplyDeadlineTo(listing, e.inSteps, e.patience)
+	if err == nil {
+		err = c.ApplyDeadlineTo(s, listing, e.inSteps, e.patience)
+	}
 	return c, fault.At(h.Key, "", err)
 }
 

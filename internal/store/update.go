@@ -23,7 +23,7 @@ func (st *Store) Replace(s *session.Session, value reflect.Value, o Options) err
 	}
 	// An id that cannot be read is refused by the first attempt.
 	id, _ := st.Objects.Model.ID.Stored(value)
-	turns := st.turnsAt(id, queue.Rewriter)
+	turns := st.turnsAt(id, queue.Overwriter)
 	if st.GenerateIDs && st.Objects.Model.ID.IsZero(value) {
 		turns = nil
 	}
@@ -58,8 +58,8 @@ func (st *Store) Update(s *session.Session, id string, upsert bool, fn func(refl
 	}
 	u := &update{store: st, id: id, upsert: upsert, change: fn, options: o, selection: sel}
 	err = txn.Retry(s, st.turnsAt(id, queue.Rewriter), func() (outraced bool, err error) {
-		if cached := st.loader.Unchecked(id, sel); cached != nil {
-			if stale, err := u.fromCache(s, cached); !stale {
+		if cached := st.loader.CachedForWrite(id, sel); cached != nil {
+			if again, err := u.fromCache(s, cached); !again {
 				return false, err
 			}
 			s.Retries++
@@ -81,43 +81,66 @@ func (u *update) fromServer(s *session.Session) (outraced bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return u.changeAndSave(s)
+	base, err := u.runCallback()
+	if err != nil {
+		return false, err
+	}
+	return u.save(s, base)
 }
 
 // fromCache makes an attempt on a cached snapshot, without asking first whether that is current: the guards of the
-// write do. If the attempt ends in any other way, it asks then. What came of a stale snapshot is not reported, not even
-// a panic, since the callback may count on a write that the caller knows to be stored.
-func (u *update) fromCache(s *session.Session, cached *snapshot.Object) (stale bool, err error) {
-	loader, decided := u.store.loader, false
-	defer func() {
-		if !decided && !loader.IsCurrent(s, cached) {
-			stale = true
-			_ = recover()
-		}
-		if !stale {
-			loader.Cache.Count(s.Stats, true)
-		}
-	}()
+// write do. If the attempt ends in any other way, it asks then. again says that its result does not count.
+func (u *update) fromCache(s *session.Session, cached *snapshot.Object) (again bool, err error) {
+	loader := u.store.loader
+	var base field.Baseline
 	if u.value, err = loader.Copy(s, u.id, cached); err == nil {
-		stale, err = u.changeAndSave(s)
+		base, again, err = u.runCallbackOnCached(s, cached)
 	}
-	decided = stale || fault.Applied(err) || errors.Is(err, fault.ErrOutcomeUnknown)
-	return stale, err
+	if err == nil && !again {
+		again, err = u.save(s, base)
+	}
+	if !again && !fault.Applied(err) && !errors.Is(err, fault.ErrOutcomeUnknown) {
+		stale, unknown := loader.IsStale(s, cached)
+		again = stale || unknown != nil
+	}
+	if !again {
+		loader.Cache.Count(s.Stats, true)
+	}
+	return again, err
 }
 
-// changeAndSave runs the callback on the value, and writes what it has changed.
-func (u *update) changeAndSave(s *session.Session) (outraced bool, err error) {
-	st := u.store
-	// The callback may assign to the whole object, and so to its baseline.
-	b := *st.Objects.Baseline(u.value)
+// runCallbackOnCached is runCallback, but drops a panic if the server says that the snapshot is stale: the callback may
+// count on a write that its caller knows to be stored.
+func (u *update) runCallbackOnCached(s *session.Session, cached *snapshot.Object) (base field.Baseline, stale bool, err error) {
+	returned := false
+	defer func() {
+		if returned {
+			return
+		}
+		if stale, _ = u.store.loader.IsStale(s, cached); stale {
+			_ = recover()
+		}
+	}()
+	base, err = u.runCallback()
+	returned = true
+	return base, false, err
+}
+
+// runCallback lets the caller change the value. It returns the baseline from before that, since the callback may assign to
+// the whole object.
+func (u *update) runCallback() (field.Baseline, error) {
+	b := *u.store.Objects.Baseline(u.value)
 	if b.Snapshot != nil {
 		if err := u.options.checkRev(b.Snapshot.Key, b.Snapshot.Rev); err != nil {
-			return false, err
+			return b, err
 		}
 	}
-	if err := callBack(b.Instance, u.change, u.value); err != nil {
-		return false, err
-	}
+	return b, callBack(b.Instance, u.change, u.value)
+}
+
+// save writes what the callback has changed.
+func (u *update) save(s *session.Session, b field.Baseline) (outraced bool, err error) {
+	st := u.store
 	idField := st.Objects.Model.ID
 	if now, _ := idField.Stored(u.value); now != u.id {
 		return false, fault.At(b.Instance.RootKey, idField.Label, fault.New(fault.ErrInvalid, "the callback changed the id"))

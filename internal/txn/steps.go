@@ -42,29 +42,39 @@ type deadlineSteps struct {
 	needed time.Duration
 }
 
-// ApplyDeadlineInSteps is ApplyDeadline for keys that are too many for one write. The write itself names only those of
-// them in atOnce. If another writer is moving the deadline, the commit waits for it, though for no longer than patience
-// unless that is zero.
-func (c *Change) ApplyDeadlineInSteps(keys, atOnce []string, patience time.Duration) {
-	c.steps = &deadlineSteps{keys: keys, patience: patience}
-	c.ApplyDeadline(append([]string{c.Key, layout.MetaKey(c.Key)}, atOnce...))
+// mostKeysAtOnce is the number of keys whose deadlines one write sets in about 10 ms.
+const mostKeysAtOnce = 2000
+
+// ApplyDeadlineTo gives Deadline to the keys of a listing, in one write or in steps. tooLarge says that the server has
+// refused one write. If another writer is moving the deadline in steps, the commit waits for it, though for no longer than
+// patience unless that is zero.
+func (c *Change) ApplyDeadlineTo(s *session.Session, listing object.Listing, tooLarge bool, patience time.Duration) error {
+	head := []string{c.Key, layout.MetaKey(c.Key)}
+	if tooLarge {
+		c.steps = &deadlineSteps{keys: listing.Keys, patience: patience}
+		c.ApplyDeadline(head)
+		return nil
+	}
+	inSteps, err := c.prefersSteps(s, listing)
+	if inSteps {
+		c.steps = &deadlineSteps{keys: listing.Keys, patience: patience}
+		c.ApplyDeadline(append(head, listing.Live...))
+	} else {
+		c.ApplyDeadline(append(listing.Keys, head...))
+	}
+	return err
 }
 
-// briefKeys is the most keys whose deadlines one write sets in about 10 ms.
-const briefKeys = 2000
-
-// ApplyDeadlineTo gives Deadline to the keys of a listing, in one write or in steps. Steps keep a wide object from blocking
-// the server, and are as safe as one write if that still names each live field. Where those are too many, the steps are
-// taken only if the server has refused one write, which tooLarge says.
-func (c *Change) ApplyDeadlineTo(listing object.Listing, tooLarge bool, patience time.Duration) {
-	switch {
-	case tooLarge:
-		c.ApplyDeadlineInSteps(listing.Keys, nil, patience)
-	case len(listing.Keys) > briefKeys && len(listing.Live) <= briefKeys && c.Objects.Driver.Supports(backend.ExpireAlong):
-		c.ApplyDeadlineInSteps(listing.Keys, listing.Live, patience)
-	default:
-		c.ApplyDeadline(append(listing.Keys, c.Key, layout.MetaKey(c.Key)))
+// prefersSteps reports whether one write would block the server for long, and steps can do no worse than let some keys
+// outlive their object for a while. For that, stage 2 must name each live field, and each key must have a deadline that
+// stage 1 only puts off.
+func (c *Change) prefersSteps(s *session.Session, listing object.Listing) (bool, error) {
+	wide := len(listing.Keys) > mostKeysAtOnce && len(listing.Live) <= mostKeysAtOnce
+	if !wide || c.Deadline.kind == "" || !s.Supports(backend.ExpireAlong) {
+		return false, nil
 	}
+	putsOff, err := s.One(layout.Op(backend.ExpiresWithin, c.Key, strconv.FormatInt(c.life()+overshoot.Milliseconds(), 10)))
+	return putsOff.Holds(), err
 }
 
 // overshoot is how far stage 1 goes past the new deadline. It covers the time until stage 2, from which a TTL counts.

@@ -2,6 +2,8 @@ package cache_test
 
 import (
 	"errors"
+	"runtime"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -116,5 +118,36 @@ func TestWhatComesOfACurrentSnapshotIsReportedOnce(t *testing.T) {
 		outage := errors.New("outage")
 		calls.SetHooks(testbed.Hooks{BeforeRead: func([]backend.ReadPlan) error { return outage }})
 		require.ErrorIs(t, testbed.ErrOf(repo.Update(t.Context(), "a", refuse)), outage)
+		require.PanicsWithValue(t, "bug", func() { _, _ = repo.Update(t.Context(), "a", func(*Building) error { panic("bug") }) })
 	})
+}
+
+func TestAPanicAfterTheWriteOfACachedUpdateDoesNotRepeatIt(t *testing.T) {
+	bed := testbed.Memory.New(t)
+	repo, calls := must.OpenCounted[Building](t, bed.Backend, withCache)
+	must.Save(t, repo, building("a", 1))
+	calls.SetHooks(testbed.Hooks{AfterWrite: func(backend.WritePlan, backend.WriteResult) error {
+		calls.SetHooks(testbed.Hooks{})
+		panic("a hook's bug")
+	}})
+	require.Panics(t, func() { _, _ = repo.Update(t.Context(), "a", addOne) })
+	require.EqualValues(t, 1, must.Fetch(t, repo, "a").Count)
+}
+
+func TestACallbackOnAStaleSnapshotCanEndItsGoroutine(t *testing.T) {
+	bed := testbed.Memory.New(t)
+	repo, other := must.Open[Building](t, bed.Backend, withCache), must.Open[Building](t, bed.Other())
+	must.Save(t, repo, building("a", 1))
+	must.Get(other.Update(t.Context(), "a", addOne))(t)
+	var running sync.WaitGroup
+	running.Go(func() {
+		_, _ = repo.Update(t.Context(), "a", func(b *Building) error {
+			b.Count = 100
+			runtime.Goexit()
+			return nil
+		})
+		t.Error("Update has returned")
+	})
+	running.Wait()
+	require.EqualValues(t, 1, must.Fetch(t, repo, "a").Count)
 }

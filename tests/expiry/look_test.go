@@ -215,6 +215,26 @@ func TestAShortListAndAPlanLeaveNoTraceOfALook(t *testing.T) {
 	})
 }
 
+func TestASaveWithUnevenListsIsRefusedOnlyOnce(t *testing.T) {
+	type Uneven struct {
+		automap.Root
+		ID     string                  `json:"id"`
+		Guests automap.LazyList[Guest] `json:"guests"`
+		Staff  automap.LazyList[Guest] `json:"staff"`
+	}
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		repo, calls := must.OpenCounted[Uneven](t, bed.Backend, named)
+		u := &Uneven{ID: "r", Guests: automap.LazyListOf(newRegister(600).Guests.Items()...)}
+		must.Save(t, repo, u)
+		require.NoError(t, repo.Save(t.Context(), must.Fetch(t, repo, "r"), automap.TTL(time.Hour)))
+		u = must.Fetch(t, repo, "r")
+		calls.Reset()
+		require.NoError(t, repo.Save(t.Context(), u, automap.TTL(2*time.Hour)))
+		require.Equal(t, 1, calls.RoundTrips())
+		requireLife(t, bed, 2*time.Hour)
+	})
+}
+
 func TestTheKeysOfKnownItemsGetADeadlineWithoutTheItemsBeingRead(t *testing.T) {
 	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		repo, calls := must.OpenCounted[NewRegister](t, bed.Backend, named, automap.WithTTL(time.Hour))
@@ -273,6 +293,15 @@ func TestManyListsGetTheirDeadlineInShortWrites(t *testing.T) {
 		for _, plan := range calls.Writes() {
 			require.Less(t, len(plan.Ops), 1100)
 		}
+
+		// If steps for these were interrupted, keys could stay for much longer than their object, or for good.
+		calls.SetHooks(testbed.Hooks{})
+		for _, option := range []automap.Option{automap.TTL(time.Hour), automap.Persist(), automap.TTL(time.Hour)} {
+			calls.Reset()
+			require.NoError(t, repo.Save(t.Context(), l, option))
+			require.True(t, slices.ContainsFunc(calls.Writes(), func(plan backend.WritePlan) bool { return len(plan.Ops) > longList }))
+		}
+		requireLife(t, bed, time.Hour)
 	})
 }
 

@@ -2,6 +2,7 @@ package hot_test
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -223,6 +224,62 @@ func TestASlowUpdateEndsBesideOtherWriters(t *testing.T) {
 			}))(t)
 		})
 	}
+}
+
+// keepUpdating has 32 goroutines call Update until stop is called. calls counts those that have ended.
+func keepUpdating(t *testing.T, repo *Boards, change func(*Board) error) (calls *atomic.Int64, stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	calls = new(atomic.Int64)
+	for range 32 {
+		running.Go(func() {
+			for ctx.Err() == nil {
+				_, _ = repo.Update(ctx, "b", change)
+				calls.Add(1)
+			}
+		})
+	}
+	return calls, func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func TestUpdatesThatWriteNothingRunSideBySideAgainAfterAConflict(t *testing.T) {
+	for _, result := range []error{nil, errors.New("not due yet")} {
+		synctest.Test(t, func(t *testing.T) {
+			repo := distantBoards(t, 1)
+			calls, stop := keepUpdating(t, repo, func(*Board) error {
+				time.Sleep(20 * time.Millisecond)
+				return result
+			})
+			defer stop()
+			inOneSecond := func() int64 {
+				before := calls.Load()
+				time.Sleep(time.Second)
+				return calls.Load() - before
+			}
+			calm := inOneSecond()
+			together(2, func(int) { must.Get(repo.Update(t.Context(), "b", countUp))(t) })
+			time.Sleep(300 * time.Millisecond)
+			require.Greater(t, inOneSecond(), calm*9/10)
+		})
+	}
+}
+
+func TestReplaceAndDeleteDoNotWaitBehindALineOfSlowUpdates(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const thinking = 150 * time.Millisecond
+		repo := distantBoards(t, 1)
+		_, stop := keepUpdating(t, repo, func(b *Board) error {
+			time.Sleep(thinking)
+			return countUp(b)
+		})
+		defer stop()
+		time.Sleep(time.Second)
+		require.Less(t, duration(func() { require.NoError(t, repo.Replace(t.Context(), newBoard(2))) }), 2*thinking)
+		require.Less(t, duration(func() { require.NoError(t, repo.Delete(t.Context(), "b")) }), 2*thinking)
+	})
 }
 
 func TestACallbackThatPanicsGivesUpItsTurn(t *testing.T) {
