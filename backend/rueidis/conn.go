@@ -18,7 +18,7 @@ type conn struct {
 	cache   *cache // nil unless asked for
 	timeout timeout
 	err     error
-	turns   *turns
+	permits *permits
 	leases  leases
 }
 

@@ -15,8 +15,8 @@ import (
 // sendDedicated sends cmds over one dedicated connection. The client's own DoMulti will not do: on a cluster it would
 // redirect the write and leave its WAIT behind.
 //
-// It ends the turn once the connection is back in the pool, so that the next write need not open another.
-func (c *conn) sendDedicated(ctx context.Context, t *turn, cmds []rueidis.Completed, results []rediscmd.Result) {
+// It ends the permit once the connection is back in the pool, so that the next write need not open another.
+func (c *conn) sendDedicated(ctx context.Context, t *permit, cmds []rueidis.Completed, results []rediscmd.Result) {
 	l, err := c.leases.acquire(ctx, c.client)
 	if err != nil {
 		t.end()

@@ -23,7 +23,7 @@ func (c *conn) Once(ctx context.Context, cmds []rediscmd.Command) (results []red
 	for _, cmd := range cmds[1:] {
 		rest = append(rest, build(c.client, cmd, true))
 	}
-	t, err := c.takeTurn(ctx, first.Slot())
+	t, err := c.takePermit(ctx, first.Slot())
 	if err != nil {
 		for i := range results {
 			results[i].Err = backend.NotApplied(err)
@@ -35,11 +35,11 @@ func (c *conn) Once(ctx context.Context, cmds []rediscmd.Command) (results []red
 		ctx = c.timeout.bound(ctx)
 	}
 	if len(rest) == 0 {
-		t.begin(c.turns.writeLapse)
+		t.begin(c.permits.writeLapse)
 		defer t.end()
 		results[0] = result(c.client.Do(ctx, first), false)
 	} else {
-		t.begin(c.turns.waitLapse)
+		t.begin(c.permits.waitLapse)
 		c.sendDedicated(ctx, t, slices.Insert(rest, 0, first), results)
 	}
 	if err := results[0].Err; endless && errors.Is(err, context.DeadlineExceeded) {
@@ -51,12 +51,12 @@ func (c *conn) Once(ctx context.Context, cmds []rediscmd.Command) (results []red
 	return results
 }
 
-// takeTurn returns a turn for a write to the slot, if the context is still alive when it gets one.
-func (c *conn) takeTurn(ctx context.Context, slot uint16) (*turn, error) {
-	t := c.turns.free(slot)
+// takePermit returns a permit for a write to the slot, if the context is still alive when it gets one.
+func (c *conn) takePermit(ctx context.Context, slot uint16) (*permit, error) {
+	t := c.permits.free(slot)
 	if t == nil {
 		var err error
-		if t, err = c.awaitTurn(ctx, slot); err != nil {
+		if t, err = c.awaitPermit(ctx, slot); err != nil {
 			return nil, err
 		}
 	}
@@ -68,11 +68,11 @@ func (c *conn) takeTurn(ctx context.Context, slot uint16) (*turn, error) {
 	return t, nil
 }
 
-func (c *conn) awaitTurn(ctx context.Context, slot uint16) (*turn, error) {
+func (c *conn) awaitPermit(ctx context.Context, slot uint16) (*permit, error) {
 	if ctx.Done() != nil {
-		return c.turns.await(ctx, slot)
+		return c.permits.await(ctx, slot)
 	}
-	t, err := c.turns.await(c.timeout.bound(ctx), slot)
+	t, err := c.permits.await(c.timeout.bound(ctx), slot)
 	if err != nil {
 		return nil, fmt.Errorf("rueidis: earlier writes have held this one up for %v: %w", c.timeout.length, os.ErrDeadlineExceeded)
 	}

@@ -20,11 +20,13 @@ const (
 
 // routes gives each primary of a cluster a gate of its own, so that a stalled one holds up only its own writes.
 //
-// rueidis does not tell where it sends a slot, so routes asks the cluster, but only while writes wait for turns. The
+// rueidis does not tell where it sends a slot, so routes asks the cluster, but only while writes wait for permits. The
 // answer decides where a write waits and never where it goes, so an old or a missing one costs only time.
 type routes struct {
 	client rueidis.Client
-	table  atomic.Pointer[routeTable]
+	// permits is how many each primary gets.
+	permits int
+	table   atomic.Pointer[routeTable]
 
 	mu    sync.Mutex
 	asked time.Time
@@ -39,8 +41,8 @@ type routeTable struct {
 	replaced chan struct{}
 }
 
-func newRoutes(client rueidis.Client) *routes {
-	r := &routes{client: client}
+func newRoutes(client rueidis.Client, permits int) *routes {
+	r := &routes{client: client, permits: permits}
 	r.table.Store(&routeTable{replaced: make(chan struct{})})
 	return r
 }
@@ -85,7 +87,7 @@ func (r *routes) ask(node rueidis.Client, address string, old *routeTable) {
 		if g, ok := old.byAddress[owned.address]; ok {
 			table.byAddress[owned.address] = g
 		} else if table.byAddress[owned.address] == nil {
-			table.byAddress[owned.address] = newGate()
+			table.byAddress[owned.address] = newGate(r.permits)
 		}
 	}
 	if r.table.CompareAndSwap(old, table) {

@@ -1,15 +1,15 @@
 // Package rueidis is the automap driver for the client github.com/redis/rueidis.
 //
 // A write is sent once, whatever the client's retry and ConnLifetime settings. For that it takes a connection from
-// the client's blocking pool. A backend has at most 32 writes in flight to each primary, and further ones wait their
-// turn. A write stops counting after two seconds, or after 50 ms under WithWait, so only BlockingPoolSize bounds
+// the client's blocking pool. By default a backend has at most 32 writes in flight to each primary, and further ones
+// wait. A write stops counting after two seconds, or after 50 ms under WithWait, so only BlockingPoolSize bounds
 // the connections to a server that is that slow.
 //
 // No command is marked read-only, so a SendToReplicas function that goes by that mark leaves them all to the primary.
 //
 // Package rediscmd describes what is sent, and lists the permissions that it needs. On a cluster, Scan also needs
 // CLUSTER SLOTS, and tries CLUSTER MYID only for a primary that the client knows under another address. Writes
-// try CLUSTER SLOTS while they wait for turns. If it is refused, all primaries share one set of turns.
+// try CLUSTER SLOTS while they wait. If it is refused, all primaries share one bound.
 //
 // Keep Dialer.KeepAlive below the server's idle timeout, and leave DisableAutoPipelining off. Otherwise a write can
 // meet a connection that the server has closed, and its outcome is then unknown.
@@ -33,7 +33,8 @@ type Option struct{ apply func(*settings) }
 
 type settings struct {
 	rediscmd.Config
-	cache *cache
+	cache          *cache
+	writesInFlight int
 }
 
 // WithScriptReads reads by Lua script in place of MULTI/EXEC, for a proxy that has no transactions.
@@ -73,13 +74,22 @@ func WithClientSideCache(ttl time.Duration) Option {
 	return Option{func(s *settings) { s.cache = &cache{ttl: ttl} }}
 }
 
+// maxWritesInFlight is more connections than one client can have to one address.
+const maxWritesInFlight = 1 << 16
+
+// WithWritesInFlight sets how many writes may be on their way to one primary at a time. The default is 32. Each has a
+// connection of its own, so raise it only where the round trip is so long that 32 writes in that time are too few.
+func WithWritesInFlight(n int) Option {
+	return Option{func(s *settings) { s.writesInFlight = n }}
+}
+
 // New returns a backend over a client that the caller creates and closes. It does no I/O.
 func New(client rueidis.Client, opts ...Option) backend.Backend {
 	return rediscmd.New(newConn(client, opts))
 }
 
 func newConn(client rueidis.Client, opts []Option) (*conn, rediscmd.Config) {
-	var s settings
+	s := settings{writesInFlight: permitsPerPrimary}
 	for _, opt := range opts {
 		if opt.apply != nil {
 			opt.apply(&s)
@@ -90,8 +100,10 @@ func newConn(client rueidis.Client, opts []Option) (*conn, rediscmd.Config) {
 		c.err = errors.New("rueidis: the client is nil")
 	} else if s.cache != nil && s.cache.ttl <= 0 {
 		c.err = fmt.Errorf("rueidis: WithClientSideCache needs a positive ttl, not %v", s.cache.ttl)
+	} else if s.writesInFlight < 1 || s.writesInFlight > maxWritesInFlight {
+		c.err = fmt.Errorf("rueidis: WithWritesInFlight takes 1 to %d, not %d", maxWritesInFlight, s.writesInFlight)
 	} else {
-		c.turns = newTurns(client)
+		c.permits = newPermits(client, s.writesInFlight)
 	}
 	return c, s.Config
 }

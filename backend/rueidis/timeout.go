@@ -7,7 +7,7 @@ import (
 )
 
 // replyTimeout bounds a write whose context cannot end, since rueidis sets no limit on a blocking command. It bounds
-// the wait for a turn too, separately.
+// the wait for a permit too, separately.
 const replyTimeout = 30 * time.Second
 
 // timeout gives deadlines to contexts that cannot end. Calls that start at about the same time share one deadline,

@@ -35,7 +35,8 @@ func suitsFastPath(t reflect.Type) bool {
 		return t.Name() == "" && t.Elem().Kind() != reflect.Pointer && suitsFastPath(t.Elem())
 	case reflect.Slice, reflect.Array:
 		isNamedByte := t.Elem().Kind() == reflect.Uint8 && t.Elem() != reflect.TypeFor[byte]()
-		return !isNamedByte && suitsFastPath(t.Elem())
+		// The fast library crashes on some structs with an array of no elements.
+		return !isNamedByte && (kind == reflect.Slice || t.Len() > 0) && suitsFastPath(t.Elem())
 	case reflect.Float32:
 		// The fast library rounds twice, by way of a float64, and so reads some numbers as their neighbours.
 		return false

@@ -31,6 +31,11 @@ func (c comparison) encode(t *testing.T, v reflect.Value) string {
 	if (err == nil) != (wantErr == nil) || string(got) != "kept"+string(want) {
 		t.Fatalf("%s\nvalue  %#v\nours   %q, %v\nmodule %q, %v", c.typ, v, got, err, want, wantErr)
 	}
+	// The codec falls back on the module after a crash, which would hide that from the comparison.
+	if c.ours.fastEncodes != nil && wantErr == nil {
+		_, ok := appendFast(nil, v.Addr().Interface())
+		require.True(t, ok, "the fast library fails on %s\nvalue %#v", c.typ, v)
+	}
 	return string(want)
 }
 

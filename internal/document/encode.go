@@ -92,7 +92,7 @@ func CheckSize(d *model.Doc, v reflect.Value, base *snapshot.Doc) error {
 	if !d.Codec.Exceeds(v, fault.MaxBytes) || base != nil && isTooLarge(d, base) {
 		return nil
 	}
-	return new(fault.Budget).Spend(0, fault.MaxBytes+1)
+	return fault.ErrTooManyBytes
 }
 
 func isTooLarge(d *model.Doc, stored *snapshot.Doc) bool {

@@ -115,10 +115,13 @@ func (b *Budget) Spend(values, bytes int) error {
 	case b.values > MaxValues:
 		return New(ErrTooLarge, "one write takes at most %d values, and an item of a hash counts as two: save in smaller steps", MaxValues)
 	case b.bytes > MaxBytes:
-		return New(ErrTooLarge, "one write takes at most %d MiB: save in smaller steps", MaxBytes>>20)
+		return ErrTooManyBytes
 	}
 	return nil
 }
+
+// ErrTooManyBytes is the ErrTooLarge of a write that is past MaxBytes.
+var ErrTooManyBytes = New(ErrTooLarge, "one write takes at most %d MiB: save in smaller steps", MaxBytes>>20)
 
 // maxArguments keeps a write, with its keys and guards, within the arguments that Redis 6.2 takes in one request.
 const maxArguments = 1_040_000

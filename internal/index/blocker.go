@@ -22,9 +22,6 @@ type blocker struct {
 
 func (g *claimGuard) blockedBy(member string) blocker { return blocker{parseEntry(g.Index, member), g} }
 
-// excused returns the members that the guard lets stand beside its claim. They follow the two bounds of its range.
-func (g *claimGuard) excused() []string { return g.op.Args[2:] }
-
 // duplicates is the error of claims on values that other objects have: it holds their entries, and is not empty. Its
 // text does not name those objects, since the caller may pass it on to someone who must not learn the ids.
 type duplicates struct{ holders []blocker }
@@ -64,10 +61,10 @@ func (w claimWrite) clearAhead(s *session.Session, guards []*claimGuard) (holder
 	// An index of the wrong type gives no blocker, and the next write reports it.
 	_, err = s.AskEach(len(guards), func(i int) []session.Query {
 		g := guards[i]
-		r, count := valueRange(g.Value, g.Value), strconv.Itoa(len(g.excused())+blockersPerValue)
+		r, count := valueRange(g.Value, g.Value), strconv.Itoa(len(g.excused)+blockersPerValue)
 		return []session.Query{{Op: layout.Op(backend.ZRangeByLex, g.op.Key, r.min, r.max, "0", count), Take: func(members session.Reply) {
 			for _, member := range members.Values {
-				if !slices.Contains(g.excused(), member.Text) {
+				if !slices.Contains(g.excused, member.Text) {
 					blockers = append(blockers, g.blockedBy(member.Text))
 				}
 			}
@@ -88,7 +85,7 @@ func (w claimWrite) clear(s *session.Session, blockers []blocker) (holders []blo
 		case b.id != "" && b.Value != g.Value:
 			return nil, fault.At(g.op.Key, g.unique.Label, fault.New(fault.ErrCorrupt, "the index is out of order, as a member's score is not 0: delete the key, and call Reindex"))
 		case b.id == g.id || layout.IsSealMember(b.member) || w.commitEnds(b.entry):
-			g.op.Args = append(g.op.Args, b.member)
+			g.op.Args, g.excused = append(g.op.Args, b.member), append(g.excused, b.member)
 		case b.Token == g.Token:
 			// The entry is that of another object in the same commit.
 			holders = append(holders, b)

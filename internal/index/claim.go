@@ -58,6 +58,8 @@ type claimWrite struct {
 type claimGuard struct {
 	claim
 	op backend.Op
+	// excused holds the members that op lets stand beside the claim.
+	excused []string
 }
 
 // send writes ops, which add the entries of the claims. If entries that do not count are in the way, it excuses or
@@ -94,9 +96,9 @@ func (w claimWrite) guards(claims []claim) (guards []*claimGuard) {
 		}
 		key, r := w.Objects.Keys.Index(c.Index), valueRange(c.Value, c.Value)
 		if w.Objects.Evicts && !w.rebuilds {
-			guards = append(guards, &claimGuard{c, layout.Op(backend.ZContains, key, layout.Sentinel)})
+			guards = append(guards, &claimGuard{claim: c, op: layout.Op(backend.ZContains, key, layout.Sentinel)})
 		}
-		guards = append(guards, &claimGuard{c, layout.Op(backend.ZOnly, key, r.min, r.max)})
+		guards = append(guards, &claimGuard{claim: c, op: layout.Op(backend.ZOnly, key, r.min, r.max)})
 	}
 	return guards
 }

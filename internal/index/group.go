@@ -51,7 +51,8 @@ func groupLength(repairs []*repair) int {
 
 // writeGroup writes repairs that are prepared, in as few commits as it can.
 func (r *rebuild) writeGroup(repairs []*repair) error {
-	// A collection without indexes may be behind a proxy that splits its objects over shards, and does not say so.
+	// A collection without indexes may be behind a proxy that splits its objects over shards, and does not say so. An indexed
+	// one cannot be, since each of its claims already names an object's key and an index in one write.
 	if len(repairs) < minGroup || r.session.Sharded || !r.indexes.Objects.Indexed {
 		for _, o := range repairs {
 			if err := r.writeAlone(o); err != nil {

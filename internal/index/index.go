@@ -51,9 +51,9 @@ type Indexes struct {
 func New(objects *object.Collection, loader *read.Loader, limit int) *Indexes {
 	return &Indexes{
 		Objects: objects, Loader: loader, Limit: limit,
-		emptiness:    emptiness{objects: objects, turn: semaphore.NewWeighted(1)},
-		registerStep: sharedStep{turn: semaphore.NewWeighted(1)},
-		sealStep:     sharedStep{turn: semaphore.NewWeighted(1)},
+		emptiness:    emptiness{objects: objects, lock: semaphore.NewWeighted(1), queryLock: semaphore.NewWeighted(1)},
+		registerStep: sharedStep{lock: semaphore.NewWeighted(1)},
+		sealStep:     sharedStep{lock: semaphore.NewWeighted(1)},
 	}
 }
 

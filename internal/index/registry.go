@@ -50,6 +50,7 @@ func (d *delta) checkRegistry(s *session.Session) error {
 		return nil
 	}
 	states, err := d.register(s)
+	d.emptiness.forget()
 	if err != nil || d.rebuilds {
 		return err
 	}

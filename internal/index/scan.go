@@ -40,6 +40,8 @@ type scan struct {
 	unchecked *model.Index
 	// evictable is the index if each read must show that it has not been evicted, and otherwise nil.
 	evictable *model.Index
+	// ForWrite says that the objects which are found will be written, so that no earlier scan of the keyspace will do.
+	ForWrite bool
 	// sawEmpty says that the collection has been found empty since the scan began.
 	sawEmpty bool
 }
@@ -142,12 +144,15 @@ func (sc *scan) read(ops []backend.Op) ([]backend.Reply, error) {
 	}
 	sc.unchecked = nil
 	state, ranges := results[0], results[1]
+	if state.Err == nil && state.Replies[0][0].Present {
+		sc.indexes.emptiness.forget()
+	}
 	if state.Err != nil || state.Replies[0][0].Text == ix.Signature() {
 		return ranges.Replies, cmp.Or(state.Err, ranges.Err)
 	}
 	isEmpty := sc.collectionEmpty
 	// Where keys are evicted, a missing record does not show that nobody has written since the last scan.
-	if !state.Replies[0][0].Present && !sc.indexes.Objects.Evicts {
+	if !state.Replies[0][0].Present && !sc.indexes.Objects.Evicts && !sc.ForWrite {
 		isEmpty = func() (bool, error) { return sc.indexes.emptiness.lately(sc.session) }
 	}
 	if empty, err := isEmpty(); empty || err != nil {

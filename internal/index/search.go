@@ -162,7 +162,8 @@ func (q *Search) hits(entries []entry) ([]hit, error) {
 	return hits, err
 }
 
-// skips reports whether an entry needs no look. Where an object has one value, a second entry may be dead, and gets one.
+// skips reports whether an entry is a further one of an object that is done. Only the index of a slice skips those: in any
+// other, a second entry of one object is probably dead, and worth checking.
 func (q *Search) skips(e entry) bool { return q.index.Many && q.done[e.id] }
 
 // precedes reports whether one value comes before another, different one in the query's order.

@@ -12,7 +12,7 @@ import (
 )
 
 // Only a scan of the whole keyspace shows that a collection is empty, and that can take seconds. So the calls of one
-// repository take turns at the work that needs a scan, and a call skips what another has done for it while it waited.
+// repository do the work that needs a scan one at a time, and a call skips what another has done for it while it waited.
 //
 // Each call waits and works on its own goroutine, under its own context. If it gives up or fails, the next in line
 // does the work itself.
@@ -24,14 +24,15 @@ import (
 // recent answer.
 type emptiness struct {
 	objects *object.Collection
-	turn    *semaphore.Weighted
+	lock    *semaphore.Weighted
 	// begun counts the scans that have begun.
 	begun atomic.Int64
-	// answered is the number of the last scan that came to its end, and empty what it found. turn guards both.
+	// answered is the number of the last scan that came to its end, and empty what it found. lock guards both.
 	answered int64
 	empty    bool
-	// emptyAt is when a scan last found the collection empty. It is nil once one has not.
-	emptyAt snapshot.Moment
+	// emptyAt is when a query last found the collection empty and unrecorded, or nil. queryLock lets one query find that out.
+	emptyAt   snapshot.Moment
+	queryLock *semaphore.Weighted
 }
 
 // scanMark is a moment, told by the number of scans that had begun until then.
@@ -44,10 +45,10 @@ func (e *emptiness) check(s *session.Session) (bool, error) { return e.since(s, 
 
 // since reports whether the collection is empty, by a scan that began after the mark.
 func (e *emptiness) since(s *session.Session, mark scanMark) (bool, error) {
-	if err := e.turn.Acquire(s.Context, 1); err != nil {
+	if err := e.lock.Acquire(s.Context, 1); err != nil {
 		return false, err
 	}
-	defer e.turn.Release(1)
+	defer e.lock.Release(1)
 	if e.answered > int64(mark) {
 		return e.empty, nil
 	}
@@ -57,9 +58,8 @@ func (e *emptiness) since(s *session.Session, mark scanMark) (bool, error) {
 		return false, err
 	}
 	e.answered, e.empty = number, empty
-	e.emptyAt.Store(nil)
-	if empty {
-		e.emptyAt.Store(new(s.Now()))
+	if !empty {
+		e.forget()
 	}
 	return empty, nil
 }
@@ -70,24 +70,27 @@ const emptyTrust = 10 * time.Minute
 // lately is check for a query on a collection of which the registry has no record. It spares the scan if one has lately
 // found the collection empty. Any writer with the index tags would have made a record since.
 func (e *emptiness) lately(s *session.Session) (bool, error) {
-	if e.emptyAt.Within(emptyTrust, s.Now()) {
-		return true, nil
-	}
-	// The scan that is under way will do too, if it finds nothing.
 	mark := e.now()
-	if err := e.turn.Acquire(s.Context, 1); err != nil {
+	if err := e.queryLock.Acquire(s.Context, 1); err != nil {
 		return false, err
 	}
-	e.turn.Release(1)
+	defer e.queryLock.Release(1)
 	if e.emptyAt.Within(emptyTrust, s.Now()) {
 		return true, nil
 	}
-	return e.since(s, mark)
+	empty, err := e.since(s, mark)
+	if empty {
+		e.emptyAt.Store(new(s.Now()))
+	}
+	return empty, err
 }
+
+// forget ends the trust in an earlier scan. Once the registry has had a record, its absence shows a loss of keys.
+func (e *emptiness) forget() { e.emptyAt.Store(nil) }
 
 // sharedStep is a step that many writes find due at once, and that only one of them needs to take.
 type sharedStep struct {
-	turn *semaphore.Weighted
+	lock *semaphore.Weighted
 	// taken counts the times that the step has succeeded.
 	taken atomic.Int64
 }
@@ -99,10 +102,10 @@ func (p *sharedStep) now() stepMark { return stepMark(p.taken.Load()) }
 
 // take runs the step, unless it has succeeded since the mark. Set the mark before the read that finds the step due.
 func (p *sharedStep) take(s *session.Session, mark stepMark, step func() error) error {
-	if err := p.turn.Acquire(s.Context, 1); err != nil {
+	if err := p.lock.Acquire(s.Context, 1); err != nil {
 		return err
 	}
-	defer p.turn.Release(1)
+	defer p.lock.Release(1)
 	if p.now() != mark {
 		return nil
 	}

@@ -31,6 +31,8 @@ type Collection struct {
 	Discard func(s *session.Session, id, name string) error
 	// Queue is where the calls on an object take turns, by its root key.
 	Queue *queue.Queue
+	// Looks serves ListForDeadline.
+	Looks InterruptedLooks
 }
 
 // Key checks an id, and returns its root key.

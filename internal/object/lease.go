@@ -83,6 +83,13 @@ func (l *Lock) Rotate(s *session.Session) (held bool, err error) {
 // Held returns the guard that the lock is still this writer's.
 func (l *Lock) Held() backend.Op { return layout.Op(backend.Equals, l.Key, l.Token) }
 
+// EndIfSilent ends a lease that its holder has not renewed for that long, as when its process has died.
+func EndIfSilent(s *session.Session, key string, silence time.Duration) error {
+	stale := layout.Op(backend.ExpiresWithin, key, strconv.FormatInt((LeaseTime-silence).Milliseconds(), 10))
+	_, err := s.Ensure([]backend.Op{stale}, layout.Op(backend.Unlink, key))
+	return err
+}
+
 // Release ends the lock, if it is still this writer's.
 func (l *Lock) Release(s *session.Session) error {
 	_, err := s.Ensure([]backend.Op{l.Held()}, layout.Op(backend.Unlink, l.Key))

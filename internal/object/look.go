@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/document"
@@ -87,11 +86,19 @@ func (c *Collection) lookAndRemember(s *session.Session, h *Head, readOnly bool)
 		remembers = set(meta.Unchanged(h.Key, layout.Rev), layout.Look, meta.Look, layout.Found, meta.Found)
 	}
 	l := &look{doc: c.Model.Doc, session: s, root: h.Key}
-	if err := l.through(h.Root); err != nil {
+	if remembers {
+		l.progress = c.Looks.resume(meta.Found)
+		l.Keys, l.Live = slices.Clone(l.found), slices.Clone(l.found)
+	}
+	err := l.through(h.Root)
+	found, fits := layout.SpellFound(h.Key, l.found)
+	if err != nil {
+		if remembers && fits {
+			c.Looks.byToken.Add(meta.Found, l.progress)
+		}
 		return Listing{}, err
 	}
 	// The token rules out a look that has been voided, and then begun again by someone else.
-	found, fits := layout.SpellFound(h.Key, l.beneathLeaves)
 	if remembers && fits && set(layout.MetaIs(h.Key, layout.Found, meta.Found), layout.Found, found) {
 		l.Look, l.Found = meta.Look, found
 	}
@@ -120,8 +127,8 @@ type look struct {
 	skipsLeaves, short bool
 	// lists counts the lists so far, and longestLeaf is the most items in a leaf among them.
 	lists, longestLeaf int
-	// beneathLeaves holds those of Keys that only a look into a leaf finds.
-	beneathLeaves []string
+	// progress has those of Keys that only a look into a leaf finds. Its scans are nil unless the look can be resumed.
+	progress
 }
 
 var errLong = errors.New("the lists are long")
@@ -130,24 +137,21 @@ func (l *look) through(root string) error {
 	return l.walk(document.Beneath(l.doc, l.root, root), false)
 }
 
-// scan is the state of the look through one hash of items.
-type scan struct {
-	key, cursor string
-	leaf        bool
-}
-
 // walk lists the children and all that is beneath them. inLeaf says that they were found in a leaf.
 func (l *look) walk(children []document.Child, inLeaf bool) error {
 	for batch := range slices.Chunk(children, scanWidth) {
-		var scans []*scan
+		var scans []*markerScan
 		for _, child := range batch {
-			leaf := l.doc.ItemsAt(child.Key[len(l.root):]) == nil
-			if child.Kind.HasItems() && (!leaf || !l.skipsLeaves) {
+			sc, begun := l.scans[child.Key]
+			if !begun {
+				sc = markerScan{key: child.Key, cursor: "0", leaf: l.doc.ItemsAt(child.Key[len(l.root):]) == nil}
+			}
+			if child.Kind.HasItems() && (!sc.leaf || !l.skipsLeaves) && !sc.done {
 				l.lists++
-				scans = append(scans, &scan{key: child.Key, cursor: "0", leaf: leaf})
+				scans = append(scans, new(sc))
 			}
 		}
-		for ; len(scans) > 0; scans = slices.DeleteFunc(scans, func(sc *scan) bool { return sc.cursor == "0" }) {
+		for ; len(scans) > 0; scans = slices.DeleteFunc(scans, func(sc *markerScan) bool { return sc.done }) {
 			if err := l.advance(scans, inLeaf); err != nil {
 				return err
 			}
@@ -158,7 +162,7 @@ func (l *look) walk(children []document.Child, inLeaf bool) error {
 				l.Live = append(l.Live, child.Key)
 			}
 			if inLeaf {
-				l.beneathLeaves = append(l.beneathLeaves, child.Key)
+				l.found = append(l.found, child.Key)
 			}
 		}
 	}
@@ -166,22 +170,16 @@ func (l *look) walk(children []document.Child, inLeaf bool) error {
 }
 
 // advance reads the next page of each scan in one round trip, and walks the keys that those lead to.
-func (l *look) advance(scans []*scan, inLeaf bool) error {
+func (l *look) advance(scans []*markerScan, inLeaf bool) error {
 	var known, hidden []document.Child
-	size := strconv.Itoa(scanSize / len(scans))
 	wrongTypes, err := l.session.AskEach(len(scans), func(i int) []session.Query {
-		sc, beneath, all := scans[i], &known, "1"
+		sc, beneath := scans[i], &known
 		if sc.leaf || inLeaf {
 			beneath = &hidden
 		}
-		if sc.leaf {
-			all = "0"
-		}
-		queries := []session.Query{{Op: layout.Op(backend.HScanQuoted, sc.key, sc.cursor, size, layout.MarkerSign, all), Take: func(r session.Reply) {
-			sc.cursor, *beneath = r.Text(), l.appendBeneath(*beneath, sc.key, r.Values[1:])
-		}}}
+		queries := sc.next(scanSize/len(scans), func(page backend.Reply) { *beneath = l.appendBeneath(*beneath, sc.key, page) })
 		// The length decides what is long, and not the number of pages, so that every driver stores the same.
-		if sc.leaf && sc.cursor == "0" {
+		if l.short && sc.leaf && !sc.paged {
 			measure := func(r session.Reply) { l.longestLeaf = max(l.longestLeaf, int(r.Int())) }
 			queries = append(queries, session.Query{Op: layout.Op(backend.HLen, sc.key), Take: measure})
 		}
@@ -196,13 +194,21 @@ func (l *look) advance(scans []*scan, inLeaf bool) error {
 	// A key of the wrong type has nothing beneath it.
 	for i, wrongType := range wrongTypes {
 		if wrongType != nil {
-			scans[i].cursor = "0"
+			scans[i].done = true
 		}
 	}
 	if err := l.walk(known, false); err != nil {
 		return err
 	}
-	return l.walk(hidden, true)
+	if err := l.walk(hidden, true); err != nil {
+		return err
+	}
+	for _, sc := range scans {
+		if sc.leaf && l.scans != nil {
+			l.scans[sc.key] = *sc
+		}
+	}
+	return nil
 }
 
 // appendBeneath appends the keys beneath the items in a page of a hash.

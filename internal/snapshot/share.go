@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/shape"
 )
 
 // batch is documents that share their memory. size is zero until they are first shared.
@@ -72,10 +73,14 @@ func (d *Doc) detach() {
 	}
 }
 
-// measure counts a document's text, and as much again for its decoded form. What is measured already is shared with an
-// earlier snapshot, and is not touched.
+// stepsPerByte bounds the work of measuring a decoded document, by the length of its text.
+const stepsPerByte = 64
+
+// measure counts a document's text, and at least as much again for its decoded form. What is measured already is shared
+// with an earlier snapshot, and is not touched.
 func (d *Doc) measure() int {
-	size := int(reflect.TypeFor[Doc]().Size()+d.Value.Type().Size()) + len(d.Field) + 2*len(d.Stored)
+	size := int(reflect.TypeFor[Doc]().Size()+d.Value.Type().Size()) + len(d.Field) + len(d.Stored)
+	size += max(len(d.Stored), shape.Footprint(d.Value, stepsPerByte*len(d.Stored)))
 	for _, l := range d.Lists {
 		size += l.measure()
 	}

@@ -108,6 +108,7 @@ func forMatches(s *session.Session, x *index.Indexes, q index.Query, fn func(*in
 	if err != nil {
 		return 0, err
 	}
+	search.ForWrite = true
 	_, err = search.Each(func(id string, _ reflect.Value) error {
 		acted, err := fn(search, id)
 		if acted {

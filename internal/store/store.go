@@ -69,7 +69,7 @@ func New(b backend.Backend, t reflect.Type, config Config) (*Store, error) {
 	if driver.Sharded && !config.HashTags {
 		return nil, fault.New(backend.ErrUnsupported, "on a cluster the keys of an object must share a slot: add WithHashTags()")
 	}
-	objects, named := &object.Collection{Driver: driver, Queue: new(queue.Queue)}, config.Name != ""
+	objects, named := &object.Collection{Driver: driver, Queue: new(queue.Queue), Looks: object.NewInterruptedLooks()}, config.Name != ""
 	if t != nil {
 		if objects.Model, err = model.New(t); err != nil {
 			return nil, err

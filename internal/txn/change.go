@@ -12,7 +12,8 @@ import (
 	"github.com/automap/automap/internal/snapshot"
 )
 
-// Drafter works out what a write does to one object. Commit calls it once for each attempt, with that attempt's token.
+// Drafter works out what a write does to one object. Commit calls it once for each attempt, with that attempt's token,
+// and calls the drafters of one commit in their order.
 type Drafter interface {
 	Draft(s *session.Session, token string) (*Change, error)
 }

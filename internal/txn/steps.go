@@ -88,6 +88,10 @@ var (
 	ErrUnaligned = fault.New(fault.ErrOutcomeUnknown, "some keys of the object may not have got its deadline")
 )
 
+// holderSilence is how long the holder of the lock may go without a step before others take it. Each step renews the lock, and
+// a holder that has only been slow finds it gone, and starts again.
+const holderSilence = 3 * time.Second
+
 // lockDeadline waits for the lock of the change's object. It calls stillNeeded before each try, and ends at its error.
 func (c *Change) lockDeadline(s *session.Session, stillNeeded func() error) error {
 	for pace := s.Contention(); ; {
@@ -105,6 +109,9 @@ func (c *Change) lockDeadline(s *session.Session, stillNeeded func() error) erro
 		case lock.Token != "":
 			c.steps.lock = lock
 			return nil
+		}
+		if err := object.EndIfSilent(s, layout.DeadlineLease(c.Key), holderSilence); err != nil {
+			return err
 		}
 		if err := pace.Pause(errMoving); err != nil {
 			return err

@@ -2,6 +2,7 @@ package cache_test
 
 import (
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -123,6 +124,39 @@ func TestMaxBytesBoundsTheHeap(t *testing.T) {
 				assert.Positive(t, taken)
 				assert.Less(t, taken, 2*estimated)
 			}, testbed.GoRedis, testbed.Memory, testbed.Rueidis)
+		})
+	}
+}
+
+func TestMaxBytesCountsValuesThatAreMuchLargerThanTheirJSON(t *testing.T) {
+	type Cell struct {
+		Samples [64]int64 `json:"samples,omitzero"`
+	}
+	type Sparse struct {
+		automap.Root
+		ID     string           `json:"id"`
+		Cells  []Cell           `json:"cells"`
+		Counts []map[string]int `json:"counts"`
+		Any    any              `json:"any"`
+	}
+	for name, fill := range map[string]func(*Sparse){
+		"omitted arrays": func(s *Sparse) { s.Cells = make([]Cell, 200) },
+		"small maps":     func(s *Sparse) { s.Counts = slices.Repeat([]map[string]int{{"a": 1}}, 400) },
+		"numbers in any": func(s *Sparse) { s.Any = slices.Repeat([]any{1.5}, 4000) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			const bound = 2 << 20
+			bed := testbed.Memory.New(t)
+			repo := must.Open[Sparse](t, bed.Backend, automap.WithCache(automap.CacheConfig{MaxBytes: bound}))
+			for i := range 100 {
+				s := &Sparse{ID: strconv.Itoa(i)}
+				fill(s)
+				must.Save(t, repo, s)
+			}
+			bed.Reset()
+			full := heap()
+			require.Positive(t, repo.CacheStats().Entries)
+			assert.Less(t, full-heap(), int64(2*bound))
 		})
 	}
 }

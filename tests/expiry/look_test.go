@@ -1,6 +1,7 @@
 package expiry_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -198,6 +199,56 @@ func TestALookBesideAWriter(t *testing.T) {
 	})
 }
 
+func TestSlidesThatEachRunOutOfTimeFinishALookBetweenThem(t *testing.T) {
+	testbed.EachRedis(t, func(t *testing.T, bed *testbed.Bed) {
+		const guests = 20_000
+		repo, calls := must.OpenCounted[Register](t, bed.Backend, named, automap.WithSlidingTTL(2*time.Hour))
+		newer := must.Open[NewRegister](t, bed.Other(), named)
+		require.NoError(t, repo.Save(t.Context(), newRegister(guests), automap.TTL(time.Hour)))
+		for guest := range 20 {
+			addBooking(t, newer, strconv.Itoa(guest*guests/20))
+		}
+		calls.SetHooks(testbed.Hooks{BeforeRead: func([]backend.ReadPlan) error {
+			if scans(calls) > 7 {
+				return context.DeadlineExceeded
+			}
+			return nil
+		}})
+		fetches := 0
+		for ; time.Until(must.Get(newer.Deadline(t.Context(), "r"))(t)) <= time.Hour; fetches++ {
+			require.Less(t, fetches, 50)
+			calls.Reset()
+			must.Fetch(t, repo, "r")
+		}
+		require.Greater(t, fetches, 2)
+		requireLife(t, bed, 2*time.Hour)
+	})
+}
+
+// failover is a backend whose server can be replaced.
+type failover struct{ backend.Backend }
+
+func TestALookThatGoesOnAtAnotherServerMissesNoItem(t *testing.T) {
+	const guests = 20_000
+	first, second := testbed.GoRedis.New(t), testbed.GoRedis.New(t)
+	current := &failover{first.Backend}
+	repo, calls := must.OpenCounted[Register](t, current, named, automap.WithTTL(time.Hour))
+	newer := must.Open[NewRegister](t, first.Backend, named)
+	must.Save(t, repo, newRegister(guests))
+	for guest := range 40 {
+		addBooking(t, newer, strconv.Itoa(guest*guests/40))
+	}
+	calls.SetHooks(testbed.Hooks{BeforeRead: func([]backend.ReadPlan) error {
+		if scans(calls) > 14 && current.Backend == first.Backend {
+			second.Load(first.Dump())
+			current.Backend = second.Backend
+		}
+		return nil
+	}})
+	require.NoError(t, repo.Touch(t.Context(), "r", 2*time.Hour))
+	requireLife(t, second, 2*time.Hour)
+}
+
 func TestAShortListAndAPlanLeaveNoTraceOfALook(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		repo := must.Open[Register](t, bed.Backend, named, automap.WithTTL(time.Hour))
@@ -294,8 +345,15 @@ func TestManyListsGetTheirDeadlineInShortWrites(t *testing.T) {
 			require.Less(t, len(plan.Ops), 1100)
 		}
 
-		// If steps for these were interrupted, keys could stay for much longer than their object, or for good.
+		// A writer that died in its steps five seconds ago has left its lock.
 		calls.SetHooks(testbed.Hooks{})
+		bed.Load(backend.Dump{root + "::w:deadline": {Type: backend.TypeString, String: "dead", Deadline: time.Now().Add(25 * time.Second).UnixMilli()}})
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		defer cancel()
+		require.NoError(t, repo.Touch(ctx, "r", 3*time.Hour))
+		requireLife(t, bed, 3*time.Hour)
+
+		// If steps for these were interrupted, keys could stay for much longer than their object, or for good.
 		for _, option := range []automap.Option{automap.TTL(time.Hour), automap.Persist(), automap.TTL(time.Hour)} {
 			calls.Reset()
 			require.NoError(t, repo.Save(t.Context(), l, option))

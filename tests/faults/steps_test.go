@@ -197,7 +197,7 @@ func TestOneWriterAtATimeMovesADeadlineInSteps(t *testing.T) {
 		w.Pass(30 * time.Minute)
 		var slid sync.WaitGroup
 		w.before(movesRoot, func(backend.WritePlan) error {
-			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+			ctx, cancel := context.WithTimeout(t.Context(), 2900*time.Millisecond)
 			defer cancel()
 			assert.ErrorIs(t, w.repo.Save(ctx, tower, automap.TTL(time.Second)), context.DeadlineExceeded, "a Save waits")
 			slid.Go(func() { _, _ = w.slider.Fetch(t.Context(), "a") })
@@ -209,6 +209,26 @@ func TestOneWriterAtATimeMovesADeadlineInSteps(t *testing.T) {
 		assert.Empty(t, w.observed, "a slide waits, and then finds nothing to do")
 		assert.Equal(t, 120, w.left(t))
 	})
+}
+
+func TestAWriterThatIsSilentInItsStepsLosesItsLock(t *testing.T) {
+	for name, stage := range map[string]func(backend.WritePlan) bool{"prolong": prolongs, "write": movesRoot, "align": aligns} {
+		for rival, want := range map[time.Duration]int{time.Hour: 120, 3 * time.Hour: 180} {
+			t.Run(name+"/"+rival.String(), func(t *testing.T) {
+				onWide(t, func(t *testing.T, w *wide) {
+					w.Pass(30 * time.Minute)
+					w.before(stage, func(backend.WritePlan) error {
+						ctx, cancel := context.WithTimeout(t.Context(), 4*time.Second)
+						defer cancel()
+						assert.NoError(t, w.slider.Touch(ctx, "a", rival))
+						return nil
+					})
+					require.NoError(t, w.repo.Touch(t.Context(), "a", 2*time.Hour))
+					assert.Equal(t, want, w.left(t))
+				})
+			})
+		}
+	}
 }
 
 func TestASlideOutlastsAWriterThatIsRefused(t *testing.T) {

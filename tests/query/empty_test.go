@@ -5,6 +5,7 @@ import (
 	"iter"
 	"path"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -140,6 +141,31 @@ func TestAQueryOnAnEmptyCollectionNoticesAWriterWithTheTagsAtOnce(t *testing.T) 
 		must.Save(t, other, &User{ID: "b", Age: 1})
 		requireUnbuilt(t, repo, is("age", 1))
 	})
+}
+
+func TestAWriteByQueryTrustsNoEarlierScan(t *testing.T) {
+	withSlowScans(t, func(t *testing.T, _ *slowScans, repo *automap.Repository[User], untagged *automap.Repository[Plain]) {
+		assert.Empty(t, find(t, repo, is("age", 1)))
+		must.Save(t, untagged, &Plain{ID: "a", Age: 1})
+		require.ErrorIs(t, testbed.ErrOf(repo.DeleteWhere(t.Context(), is("age", 1))), automap.ErrNeedsReindex)
+		requireUnbuilt(t, repo, is("age", 1))
+	})
+}
+
+func TestIndexKeysThatAreLostSoonAfterTheFirstSaveAreNoticed(t *testing.T) {
+	bed := testbed.Memory.New(t)
+	writer, reader := must.Open[User](t, bed.Backend), must.Open[User](t, bed.Other())
+	assert.Empty(t, find(t, writer, is("age", 1)))
+	assert.Empty(t, find(t, reader, is("age", 1)))
+	must.Save(t, writer, &User{ID: "a", Age: 1})
+	assert.Len(t, find(t, reader, is("age", 1)), 1)
+	for _, key := range bed.Keys() {
+		if strings.HasPrefix(key, "user::") {
+			bed.Load(backend.Dump{key: {Type: backend.TypeNone}})
+		}
+	}
+	requireUnbuilt(t, writer, is("age", 1))
+	requireUnbuilt(t, reader, is("age", 1))
 }
 
 func TestAFirstSaveTrustsNoScanOfAnEarlierQuery(t *testing.T) {

@@ -90,24 +90,42 @@ func TestManyWritersShareFewConnections(t *testing.T) {
 	}
 	t.Run("single", func(t *testing.T) {
 		server := redistest.Start(t)
-		check(t, server, connect(t, server.Addr, smallBuffers), rueidis.TurnsPerPrimary)
+		check(t, server, connect(t, server.Addr, smallBuffers), rueidis.PermitsPerPrimary)
 	})
 	t.Run("Sentinel", func(t *testing.T) {
 		sentinels, option := redistest.StartSentinels(t), smallBuffers
 		option.Sentinel.MasterSet = redistest.MasterName
-		check(t, sentinels.Primary(), connect(t, sentinels.Addrs()[0], option), rueidis.TurnsPerPrimary)
-		check(t, sentinels.Primary(), connect(t, sentinels.Addrs()[0], option), rueidis.TurnsPerPrimary, rueidis.WithWait(1, time.Minute))
+		check(t, sentinels.Primary(), connect(t, sentinels.Addrs()[0], option), rueidis.PermitsPerPrimary)
+		check(t, sentinels.Primary(), connect(t, sentinels.Addrs()[0], option), rueidis.PermitsPerPrimary, rueidis.WithWait(1, time.Minute))
 	})
 	t.Run("cluster", func(t *testing.T) {
 		cluster := redistest.StartCluster(t)
 		slot, err := cluster.Slot("l")
 		require.NoError(t, err)
-		// The first writes have the turns that all primaries share until the owners of the slots are known.
-		check(t, cluster.Owner(slot), connect(t, cluster.Nodes[0].Addr, smallBuffers), 2*rueidis.TurnsPerPrimary)
+		// The first writes have the permits that all primaries share until the owners of the slots are known.
+		check(t, cluster.Owner(slot), connect(t, cluster.Nodes[0].Addr, smallBuffers), 2*rueidis.PermitsPerPrimary)
 	})
 }
 
-func TestWriteThatGetsNoTurnIsNotApplied(t *testing.T) {
+func TestWithWritesInFlightSetsTheBound(t *testing.T) {
+	const bound = 2 * rueidis.PermitsPerPrimary
+	proxy := redistest.StartProxy(t, redistest.Start(t).Addr)
+	options := smallBuffers
+	options.InitAddress, options.ForceSingleClient = []string{proxy.Addr}, true
+	c, err := client.NewClient(options)
+	require.NoError(t, err)
+	defer c.Close()
+	require.ErrorContains(t, rueidis.New(c, rueidis.WithWritesInFlight(0)).Info().Err, "WithWritesInFlight")
+
+	arrived, release := holdWrites(t, proxy)
+	writers := startWriters(t.Context(), rueidis.NewWithPatience(c, neverLapse, rueidis.WithWritesInFlight(bound)), "held", 2*bound, 1)
+	awaitCount(t, arrived, bound)
+	require.Never(t, func() bool { return arrived.Load() > bound }, 50*time.Millisecond, time.Millisecond)
+	release()
+	require.NoError(t, writers.Wait())
+}
+
+func TestWriteThatGetsNoPermitIsNotApplied(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	proxy := redistest.StartProxy(t, server.Addr)
@@ -115,8 +133,8 @@ func TestWriteThatGetsNoTurnIsNotApplied(t *testing.T) {
 	patience.WriteTimeout = 20 * time.Millisecond
 	b := rueidis.NewWithPatience(connect(t, proxy.Addr, smallBuffers), patience)
 	arrived, release := holdWrites(t, proxy)
-	held := startWriters(t.Context(), b, "held", rueidis.TurnsPerPrimary, 1)
-	awaitCount(t, arrived, rueidis.TurnsPerPrimary)
+	held := startWriters(t.Context(), b, "held", rueidis.PermitsPerPrimary, 1)
+	awaitCount(t, arrived, rueidis.PermitsPerPrimary)
 
 	for ending, newContext := range endings {
 		ctx, end := newContext(t.Context())
@@ -129,16 +147,16 @@ func TestWriteThatGetsNoTurnIsNotApplied(t *testing.T) {
 	require.ErrorIs(t, err, backend.ErrNotApplied)
 	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 	require.NotErrorIs(t, err, context.DeadlineExceeded, "the caller's context has not ended")
-	require.NoError(t, read(t, b, backend.ReadPlan{Ops: revision.Ops}).Err, "a read needs no turn")
+	require.NoError(t, read(t, b, backend.ReadPlan{Ops: revision.Ops}).Err, "a read needs no permit")
 
 	release()
 	require.NoError(t, held.Wait())
 	requireApplied(t.Context(), t, b)
 	require.EqualValues(t, 1, server.Must(t, "LLEN", "l"))
-	require.EqualValues(t, rueidis.TurnsPerPrimary, server.Must(t, "LLEN", "held"))
+	require.EqualValues(t, rueidis.PermitsPerPrimary, server.Must(t, "LLEN", "held"))
 }
 
-func TestWritesThatFailGiveTheirTurnsBack(t *testing.T) {
+func TestWritesThatFailGiveTheirPermitsBack(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	for name, opts := range map[string][]rueidis.Option{"plain": nil, "WithWait": {rueidis.WithWait(1, time.Millisecond)}} {
@@ -148,7 +166,7 @@ func TestWritesThatFailGiveTheirTurnsBack(t *testing.T) {
 			c := connect(t, proxy.Addr, option)
 			b := rueidis.NewWithPatience(c, neverLapse, opts...)
 			scripts := redistest.Command("eval", "evalsha")
-			for range rueidis.TurnsPerPrimary + 1 {
+			for range rueidis.PermitsPerPrimary + 1 {
 				proxy.Inject(scripts.Once(), redistest.Fault{Action: redistest.Refuse})
 				require.NotErrorIs(t, failedWrite(t.Context(), t, b), context.Canceled)
 				proxy.Clear()
@@ -165,18 +183,18 @@ func TestWritesThatFailGiveTheirTurnsBack(t *testing.T) {
 	}
 }
 
-func TestTurnOfASilentConnectionLapses(t *testing.T) {
+func TestPermitOfASilentConnectionLapses(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	proxy := redistest.StartProxy(t, server.Addr)
 	b := rueidis.NewWithPatience(connect(t, proxy.Addr, smallBuffers), rueidis.Patience{WriteLapse: 10 * time.Millisecond})
 	arrived, release := holdWrites(t, proxy)
-	const silent = 2 * rueidis.TurnsPerPrimary
+	const silent = 2 * rueidis.PermitsPerPrimary
 	held := startWriters(t.Context(), b, "held", silent, 1)
 	awaitCount(t, arrived, silent)
 	requireApplied(t.Context(), t, b)
 
-	// A lapsed turn is not given back a second time, which would block for ever.
+	// A lapsed permit is not given back a second time, which would block for ever.
 	release()
 	require.NoError(t, held.Wait())
 	require.EqualValues(t, silent, server.Must(t, "LLEN", "held"))
@@ -187,7 +205,7 @@ func TestWritesThatWaitForReplicasLetOthersPass(t *testing.T) {
 	server := redistest.Start(t)
 	b := rueidis.NewWithPatience(connect(t, server.Addr, smallBuffers), rueidis.Patience{WriteLapse: time.Hour}, rueidis.WithWait(1, time.Hour))
 	ctx, cancel := context.WithCancel(t.Context())
-	const writers = 3 * rueidis.TurnsPerPrimary
+	const writers = 3 * rueidis.PermitsPerPrimary
 	// The script is loaded first, or each write would wait for replicas before it learns that it must send the source.
 	requireApplied(ctx, t, open(t, server.Addr, smallBuffers))
 	waiting := startWriters(ctx, b, "l", writers, 1)
@@ -218,20 +236,20 @@ func TestStalledPrimaryHoldsUpOnlyItsOwnWrites(t *testing.T) {
 	require.NoError(t, stalled.ResetCounts())
 	stalled.Must(t, "CLIENT", "PAUSE", "600000", "WRITE")
 	held := startWriters(t.Context(), b, stalledKey, manyWriters, 1)
-	awaitBlocked(t, stalled, rueidis.TurnsPerPrimary)
+	awaitBlocked(t, stalled, rueidis.PermitsPerPrimary)
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for _, node := range cluster.Nodes[1:] {
-		require.NoError(t, startWriters(ctx, b, keyOn(t, cluster, node), 2*rueidis.TurnsPerPrimary, 1).Wait())
+		require.NoError(t, startWriters(ctx, b, keyOn(t, cluster, node), 2*rueidis.PermitsPerPrimary, 1).Wait())
 	}
 	stalled.Must(t, "CLIENT", "UNPAUSE")
 	require.NoError(t, held.Wait())
 	require.EqualValues(t, manyWriters, stalled.Must(t, "LLEN", stalledKey))
-	require.LessOrEqual(t, infoNumber(t, stalled, "stats", "total_connections_received"), 2*rueidis.TurnsPerPrimary+sharedConnections)
+	require.LessOrEqual(t, infoNumber(t, stalled, "stats", "total_connections_received"), 2*rueidis.PermitsPerPrimary+sharedConnections)
 }
 
-func TestWritesTakeTurnsWithoutClusterSlots(t *testing.T) {
+func TestWritesTakePermitsWithoutClusterSlots(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t)
 	c := connect(t, cluster.Nodes[0].Addr, smallBuffers)

@@ -1,0 +1,36 @@
+package object
+
+import (
+	"maps"
+	"slices"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+// progress is how far a look through the leaves has come. A slide has only a share of one call's time, which may never be
+// enough for a long list, so the next call goes on from here.
+type progress struct {
+	// scans holds the scan of each leaf that the look has begun, by its key.
+	scans map[string]markerScan
+	// found holds the keys beneath the leaves so far.
+	found []string
+}
+
+// InterruptedLooks keeps the progress of the latest looks that were interrupted, by their token in the meta hash. That
+// token is there for only as long as the look counts, so progress cannot outlast a write that voids it.
+type InterruptedLooks struct{ byToken *lru.Cache[string, progress] }
+
+// NewInterruptedLooks returns an empty record.
+func NewInterruptedLooks() InterruptedLooks {
+	const kept = 100
+	byToken, _ := lru.New[string, progress](kept) // It fails only for a size below 1.
+	return InterruptedLooks{byToken}
+}
+
+// resume returns the caller's own copy of the progress of a look, which is empty if none is kept.
+func (i InterruptedLooks) resume(token string) progress {
+	kept, _ := i.byToken.Get(token)
+	own := progress{scans: map[string]markerScan{}, found: slices.Clone(kept.found)}
+	maps.Copy(own.scans, kept.scans)
+	return own
+}
