@@ -25,18 +25,22 @@ func EncodeValue(f *model.Field, element reflect.Value) (string, error) {
 	case f.Raw:
 		return string(v.Bytes()), nil
 	}
+	buffer := encodeBuffers.Get().(*[]byte)
+	defer encodeBuffers.Put(buffer)
 	var out []byte
 	if f.Kind.Encoding() == layout.BytesOrCanonical {
 		if out, err = f.Item.Codec.Canonical(v.Addr().Interface()); err != nil {
 			err = fault.New(fault.ErrInvalid, "cannot encode %s: %w", f.Item.Elem, err)
 		}
 	} else {
-		out, err = f.Item.Marshal(v)
+		out, err = f.Item.Append((*buffer)[:0], v)
+		keep(buffer, out)
 	}
+	text := string(out)
 	if err == nil && f.Item.Shape.Custom {
-		err = Unreadable(f.Item, f.Item.Codec.Unmarshal(out, reflect.New(f.Item.Elem).Elem()))
+		err = Unreadable(f.Item, f.Item.Codec.Decode(text, reflect.New(f.Item.Elem).Elem()))
 	}
-	return string(out), err
+	return text, err
 }
 
 // Unreadable turns the error of decoding what was just encoded into the reason not to store it. It keeps nil.

@@ -35,11 +35,15 @@ func (at Location) Wrap(json string) Text {
 	return Text{stored[len(stored)-len(json)-1 : len(stored)-1], stored}
 }
 
-// encodeBuffers holds a *[]byte for Encode to work in, so that it allocates only its result.
+// encodeBuffers holds a *[]byte for an encoding to work in, so that it allocates only its result.
 var encodeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// maxPooledBuffer keeps one large document from holding its memory for good.
-const maxPooledBuffer = 1 << 20
+// keep lets a pooled buffer keep the room that it has grown to, unless one large document would then hold that for good.
+func keep(buffer *[]byte, grown []byte) {
+	if cap(grown) <= 1<<20 {
+		*buffer = grown
+	}
+}
 
 // Encode returns the text of the document for v, whose detached fields are zero.
 func Encode(d *model.Doc, at Location, v reflect.Value) (Text, error) {
@@ -58,9 +62,7 @@ func Encode(d *model.Doc, at Location, v reflect.Value) (Text, error) {
 	if at.Hash != "" {
 		out = append(out, '}')
 	}
-	if cap(out) <= maxPooledBuffer {
-		*buffer = out
-	}
+	keep(buffer, out)
 	stored := string(out)
 	return Text{stored[start:end], stored}, nil
 }
