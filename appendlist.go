@@ -74,7 +74,6 @@ func (l AppendList[T]) MarshalJSON() ([]byte, error) { return marshalLoaded(&l.c
 // yet, so a client that sends back what it got neither repeats an entry nor drops one that came meanwhile.
 func (l *AppendList[T]) UnmarshalJSON(data []byte) error {
 	return unmarshalEdit(l, &l.cell, data, new([]T), merger)
-
 }
 
 func merger(entries reflect.Value) field.Edit {

@@ -156,7 +156,6 @@ func fetchOrCreate(ctx context.Context, st *store.Store, id string, load func(co
 // ends it.
 func (r *Repository[T]) All(ctx context.Context, options ...Option) iter.Seq2[*T, error] {
 	return eachPointer[*T](all(ctx, r.unwrap(), options))
-
 }
 
 //go:noinline

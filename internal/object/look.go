@@ -90,14 +90,13 @@ func (c *Collection) lookAndRemember(s *session.Session, h *Head, readOnly bool)
 		l.progress = c.Looks.resume(meta.Found)
 		l.Keys, l.Live = slices.Clone(l.found), slices.Clone(l.found)
 	}
-	err := l.through(h.Root)
-	found, fits := layout.SpellFound(h.Key, l.found)
-	if err != nil {
-		if remembers && fits {
-			c.Looks.byToken.Add(meta.Found, l.progress)
+	if err := l.through(h.Root); err != nil {
+		if remembers {
+			c.Looks.keep(meta.Found, l.progress)
 		}
 		return Listing{}, err
 	}
+	found, fits := layout.SpellFound(h.Key, l.found)
 	// The token rules out a look that has been voided, and then begun again by someone else.
 	if remembers && fits && set(layout.MetaIs(h.Key, layout.Found, meta.Found), layout.Found, found) {
 		l.Look, l.Found = meta.Look, found

@@ -34,3 +34,11 @@ func (i InterruptedLooks) resume(token string) progress {
 	maps.Copy(own.scans, kept.scans)
 	return own
 }
+
+// keep records the progress of a look, unless that would take much memory.
+func (i InterruptedLooks) keep(token string, p progress) {
+	const mostKeys = 10_000
+	if len(p.scans)+len(p.found) <= mostKeys {
+		i.byToken.Add(token, p)
+	}
+}

@@ -13,14 +13,14 @@ import (
 //
 // Each server keeps a hash in an order of its own. So after a failover, a restart or the move of a slot, a cursor would go
 // on at another place and miss items. A scan of several pages therefore reads the first few fields again with each page, and
-// starts afresh if they are all different.
+// starts afresh if they are not the same ones in the same order.
 type markerScan struct {
 	key, cursor string
 	// leaf says that only the items with markers matter.
 	leaf bool
 	// paged says that the hash has proved longer than a page.
 	paged, done bool
-	// firstFields are those that came with the last page.
+	// firstFields are those that came with the last page. It is nil before the first.
 	firstFields []string
 }
 
@@ -50,11 +50,11 @@ func (sc *markerScan) next(size int, take func(page backend.Reply)) []session.Qu
 }
 
 func (sc *markerScan) takeFirstFields(r session.Reply) {
-	var fields []string
+	fields := []string{}
 	for pair := range slices.Chunk(r.Values[1:], 2) {
 		fields = append(fields, pair[0].Text)
 	}
-	if len(sc.firstFields) > 0 && !slices.ContainsFunc(fields, func(field string) bool { return slices.Contains(sc.firstFields, field) }) {
+	if sc.firstFields != nil && !slices.Equal(fields, sc.firstFields) {
 		sc.cursor, sc.done = "0", false
 	}
 	sc.firstFields = fields

@@ -33,7 +33,10 @@ type line struct {
 	running []*turn
 	// shared and sole hold the turns that wait, as *turn.
 	shared, sole list.List
-	// timer makes the running turns lapse. It is nil unless others wait for them.
+	// lapseAt is when the running turns lapse. It is zero unless others wait for them.
+	lapseAt time.Time
+	// timer fires at least once in each shortTurn while lapseAt is set, and is nil while it is not due to. One timer for
+	// each turn would be a noticeable part of a small write's cost.
 	timer *time.Timer
 	// shortest is the least time in which a Rewriter has written, or zero.
 	shortest time.Duration
@@ -141,12 +144,18 @@ func (q *Queue) advance(key string, l *line, afterSole bool) {
 	}
 	switch {
 	case len(l.running) == 0:
-		l.stopTimer()
+		if l.timer != nil {
+			l.timer.Stop()
+		}
+		l.lapseAt = time.Time{}
 		delete(q.lines, key)
 	case l.shared.Len()+l.sole.Len() == 0:
-		l.stopTimer()
-	case l.timer == nil:
-		q.startTimer(key, l)
+		l.lapseAt = time.Time{}
+	case l.lapseAt.IsZero():
+		l.lapseAt = time.Now().Add(l.patience())
+		if l.timer == nil {
+			l.timer = time.AfterFunc(shortTurn, func() { q.checkLapse(key, l) })
+		}
 	}
 }
 
@@ -157,40 +166,38 @@ func (l *line) admit(waiting *list.List, n int) {
 		t.place = nil
 		l.running = append(l.running, t)
 		close(t.admitted)
-		l.stopTimer()
+		l.lapseAt = time.Time{}
 	}
 }
 
-func (l *line) stopTimer() {
-	if l.timer != nil {
-		l.timer.Stop()
+// checkLapse is what the timer of a line calls.
+func (q *Queue) checkLapse(key string, l *line) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if l.lapseAt.IsZero() {
 		l.timer = nil
+		return
 	}
-}
-
-func (q *Queue) startTimer(key string, l *line) {
-	var timer *time.Timer
-	timer = time.AfterFunc(l.patience(), func() {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		if l.timer != timer {
-			// It was stopped too late.
-			return
-		}
-		afterSole := l.runsSole()
-		if afterSole {
-			l.wasted++
-		}
-		l.running, l.timer = nil, nil
-		q.advance(key, l, afterSole)
-	})
-	l.timer = timer
+	if left := time.Until(l.lapseAt); left > 0 {
+		l.timer.Reset(min(left, shortTurn))
+		return
+	}
+	afterSole := l.runsSole()
+	if afterSole {
+		l.wasted++
+	}
+	l.running, l.lapseAt, l.timer = nil, time.Time{}, nil
+	q.advance(key, l, afterSole)
 }
 
 // patience returns how long others wait for the running turns.
 func (l *line) patience() time.Duration {
 	if l.runsSole() {
-		return min(shortTurn+2*max(l.running[0].length, l.shortest), longTurn)
+		length := l.shortest
+		for _, t := range l.running {
+			length = max(length, t.length)
+		}
+		return min(shortTurn+2*length, longTurn)
 	}
 	// If the next call keeps losing, the shared turns may be slow ones that write after they have lapsed.
 	next := l.sole.Front().Value.(*turn)

@@ -78,7 +78,7 @@ type extension struct {
 	id    string
 	// life is how long the object is to live from now on, if it has at most threshold left.
 	life, threshold time.Duration
-	// patience is as for Change.ApplyDeadlineInSteps.
+	// patience is as for Change.ApplyDeadlineTo.
 	patience time.Duration
 	// head is nil until the object has been read, and found to have that little left.
 	head    *object.Head

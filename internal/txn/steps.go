@@ -88,9 +88,12 @@ var (
 	ErrUnaligned = fault.New(fault.ErrOutcomeUnknown, "some keys of the object may not have got its deadline")
 )
 
-// holderSilence is how long the holder of the lock may go without a step before others take it. Each step renews the lock, and
-// a holder that has only been slow finds it gone, and starts again.
-const holderSilence = 3 * time.Second
+// holderSilence returns how long the holder of the lock may go without a step before this call takes the lock. Each step renews
+// it, and a holder that has only been slow finds it gone, and starts again. The time doubles with each such retry, so that two
+// slow writers do not take the lock from each other for ever.
+func holderSilence(s *session.Session) time.Duration {
+	return min(3*time.Second<<min(s.Retries, 4), object.LeaseTime)
+}
 
 // lockDeadline waits for the lock of the change's object. It calls stillNeeded before each try, and ends at its error.
 func (c *Change) lockDeadline(s *session.Session, stillNeeded func() error) error {
@@ -110,7 +113,7 @@ func (c *Change) lockDeadline(s *session.Session, stillNeeded func() error) erro
 			c.steps.lock = lock
 			return nil
 		}
-		if err := object.EndIfSilent(s, layout.DeadlineLease(c.Key), holderSilence); err != nil {
+		if err := object.EndIfSilent(s, layout.DeadlineLease(c.Key), holderSilence(s)); err != nil {
 			return err
 		}
 		if err := pace.Pause(errMoving); err != nil {
@@ -238,6 +241,7 @@ func (c *Change) alignAll(s *session.Session) error {
 		if held || err != nil {
 			break
 		}
+		s.Retries++
 		err = c.lockDeadline(s, func() error { return nil })
 		held = err == nil
 	}

@@ -249,6 +249,42 @@ func TestALookThatGoesOnAtAnotherServerMissesNoItem(t *testing.T) {
 	requireLife(t, second, 2*time.Hour)
 }
 
+// Short lists are read in several pages too if they are many, and two servers often start one with some of the same fields.
+func TestALookThroughManyShortListsThatGoesOnAtAnotherServerMissesNoItem(t *testing.T) {
+	type Floor struct {
+		ID       string                     `json:"id"`
+		Bookings automap.LazyList[*Booking] `json:"bookings"`
+	}
+	type Tower struct {
+		automap.Root
+		ID     string                   `json:"id"`
+		Floors automap.LazyList[*Floor] `json:"floors"`
+	}
+	first, second := testbed.GoRedis.New(t), testbed.GoRedis.New(t)
+	current := &failover{first.Backend}
+	repo, calls := must.OpenCounted[Tower](t, current, named, automap.WithTTL(time.Hour))
+	tower := &Tower{ID: "r"}
+	for f := range 20 {
+		floor := &Floor{ID: strconv.Itoa(f)}
+		for i := range 150 {
+			floor.Bookings.Add(&Booking{ID: strconv.Itoa(f*1000 + i), Bills: automap.List[Guest]{{ID: "b"}}})
+		}
+		tower.Floors.Add(floor)
+	}
+	must.Save(t, repo, tower)
+	calls.SetHooks(testbed.Hooks{BeforeRead: func(plans []backend.ReadPlan) error {
+		op := plans[0].Ops[0]
+		goesOn := op.Kind == backend.HScanQuoted && strings.HasSuffix(op.Key, ":bookings") && op.Args[0] != "0"
+		if goesOn && current.Backend == first.Backend {
+			second.Load(first.Dump())
+			current.Backend = second.Backend
+		}
+		return nil
+	}})
+	require.NoError(t, repo.Touch(t.Context(), "r", 2*time.Hour))
+	requireLife(t, second, 2*time.Hour)
+}
+
 func TestAShortListAndAPlanLeaveNoTraceOfALook(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		repo := must.Open[Register](t, bed.Backend, named, automap.WithTTL(time.Hour))

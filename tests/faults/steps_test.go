@@ -231,6 +231,25 @@ func TestAWriterThatIsSilentInItsStepsLosesItsLock(t *testing.T) {
 	}
 }
 
+func TestTwoSlowWritersDoNotTakeTheLockFromEachOtherForEver(t *testing.T) {
+	onWide(t, func(t *testing.T, w *wide) {
+		*w.watch = func(plan backend.WritePlan) error {
+			if movesRoot(plan) {
+				time.Sleep(3500 * time.Millisecond)
+			}
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		var touched sync.WaitGroup
+		for _, repo := range []*automap.Repository[Tower]{w.repo, w.slider} {
+			touched.Go(func() { assert.NoError(t, repo.Touch(ctx, "a", 2*time.Hour)) })
+		}
+		touched.Wait()
+		assert.Equal(t, 120, w.left(t))
+	})
+}
+
 func TestASlideOutlastsAWriterThatIsRefused(t *testing.T) {
 	onWide(t, func(t *testing.T, w *wide) {
 		tower := must.Fetch(t, w.repo, "a")
