@@ -149,9 +149,10 @@ func holdTurn(t *testing.T, repo *Boards) (release func()) {
 	running.Go(func() {
 		_, err := repo.Update(t.Context(), "b", func(b *Board) error {
 			attempts++
-			if attempts == 1 {
+			switch attempts {
+			case 1:
 				assert.NoError(t, countUpColumn(t.Context(), repo, "0"))
-			} else if attempts == 2 {
+			case 2:
 				close(holding)
 				<-released
 			}
