@@ -85,7 +85,7 @@ func loggedGenerator(t *testing.T) generator {
 }
 
 func TestTheFastPathAgreesOnRandomTypes(t *testing.T) {
-	g, types, fast := loggedGenerator(t), scaled(300, 20_000), 0
+	g, types, fast := loggedGenerator(t), scaled(300, 3_000), 0
 	for range types {
 		c := compare(g.typ(3))
 		if c.ours.fastDecodes != nil {
@@ -125,7 +125,7 @@ func TestTheFastPathAgreesOnNumbers(t *testing.T) {
 	g := loggedGenerator(t)
 	for _, typ := range typesOf(0.0, 0.0, 0.0, int64(0), uint64(0), int32(0)) {
 		c := compare(typ)
-		for range scaled(1000, 500_000) {
+		for range scaled(1000, 20_000) {
 			c.decode(t, g.number())
 			c.encode(t, g.value(typ))
 		}

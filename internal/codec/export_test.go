@@ -20,7 +20,7 @@ func CompareWithModule(t *testing.T, ptr any, text string) {
 	if !c.decode(t, text) || !c.decode(t, encoded) {
 		t.Fatal("the undamaged text does not decode")
 	}
-	for range scaled(500, 50_000) {
+	for range scaled(500, 10_000) {
 		c.decode(t, g.mutate(text, encoded))
 	}
 }

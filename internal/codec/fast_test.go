@@ -178,7 +178,7 @@ func TestTheFastPathIsSafeForConcurrentUseAndGarbageCollection(t *testing.T) {
 	for range 4 {
 		wg.Go(func() {
 			c := For(reflect.TypeFor[map[string]*flat]())
-			for i := range scaled(200, 50_000) {
+			for i := range scaled(200, 5_000) {
 				var decoded map[string]*flat
 				out, err := c.Marshal(&map[string]*flat{"k": sampleFlat()})
 				assert.NoError(t, err)

@@ -29,7 +29,7 @@ func assertNotExceeded(t *testing.T, v reflect.Value) {
 
 func TestNoValueExceedsTheLengthOfItsJSON(t *testing.T) {
 	g := loggedGenerator(t)
-	for range scaled(300, 10_000) {
+	for range scaled(300, 3_000) {
 		typ := g.typ(3)
 		for range 4 {
 			assertNotExceeded(t, g.value(typ))

@@ -65,7 +65,7 @@ func (u *user[T]) fetchOrCreate(id int) {
 		c := newCopy[T](id)
 		w := u.edit(c, u.newToken(), life)
 		w.load = result{start: began, end: now()}
-		attempts = append(attempts, attempt[T]{c, w, w.load.end})
+		attempts = append(attempts, attempt[T]{copy: c, write: w, ended: w.load.end})
 		if u.chance(5 * u.faultRate) {
 			// The create is the next request to name the lease.
 			u.network.ambush(leaseKey)

@@ -24,13 +24,15 @@ func replicaOf[T any](value *T) *replica[T] {
 }
 
 // sawObject records that a call read a whole object.
-func (h *history) sawObject(r result, o object) {
+func (h *history) sawObject(r result, o object) { h.add(objectEvent(r, o)) }
+
+func objectEvent(r result, o object) event {
 	rev, v := o.Rev(), eagerView(o)
 	maps.Copy(v, lazyView(o))
-	h.add(event{
+	return event{
 		result: r, needs: present, saw: v, detail: fmt.Sprintf("saw rev %s %s", rev, v),
 		holds: func(s *state) bool { return s.isAt(rev) && s.shows(v) },
-	})
+	}
 }
 
 // sawPlaces records that a call read a part of an object.

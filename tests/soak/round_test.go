@@ -26,7 +26,6 @@ type round struct {
 	*lane
 	conditions
 	number int
-	began  instant
 	prefix string
 	random *rand.Rand
 	// Refs of both collections point into owners.
@@ -159,7 +158,6 @@ func (r *round) underFaults(clients []*client, work func(*client)) {
 
 func (r *round) playCalls() error {
 	var clients []*client
-	r.began = now()
 	for _, d := range r.drivers {
 		for _, about := range []string{d.name, d.name + " cached"} {
 			p, err := r.startProcess(&watched{d.backend, r}, about != d.name)

@@ -12,6 +12,8 @@ type attempt[T any] struct {
 	copy  *replica[T]
 	write *write
 	ended instant
+	// cachedView is set if the copy may have come from the cache unchecked. It must be current only if the write is stored.
+	cachedView *event
 }
 
 // within returns the part of a call in which the attempt's write can have taken place.
@@ -32,21 +34,20 @@ func (u *user[T]) editing(attempts *[]attempt[T], life lifetime) func(*T) error 
 	return func(value *T) error {
 		o := asObject(value)
 		h := u.histories[o.fields().ID]
-		read := u.soFar(start)
-		if o.fields().Stamp == "" {
-			h.sawNothing(read)
-		} else {
-			// The first run on an object may get any earlier state from the cache. The model checks the rev of whatever is then written.
-			if u.cached && !slices.ContainsFunc(*attempts, func(a attempt[T]) bool { return a.write.history == h }) {
-				read.start = u.began
-			}
-			h.sawObject(read, o)
+		var view *event
+		switch isFirst := !slices.ContainsFunc(*attempts, func(a attempt[T]) bool { return a.write.history == h }); {
+		case o.fields().Stamp == "":
+			h.sawNothing(u.soFar(start))
+		case u.cached && isFirst:
+			view = new(objectEvent(u.soFar(start), o))
+		default:
+			h.sawObject(u.soFar(start), o)
 		}
 		c := replicaOf(value)
 		w := u.edit(c, u.newToken(), life)
 		u.aim(h)
 		u.ambush(w)
-		*attempts = append(*attempts, attempt[T]{c, w, now()})
+		*attempts = append(*attempts, attempt[T]{c, w, now(), view})
 		return nil
 	}
 }
@@ -58,6 +59,9 @@ func (u *user[T]) settleAttempts(attempts []attempt[T], r result) {
 			a.write.record(a.within(r, retried), "")
 		} else {
 			u.settle(a.copy, a.write, a.within(r, r.outcome))
+		}
+		if i == len(attempts)-1 && r.outcome == ok && a.cachedView != nil {
+			a.write.history.add(*a.cachedView)
 		}
 	}
 }
