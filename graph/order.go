@@ -9,8 +9,8 @@ import (
 
 // number gives the slots order numbers that sort them as they stand, and changes as few stored ones as it can.
 func number(slots []slot) {
-	kept := keptAtEnds(slots)
-	if kept == nil {
+	kept, ok := keptAtEnds(slots)
+	if !ok {
 		kept = keptWithRoom(slots)
 	}
 	// Each other item counts on from the kept one before it, or back from the first.
@@ -28,20 +28,19 @@ func number(slots []slot) {
 
 // keptAtEnds returns the positions of all stored items if they are still in order with nothing new between them.
 // That holds even where their numbers tie.
-func keptAtEnds(slots []slot) []int {
-	var kept []int
+func keptAtEnds(slots []slot) (kept []int, ok bool) {
 	for at, s := range slots {
 		if s.base == nil {
 			continue
 		}
 		if len(kept) > 0 {
 			if last := slots[at-1].base; last == nil || layout.CompareItems(last.I, last.Field, s.base.I, s.base.Field) > 0 {
-				return nil
+				return nil, false
 			}
 		}
 		kept = append(kept, at)
 	}
-	return kept
+	return kept, true
 }
 
 // keptWithRoom returns the most stored items whose numbers leave room for the items between them. Two do if the

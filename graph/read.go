@@ -95,7 +95,8 @@ func (r *Reading) Next() []backend.Op {
 	if r.smallPlans && len(r.lists) > 0 {
 		r.asked = r.lists[:min(len(r.lists), smallPlanLists)]
 	}
-	ops := append(make([]backend.Op, 0, 2+len(r.asked)), meta, root)
+	// There is room for the check of the deadline, which the caller adds.
+	ops := append(make([]backend.Op, 0, 3+len(r.asked)), meta, root)
 	for _, k := range r.asked {
 		if k.key == r.ListKey && r.Only != nil {
 			ops = append(ops, layout.Op(backend.HMGet, k.key, r.Only...))

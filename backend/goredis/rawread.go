@@ -38,33 +38,48 @@ func (r *rawRead) SetErr(err error) {
 }
 
 // replyBuffer collects a reply in a pooled buffer. Growing a new one for each would allocate several times its size.
-type replyBuffer struct{ buffer *bytes.Buffer }
+type replyBuffer struct{ buffer *[]byte }
 
-var replyBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // maxPooledReply keeps one large reply from holding its memory for good.
 const maxPooledReply = 1 << 20
 
-func (b *replyBuffer) open() *bytes.Buffer {
+func (b *replyBuffer) open() *[]byte {
 	if b.buffer == nil {
-		b.buffer = replyBuffers.Get().(*bytes.Buffer)
+		b.buffer = replyBuffers.Get().(*[]byte)
 	}
 	return b.buffer
 }
 
-func (b *replyBuffer) Write(part []byte) (int, error) { return b.open().Write(part) }
+func (b *replyBuffer) Write(part []byte) (int, error) {
+	buffer := b.open()
+	*buffer = append(*buffer, part...)
+	return len(part), nil
+}
 
-// ReadFrom spares go-redis a buffer of its own for each string.
-func (b *replyBuffer) ReadFrom(r io.Reader) (int64, error) { return b.open().ReadFrom(r) }
+// ReadFrom spares go-redis a buffer of its own for each string. It gets a reader that is limited to the string's length.
+func (b *replyBuffer) ReadFrom(r io.Reader) (int64, error) {
+	buffer := b.open()
+	if part, ok := r.(*io.LimitedReader); ok && part.N <= int64(cap(*buffer)-len(*buffer)) {
+		n, err := io.ReadFull(part.R, (*buffer)[len(*buffer):][:part.N])
+		*buffer, part.N = (*buffer)[:len(*buffer)+n], part.N-int64(n)
+		return int64(n), err
+	}
+	growing := bytes.NewBuffer(*buffer)
+	n, err := growing.ReadFrom(r)
+	*buffer = growing.Bytes()
+	return n, err
+}
 
 // take returns what has been collected, and starts afresh.
 func (b *replyBuffer) take() string {
 	if b.buffer == nil {
 		return ""
 	}
-	raw := b.buffer.String()
-	if b.buffer.Cap() <= maxPooledReply {
-		b.buffer.Reset()
+	raw := string(*b.buffer)
+	if cap(*b.buffer) <= maxPooledReply {
+		*b.buffer = (*b.buffer)[:0]
 		replyBuffers.Put(b.buffer)
 	}
 	b.buffer = nil

@@ -36,7 +36,7 @@ func (s script) call(checks, writes []backend.Op, sharded bool) (Command, error)
 			if keyType := op.Kind.KeyType(); (wrote || r.overwrites) && !state.free && state.verified != keyType {
 				next.verify = keyType
 			}
-			header, steps = appendHeader(header, &r, &next), shortcut.appendStep(steps, &r, &next)
+			header, steps = appendHeader(header, r, &next), shortcut.appendStep(steps, r, &next)
 			words, wrote = words+next.words, wrote || r.effect.changesData()
 			// The script splits a long op into several commands, so a removal can revisit its own key.
 			revisits = revisits || state.maybeGone || r.effect.canRemove() && len(op.Args) > chunk
@@ -61,8 +61,7 @@ func (s script) call(checks, writes []backend.Op, sharded bool) (Command, error)
 	args = append(append(args, keys...), string(header))
 	for _, ops := range [][]backend.Op{checks, writes} {
 		for _, op := range ops {
-			r := rows[op.Kind]
-			args = r.appendArgs(args, op.Args)
+			args = rows[op.Kind].appendArgs(args, op.Args)
 		}
 	}
 	if s.hasShortcut && shortcut.unfit {

@@ -17,7 +17,7 @@ var (
 
 // rows says how each Kind is executed. A Kind that is one Redis command needs its row and nothing else. A routine
 // also has a branch in lua/read.lua, lua/guard.lua or lua/write.lua.
-var rows = map[backend.Kind]row{
+var rows = map[backend.Kind]*row{
 	backend.Type:             {name: "TYPE", effect: reads, reply: statusText},
 	backend.Deadline:         {name: "deadline", effect: reads, reply: byRoutine},
 	backend.Get:              {name: "GET", effect: reads, reply: oneValue},

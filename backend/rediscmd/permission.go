@@ -110,7 +110,7 @@ func commandSamples() []string {
 	samples := []string{"+SCAN 0 COUNT 1", "+TIME", "+HVALS <key>"}
 	for kind, r := range rows {
 		if r.effect == reads && r.isCommand() {
-			samples = append(samples, strings.Join(append([]string{"+" + r.name, "<key>"}, sampleArgs(kind, &r)...), " "))
+			samples = append(samples, strings.Join(append([]string{"+" + r.name, "<key>"}, sampleArgs(kind, r)...), " "))
 		}
 		mark := "+"
 		if r.probeCreates {

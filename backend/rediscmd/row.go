@@ -83,8 +83,11 @@ const (
 // chunk is the most arguments that the scripts give to one command. It is even, so that pairs stay together.
 const chunk = 1000
 
-// statesReply reports whether the row has a form of reply that the script for its effect knows.
+// statesReply reports whether there is a row, and it has a form of reply that the script for its effect knows.
 func (r *row) statesReply() bool {
+	if r == nil {
+		return false
+	}
 	switch r.reply {
 	case verdict:
 		return r.effect == guards

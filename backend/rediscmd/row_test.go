@@ -59,7 +59,7 @@ func TestEveryKindHasACompleteRow(t *testing.T) {
 	}
 }
 
-func checkName(t *testing.T, r row) {
+func checkName(t *testing.T, r *row) {
 	if r.isCommand() {
 		assert.Equal(t, strings.ToUpper(r.name), r.name, "a command is in upper case")
 		return
@@ -79,7 +79,7 @@ func checkName(t *testing.T, r row) {
 	assert.True(t, strings.Contains(string(source), "name == '"+r.name+"'"), "the routine needs a branch in %s", file)
 }
 
-func checkProbes(t *testing.T, r row) {
+func checkProbes(t *testing.T, r *row) {
 	if !r.effect.changesData() {
 		assert.Empty(t, r.probes)
 		return
@@ -90,7 +90,7 @@ func checkProbes(t *testing.T, r row) {
 	}
 }
 
-func checkArguments(t *testing.T, kind backend.Kind, r row) {
+func checkArguments(t *testing.T, kind backend.Kind, r *row) {
 	if r.args != nil {
 		require.True(t, slices.Contains(r.args, nextArg) || slices.Contains(r.args, nextScore), "a layout needs a placeholder")
 	}
@@ -137,9 +137,9 @@ func TestARowWithoutAReplySendsNothing(t *testing.T) {
 	original := rows
 	t.Cleanup(func() { rows = original })
 	rows = maps.Clone(original)
-	rows[backend.Get] = row{name: "GET", effect: reads}
-	rows[backend.SAdd] = row{name: "SADD", effect: creates}
-	rows[backend.SRem] = row{name: "SREM", effect: shrinks, reply: array}
+	rows[backend.Get] = &row{name: "GET", effect: reads}
+	rows[backend.SAdd] = &row{name: "SADD", effect: creates}
+	rows[backend.SRem] = &row{name: "SREM", effect: shrinks, reply: array}
 	delete(rows, backend.RPush)
 	b := New(unusedConn{t: t}, Config{})
 

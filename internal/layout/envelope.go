@@ -67,6 +67,11 @@ func CompareItems(i int64, field string, j int64, other string) int {
 
 // ParseInt reads an int64 as both Redis and JSON do: with no plus sign and no leading zero.
 func ParseInt(text string) (int64, bool) {
-	n, err := strconv.ParseInt(text, 10, 64)
+	// Atoi is several times as fast on short numbers, but an int may be too small.
+	short, err := strconv.Atoi(text)
+	n := int64(short)
+	if err != nil {
+		n, err = strconv.ParseInt(text, 10, 64)
+	}
 	return n, err == nil && text[0] != '+' && (text == "0" || strings.TrimPrefix(text, "-")[0] != '0')
 }

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -22,12 +23,16 @@ type ReadCheck struct {
 	Owner, List string
 	// AskSlide asks for SlideDue.
 	AskSlide bool
+	// ExpectAll says that each op of a plan reads a key that every object has. A plan that finds them all has seen a whole
+	// object, so the deadline is asked for only once a plan has found the root without one of the others.
+	ExpectAll bool
 
 	// SlideDue says that the last plan has found the object's sliding deadline due to be moved.
 	SlideDue bool
 
-	// own is the number of the plan's own ops, and manifestAt the position of the query of the manifest.
-	own, manifestAt int
+	// own is the number of the plan's own ops. rootAt is the position of the op on the root, under ExpectAll, and
+	// manifestAt that of the query of the manifest.
+	own, rootAt, manifestAt int
 	// watched holds the places whose keys the plan reads, in the order of their fields in the query of the manifest.
 	watched []watchedKey
 }
@@ -45,16 +50,20 @@ func (c *Collection) SlideThreshold() time.Duration { return c.SlidingTTL - c.Sl
 
 func (c *ReadCheck) asksSlide() bool { return c.AskSlide && c.Objects.SlidingTTL > 0 }
 
-// Add returns the ops of a plan, followed by those of the check.
+// Add appends the ops of the check to those of a plan.
 func (c *ReadCheck) Add(ops []backend.Op) []backend.Op {
 	c.own = len(ops)
 	if c.Objects.Evicts {
 		ops = c.watch(ops)
 	}
 	if c.asksSlide() {
-		ops = append(slices.Clip(ops), Outlives(c.Root, c.Objects.SlideThreshold()))
+		ops = append(ops, Outlives(c.Root, c.Objects.SlideThreshold()))
 	}
-	return WithAliveCheck(c.Objects.Driver, c.Root, ops)
+	if c.ExpectAll {
+		c.rootAt = slices.IndexFunc(ops, func(op backend.Op) bool { return op.Key == c.Root })
+		return ops
+	}
+	return appendAliveCheck(c.Objects.Driver, c.Root, ops)
 }
 
 // versionFields start the query of the manifest, and tell whether that counts. The field of each watched key follows.
@@ -81,17 +90,14 @@ func (c *ReadCheck) watch(own []backend.Op) []backend.Op {
 	return append(ops, layout.Op(backend.HMGet, layout.MetaKey(c.Root), fields...))
 }
 
-// ErrAskAgain says that a plan has met the millisecond of the object's deadline, which is now over.
+// ErrAskAgain says that a plan may have met the millisecond of the object's deadline.
 var ErrAskAgain = errors.New("the plan is to be sent again")
 
 // Cut returns the replies to the plan's own ops. The error is ErrAskAgain, or ErrNotFound if the object is lost.
 func (c *ReadCheck) Cut(s *session.Session, replies []backend.Reply) ([]backend.Reply, error) {
-	replies, alive := CutAliveCheck(c.Objects.Driver, replies)
-	if !alive {
-		if err := AwaitExpiry(s, 0); err != nil {
-			return nil, err
-		}
-		return nil, ErrAskAgain
+	replies, err := c.cutDeadline(s, replies)
+	if err != nil {
+		return nil, err
 	}
 	if c.asksSlide() {
 		last := len(replies) - 1
@@ -103,6 +109,23 @@ func (c *ReadCheck) Cut(s *session.Session, replies []backend.Reply) ([]backend.
 		}
 	}
 	return replies[:c.own], nil
+}
+
+// cutDeadline takes the reply about the deadline off the others, and gives ErrAskAgain if those may show half an object.
+func (c *ReadCheck) cutDeadline(s *session.Session, replies []backend.Reply) ([]backend.Reply, error) {
+	if c.ExpectAll {
+		missing := func(reply backend.Reply) bool { return !session.Reply{Values: reply}.Present() }
+		if missing(replies[c.rootAt]) || !slices.ContainsFunc(replies[:c.own], missing) {
+			return replies, nil
+		}
+		c.ExpectAll = false
+		return nil, ErrAskAgain
+	}
+	replies, alive := cutAliveCheck(c.Objects.Driver, replies)
+	if alive {
+		return replies, nil
+	}
+	return nil, cmp.Or(AwaitExpiry(s, 0), ErrAskAgain)
 }
 
 // The kinds of miss that only a collection with a manifest has.
@@ -172,7 +195,7 @@ func FailedRemoval(err error) error {
 func (c *ReadCheck) Reader(s *session.Session) session.Reader {
 	return func(ops ...backend.Op) ([]backend.Reply, error) {
 		for {
-			replies, err := s.Read(c.Add(ops)...)
+			replies, err := s.Read(c.Add(slices.Clip(ops))...)
 			if err == nil {
 				replies, err = c.Cut(s, replies)
 			}

@@ -28,16 +28,16 @@ func AwaitExpiry(s *session.Session, margin time.Duration) error {
 	return s.Sleep(margin+time.Millisecond, errExpiring)
 }
 
-// WithAliveCheck adds to a read plan the op that tells whether the object's deadline has come.
-func WithAliveCheck(d *session.Driver, root string, ops []backend.Op) []backend.Op {
+// appendAliveCheck appends to a read plan the op that tells whether the object's deadline has come.
+func appendAliveCheck(d *session.Driver, root string, ops []backend.Op) []backend.Op {
 	if !d.Supports(backend.Outlives) {
 		return ops
 	}
-	return append(slices.Clip(ops), Outlives(root, 0))
+	return append(ops, Outlives(root, 0))
 }
 
-// CutAliveCheck takes the reply to that op off the others. If the object is not alive, they may show half of it.
-func CutAliveCheck(d *session.Driver, replies []backend.Reply) (others []backend.Reply, alive bool) {
+// cutAliveCheck takes the reply to that op off the others. If the object is not alive, they may show half of it.
+func cutAliveCheck(d *session.Driver, replies []backend.Reply) (others []backend.Reply, alive bool) {
 	last := len(replies) - 1
 	if !d.Supports(backend.Outlives) || last < 0 {
 		return replies, true
@@ -49,8 +49,8 @@ func CutAliveCheck(d *session.Driver, replies []backend.Reply) (others []backend
 func Alive(s *session.Session, root string) session.Reader {
 	return func(ops ...backend.Op) ([]backend.Reply, error) {
 		for {
-			replies, err := s.Read(WithAliveCheck(s.Driver, root, ops)...)
-			if replies, alive := CutAliveCheck(s.Driver, replies); alive {
+			replies, err := s.Read(appendAliveCheck(s.Driver, root, slices.Clip(ops))...)
+			if replies, alive := cutAliveCheck(s.Driver, replies); alive {
 				return replies, err
 			}
 			if err := AwaitExpiry(s, 0); err != nil {

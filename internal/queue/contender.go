@@ -74,6 +74,11 @@ func (c *Contender) Begin(s *session.Session) error {
 	return nil
 }
 
+// WroteInCrowd reports whether the present attempt has sent a write in a shared turn, and other calls are in its line.
+func (c *Contender) WroteInCrowd() bool {
+	return c.turn != nil && !c.turn.sole && c.turn.call.Writes > c.writesBefore && c.queue.crowded(c.key)
+}
+
 // length returns how long the next attempt is expected to take. Mostly that is the shortest so far, because a callback
 // that writes the object itself uses up whatever turn it gets. So that a call which really needs longer gets it now and
 // then, it is the longest after 1, 2, 4, 8 and so on losses.

@@ -103,6 +103,14 @@ func (q *Queue) join(key string, t *turn, soleIfHot bool) (*turn, <-chan struct{
 	return t, t.admitted
 }
 
+// crowded reports whether the line at key has more than one turn.
+func (q *Queue) crowded(key string) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	l := q.lines[key]
+	return l != nil && len(l.running)+l.shared.Len()+l.sole.Len() > 1
+}
+
 // report is what the attempt of a Rewriter tells its line. It is zero for any other, and for one that was outraced.
 type report struct {
 	// wroteIn is how long the attempt took, if it has written. idle says that it has ended without a write.

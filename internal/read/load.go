@@ -50,7 +50,9 @@ func (l *Load) Failed() bool { return l.Err != nil && !errors.Is(l.Err, fault.Er
 
 func (r *Loader) newLoad(id string, req Request) (*Load, error) {
 	key, err := r.Objects.Key(id)
-	return &Load{Request: req, id: id, key: key, check: object.ReadCheck{Objects: r.Objects, Root: key, AskSlide: true}}, err
+	// Without detached fields, an object is its root and its meta hash, and only eviction takes one of them early.
+	check := object.ReadCheck{Objects: r.Objects, Root: key, AskSlide: true, ExpectAll: r.Objects.Model.Struct == nil && !r.Objects.Evicts}
+	return &Load{Request: req, id: id, key: key, check: check}, err
 }
 
 func (r *Loader) runEach(s *session.Session, ids []string, req Request) ([]*Load, error) {
@@ -166,8 +168,8 @@ func (r *Loader) appendPlans(s *session.Session, plans []backend.ReadPlan, l *Lo
 	return append(plans, backend.ReadPlan{Ops: ops[1:], AllowStale: l.AllowStale})
 }
 
-// continueReading gives a reading the result of its plan. One from the millisecond of the object's deadline is
-// dropped, so that the reading asks again once the object is gone.
+// continueReading gives a reading the result of its plan. One that may be from the millisecond of the object's
+// deadline is dropped, so that the reading asks again.
 func (r *Loader) continueReading(s *session.Session, l *Load, result backend.ReadResult) {
 	replies, err := result.Replies, result.Err
 	if err == nil {

@@ -57,10 +57,15 @@ func (st *Store) Update(s *session.Session, id string, upsert bool, fn func(refl
 		return reflect.Value{}, err
 	}
 	u := &update{store: st, id: id, upsert: upsert, change: fn, options: o, selection: sel}
-	err = txn.Retry(s, st.turnsAt(id, queue.Rewriter), func() (outraced bool, err error) {
+	turns := st.turnsAt(id, queue.Rewriter)
+	err = txn.Retry(s, turns, func() (outraced bool, err error) {
 		if cached := st.loader.CachedForWrite(id, sel); cached != nil {
 			if again, err := u.fromCache(s, cached); !again {
 				return false, err
+			}
+			// A read would be outraced as the cached snapshot was, so the next attempt is to have the object to itself.
+			if turns[0].WroteInCrowd() {
+				return true, txn.ErrChanged
 			}
 			s.Retries++
 		}
