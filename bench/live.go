@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
 )
 
 // liveLimit is the most that Append and Incr may take, over the time of the bare command.
@@ -27,8 +28,8 @@ func liveSections() []section {
 	}
 }
 
-func storedFeed[E any](ctx context.Context, r *rig) (*feed[E], error) {
-	repo, err := automap.NewRepository[feed[E]](r.client.backend(), automap.WithName("feed"))
+func storedFeed[E any](ctx context.Context, r *rig, b backend.Backend) (*feed[E], error) {
+	repo, err := automap.NewRepository[feed[E]](b, automap.WithName("feed"))
 	if err != nil {
 		return nil, err
 	}
@@ -36,10 +37,34 @@ func storedFeed[E any](ctx context.Context, r *rig) (*feed[E], error) {
 	return f, errors.Join(r.flush(ctx), repo.Save(ctx, f))
 }
 
+// liveFloor returns a function that sends again, with no encoding, what automap sends for a write to a feed.
+func liveFloor[E any](ctx context.Context, r *rig, write func(*feed[E]) error) (func(int) error, error) {
+	rec, err := r.newRecorder()
+	if err != nil {
+		return nil, err
+	}
+	defer rec.close()
+	f, err := storedFeed[E](ctx, r, rec.backend)
+	if err != nil {
+		return nil, err
+	}
+	rec.take()
+	if err := write(f); err != nil {
+		return nil, err
+	}
+	replay := r.client.replayer(rec.take())
+	return func(int) error { _, err := replay(ctx); return err }, nil
+}
+
 // appendEntry compares Append with an RPUSH of bytes that are ready, and with one that has to encode them too.
 func appendEntry[E any](ctx context.Context, r *rig, entry E) error {
 	const bare, key = "bare RPUSH", "feed:ours:entries"
-	f, err := storedFeed[E](ctx, r)
+	write := func(f *feed[E]) error { _, err := f.Entries.Append(ctx, entry); return err }
+	replay, err := liveFloor(ctx, r, write)
+	if err != nil {
+		return err
+	}
+	f, err := storedFeed[E](ctx, r, r.client.backend())
 	if err != nil {
 		return err
 	}
@@ -55,7 +80,8 @@ func appendEntry[E any](ctx context.Context, r *rig, entry E) error {
 		}
 	}
 	return r.compare(ctx, []contender{
-		pusher(ours, func(int) error { _, err := f.Entries.Append(ctx, entry); return err }),
+		pusher(ours, func(int) error { return write(f) }),
+		pusher(floor, replay),
 		pusher("json.Marshal and RPUSH", func(int) error {
 			text, err := json.Marshal(entry)
 			if err != nil {
@@ -69,7 +95,12 @@ func appendEntry[E any](ctx context.Context, r *rig, entry E) error {
 
 func incr(ctx context.Context, r *rig) error {
 	const bare = "bare INCRBY"
-	f, err := storedFeed[mail](ctx, r)
+	write := func(f *feed[mail]) error { _, err := f.Views.Incr(ctx, 1); return err }
+	replay, err := liveFloor(ctx, r, write)
+	if err != nil {
+		return err
+	}
+	f, err := storedFeed[mail](ctx, r, r.client.backend())
 	if err != nil {
 		return err
 	}
@@ -85,7 +116,8 @@ func incr(ctx context.Context, r *rig) error {
 		}
 	}
 	return r.compare(ctx, []contender{
-		counter(ours, func(int) error { _, err := f.Views.Incr(ctx, 1); return err }),
+		counter(ours, func(int) error { return write(f) }),
+		counter(floor, replay),
 		counter(bare, func(int) error { return r.client.incrBy(ctx, key, 1) }),
 	}, goal{ours, bare, liveLimit})
 }

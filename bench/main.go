@@ -51,7 +51,7 @@ type effort struct {
 
 var (
 	full = effort{
-		rounds: 9, budget: 1500 * time.Millisecond, turn: 10 * time.Millisecond,
+		rounds: 10, budget: 1500 * time.Millisecond, turn: 10 * time.Millisecond,
 		manyFlats: 10_000, manyStored: 1_000_000, sustainedTurns: 20, sustainedTurn: 3 * time.Second,
 		hotTurns: 3, hotTurn: 500 * time.Millisecond,
 	}

@@ -64,7 +64,7 @@ type cost struct {
 	serverCPU, sent, received float64
 }
 
-// result holds a contender's medians.
+// result holds a contender's typical cost.
 type result struct {
 	contender
 	cost
@@ -86,7 +86,7 @@ func (r *rig) compare(ctx context.Context, contenders []contender, goals ...goal
 	return err
 }
 
-// timings holds the median nanoseconds of each contender, by its name.
+// timings holds the typical nanoseconds of each contender, by its name.
 type timings map[string]float64
 
 // ratio returns the time of one contender over that of another, unless one of them has not run.
@@ -130,7 +130,7 @@ func (r *rig) measure(ctx context.Context, contenders []contender) (timings, err
 	}
 	times := timings{}
 	for i := range results {
-		results[i].cost = medians(turns[i])
+		results[i].cost = typical(turns[i])
 		times[results[i].name] = results[i].time
 	}
 	r.report.results(results)
@@ -207,21 +207,28 @@ func (r *rig) turn(ctx context.Context, c contender, n int) (cost, error) {
 	}, err
 }
 
-func medians(turns []cost) cost {
-	median := func(of func(cost) float64) float64 {
+// typical returns the mean cost of the turns, without the lowest and the highest tenth of each figure. A median would be less
+// steady: a round trip takes one of two times, depending on whether the server has to be woken on another core.
+func typical(turns []cost) cost {
+	mean := func(of func(cost) float64) (sum float64) {
 		values := make([]float64, len(turns))
 		for i, turn := range turns {
 			values[i] = of(turn)
 		}
-		return quantile(values, 0.5)
+		slices.Sort(values)
+		middle := values[len(values)/10 : len(values)-len(values)/10]
+		for _, value := range middle {
+			sum += value
+		}
+		return sum / float64(len(middle))
 	}
 	return cost{
-		time:      median(func(c cost) float64 { return c.time }),
-		allocs:    median(func(c cost) float64 { return c.allocs }),
-		allocated: median(func(c cost) float64 { return c.allocated }),
-		serverCPU: median(func(c cost) float64 { return c.serverCPU }),
-		sent:      median(func(c cost) float64 { return c.sent }),
-		received:  median(func(c cost) float64 { return c.received }),
+		time:      mean(func(c cost) float64 { return c.time }),
+		allocs:    mean(func(c cost) float64 { return c.allocs }),
+		allocated: mean(func(c cost) float64 { return c.allocated }),
+		serverCPU: mean(func(c cost) float64 { return c.serverCPU }),
+		sent:      mean(func(c cost) float64 { return c.sent }),
+		received:  mean(func(c cost) float64 { return c.received }),
 	}
 }
 

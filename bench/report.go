@@ -50,7 +50,7 @@ func (r *report) results(results []result) {
 	}
 	columns := []column{
 		{"contender", func(x result) string { return x.name }},
-		{"median", func(x result) string { return duration(x.time) }},
+		{"time", func(x result) string { return duration(x.time) }},
 	}
 	for _, other := range results {
 		if other.reference {

@@ -13,7 +13,8 @@ import (
 // relies on the order: the guards, then the writes that are no plain command, then those that cannot create a key.
 var shortcutKinds = []backend.Kind{
 	backend.HasType, backend.Outlives, backend.HEquals, backend.HAbsent, backend.Contains, backend.HContains,
-	backend.InheritIfNone, backend.HFollow, backend.ExpireIn,
+	backend.Intact, backend.Listed,
+	backend.InheritIfNone, backend.HFollow, backend.Enlist, backend.ExpireIn,
 	backend.Unlink, backend.HDel, backend.SRem, backend.ZRem,
 	backend.HSet, backend.Set, backend.RPush, backend.IncrBy, backend.SAdd, backend.ZAdd, backend.ZIncrBy,
 }
@@ -24,17 +25,19 @@ var shortcutTypes = []backend.KeyType{"", backend.TypeHash, backend.TypeString, 
 const (
 	// The bytes of a program are printable. A digit counts from zeroDigit, and is below digitBase.
 	firstStep, zeroDigit, digitBase = 'a', '0', 64
-	// maxSteps keeps the position of each key to one digit.
-	maxSteps = digitBase - 1
+	// maxNames bounds the work of comparing the names of an Enlist with those of an Intact.
+	maxNames = 32
 )
 
 // program is what is known of a write plan while its steps are spelled out for lua/shortcut.lua.
 type program struct {
 	// unfit says that the plan must take the general case.
 	unfit bool
-	// steps counts the ops so far. pastGuards says that one of them is no guard, and created that one can create a key.
-	steps               int
-	pastGuards, created bool
+	// pastGuards says that one of the ops so far is no guard, created that one can create a key, and removed that one can
+	// remove a key.
+	pastGuards, created, removed bool
+	// intact is the last of them that is an Intact.
+	intact backend.Op
 }
 
 // appendStep appends the five bytes for an op, unless the plan is unfit.
@@ -43,8 +46,11 @@ func (p *program) appendStep(text []byte, r *row, op *encodedOp) []byte {
 		return text
 	}
 	step := slices.Index(shortcutKinds, op.Kind)
-	p.unfit = step < 0 || p.steps == maxSteps || op.words > chunk || !p.suits(r, op)
-	p.steps, p.pastGuards, p.created = p.steps+1, r.effect.isWrite(), p.created || r.effect == creates
+	p.unfit = step < 0 || op.key.position >= digitBase || op.words > chunk || !p.suits(r, op)
+	p.pastGuards, p.created, p.removed = r.effect.isWrite(), p.created || r.effect == creates, p.removed || r.effect.canRemove()
+	if op.Kind == backend.Intact {
+		p.intact = op.Op
+	}
 	return append(text, printable(firstStep, step), printable(zeroDigit, op.key.position), printable(zeroDigit, slices.Index(shortcutTypes, op.verify)),
 		printable(zeroDigit, op.words/digitBase), printable(zeroDigit, op.words%digitBase))
 }
@@ -66,6 +72,13 @@ func (p *program) suits(r *row, op *encodedOp) bool {
 	case backend.HFollow:
 		// The shortcut goes on only if the field is missing before the plan.
 		return !op.key.written
+	case backend.Intact:
+		return len(op.Args) <= maxNames
+	case backend.Enlist:
+		// The shortcut goes on only if each named key is listed. It must then be sure that the key exists.
+		unchecked := func(name string) bool { return !slices.Contains(p.intact.Args[1:], name) }
+		return p.created && !p.removed && p.intact.Kind != "" &&
+			op.Key == p.intact.Key && op.Args[0] == p.intact.Args[0] && !slices.ContainsFunc(op.Args[1:], unchecked)
 	case backend.ExpireIn:
 		// A deadline that could come during the script needs the care of the general case.
 		return p.created && len(op.Args[0]) >= len("10000")

@@ -81,6 +81,32 @@ func (d planDraw) plan() (plan backend.WritePlan) {
 	return plan
 }
 
+// manifest returns the ops that give the hash "meta" a manifest, which mostly counts, and mostly lists the keys.
+func (d planDraw) manifest() (ops []backend.Op) {
+	for _, pair := range [][]string{{"manifest", pick(d, "1", "1", "1", "0")}, {"k:l", "1"}, {"k:s", "1"}, {"k:n", "1"}} {
+		if d.IntN(8) > 0 {
+			ops = append(ops, op(backend.HSet, "meta", pair...))
+		}
+	}
+	return ops
+}
+
+// onManifest returns a plan with the guards and the Enlist that WithEviction adds, which mostly name the same keys.
+func (d planDraw) onManifest(plan backend.WritePlan) backend.WritePlan {
+	names := func() []string { return pick(d, []string{"meta"}, []string{"meta", "l"}, []string{"meta", "s", "n"}) }
+	checked := names()
+	plan.Guards = append(plan.Guards, op(backend.Intact, "meta", checked...))
+	if d.IntN(3) == 0 {
+		plan.Guards = append(plan.Guards, op(backend.Listed, "meta", pick(d, "l", "z")))
+	}
+	end := slices.IndexFunc(plan.Ops, func(o backend.Op) bool { return o.Kind == backend.ExpireIn })
+	if end < 0 {
+		end = len(plan.Ops)
+	}
+	plan.Ops = slices.Insert(plan.Ops, end, op(backend.Enlist, "meta", pick(d, checked, checked, names())...))
+	return plan
+}
+
 func TestShortcutAgreesWithTheGeneralCase(t *testing.T) {
 	testbed.EachRedis(t, func(t *testing.T, bed *testbed.Bed) {
 		d := planDraw{rand.New(rand.NewPCG(testbed.Seed(t), 0))}
@@ -98,8 +124,11 @@ func TestShortcutAgreesWithTheGeneralCase(t *testing.T) {
 			}
 			return []any{result, err, after}
 		}
-		for range testbed.Scale(400, 4000) {
+		for i := range testbed.Scale(800, 6000) {
 			store, plan := d.store(), d.plan()
+			if i%2 == 0 {
+				store, plan = append(store, d.manifest()...), d.onManifest(plan)
+			}
 			require.Equal(t, run(store, viaGeneralCase(plan)), run(store, plan), "%v, then\n%v", store, plan)
 		}
 	})
@@ -145,6 +174,17 @@ func TestEverydayCallsTakeTheShortcut(t *testing.T) {
 		must.Get(building.Flats[0].Mail.Append(t.Context(), sample.Mail{}))(t)
 		require.Equal(t, "edited", must.Fetch(t, repo, id).Name)
 	}
+
+	// Under WithEviction, a write that makes a new key takes the general case.
+	building := &sample.Building{ID: "evictable", Flats: automap.List[*sample.Flat]{{ID: "1"}}}
+	must.Save(t, must.Open[sample.Building](t, bed.Backend, automap.WithEviction()), building)
+	must.Get(building.Flats[0].Mail.Append(t.Context(), sample.Mail{}))(t)
+	repo := must.Open[sample.Building](t, b, automap.WithEviction())
+	building = must.Fetch(t, repo, "evictable")
+	building.Name, building.Flats[0].Bedrooms = "edited", 2
+	must.Save(t, repo, building)
+	must.Get(building.Flats[0].Mail.Append(t.Context(), sample.Mail{}))(t)
+
 	_, err := b.Write(t.Context(), viaGeneralCase(writes(op(backend.Set, "k", "v"))))
 	require.Error(t, err, "the hook does not stop the general case")
 }

@@ -225,3 +225,33 @@ func TestAnOlderDriverKeepsOneDeadline(t *testing.T) {
 		assert.Empty(t, bed.DumpObjects("x"))
 	})
 }
+
+func TestAFetchOfARootAloneAsksAboutTheDeadlineOnlyIfTheMetaHashIsMissing(t *testing.T) {
+	type Note struct {
+		automap.Root
+		ID string `json:"id"`
+	}
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		repo, calls := must.OpenCounted[Note](t, bed.Backend)
+		remove := func(key string) {
+			must.Get(bed.Backend.Write(t.Context(), backend.WritePlan{Ops: []backend.Op{{Kind: backend.Unlink, Key: key}}}))(t)
+		}
+		must.Save(t, repo, &Note{ID: "a"})
+		calls.Reset()
+		must.Fetch(t, repo, "a")
+		require.Len(t, calls.Reads(), 1)
+		require.Len(t, calls.Reads()[0].Ops, 2)
+
+		// Another program's object has no meta hash, and is fetched all the same.
+		remove("note:a::meta")
+		require.Empty(t, must.Fetch(t, repo, "a").Rev())
+
+		// At a deadline, Redis 8 can remove the meta hash a moment before the root.
+		calls.SetHooks(testbed.Hooks{AfterRead: func([]backend.ReadPlan, []backend.ReadResult) error {
+			remove("note:a")
+			return nil
+		}})
+		_, err := repo.Fetch(t.Context(), "a")
+		require.ErrorIs(t, err, automap.ErrNotFound)
+	})
+}

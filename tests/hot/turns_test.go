@@ -58,8 +58,8 @@ func TestManyWritersOfOneObjectWasteFewAttempts(t *testing.T) {
 const roundTrip = time.Millisecond
 
 // distantBoards returns a repository, with a board in it, whose requests each take a roundTrip.
-func distantBoards(t *testing.T, columns int) *Boards {
-	repo, calls := must.OpenCounted[Board](t, memory.New())
+func distantBoards(t *testing.T, columns int, options ...automap.RepoOption) *Boards {
+	repo, calls := must.OpenCounted[Board](t, memory.New(), options...)
 	must.Save(t, repo, newBoard(columns))
 	calls.SetHooks(testbed.Hooks{
 		BeforeRead: func([]backend.ReadPlan) error {
@@ -106,6 +106,22 @@ func TestAHotObjectKeepsTheRateOfOneWriter(t *testing.T) {
 			require.LessOrEqual(t, attempts.Load(), int64(writers*(each+2)), "only the first attempts collide")
 		})
 	}
+}
+
+func TestACachedUpdateThatLosesInACrowdWastesOneAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const writers = 256
+		repo, attempts := distantBoards(t, 0, automap.WithCache(automap.CacheConfig{})), atomic.Int64{}
+		together(writers, func(int) {
+			_, err := repo.Update(t.Context(), "b", func(b *Board) error {
+				attempts.Add(1)
+				return countUp(b)
+			})
+			assert.NoError(t, err)
+		})
+		require.Equal(t, writers, must.Fetch(t, repo, "b").Count)
+		require.Less(t, attempts.Load(), int64(2*writers+writers/10))
+	})
 }
 
 func TestUpdatesOfOneItemTakeTurnsAndThoseOfOthersDoNot(t *testing.T) {

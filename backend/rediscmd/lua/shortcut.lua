@@ -53,6 +53,20 @@ local function shortcut(program, call, allowed, KEYS, ARGV)
     elseif step == STEP_HABSENT or step == STEP_HFOLLOW then
       if not start and step == STEP_HFOLLOW then start, startArg = at, first end
       if call('HGET', key, ARGV[first]) then return end
+    elseif step == STEP_INTACT then
+      local state, prefix = call('HMGET', key, 'rev', 'manifest'), string.sub(key, 1, #key - #ARGV[first])
+      if not state[1] or state[1] ~= state[2] then return end
+      for i = first + 1, last do
+        if call('TYPE', prefix .. ARGV[i]).ok == 'none' and call('HGET', key, 'k:' .. ARGV[i]) then return end
+      end
+    elseif step == STEP_LISTED then
+      if not call('HGET', key, 'k:' .. ARGV[first]) then return end
+    elseif step == STEP_ENLIST then
+      -- A key that is listed exists, since an Intact has named it, and no op before this one removes it.
+      for i = first + 1, last do
+        if not call('HGET', key, 'k:' .. ARGV[i]) then return end
+      end
+      if not allowed('HSET', key, '1', '1') then return end
     else -- STEP_CONTAINS or STEP_HCONTAINS
       local text, found
       if step == STEP_CONTAINS then text = call('GET', key) else text, first = call('HGET', key, ARGV[first]), first + 1 end
@@ -79,6 +93,9 @@ local function shortcut(program, call, allowed, KEYS, ARGV)
       if inherited and step >= STEP_CREATES then call('PEXPIREAT', key, inherited, 'NX') end
     elseif step == STEP_EXPIREIN then
       call('PEXPIREAT', key, string.format('%.0f', now[1] * 1000 + math.floor(now[2] / 1000) + ARGV[first]))
+    elseif step == STEP_ENLIST then
+      local state = call('HMGET', key, 'rev', 'manifest')
+      if state[1] ~= state[2] then call('HSET', key, 'manifest', state[1]) end
     end
     n, first = n + 1, last + 1
     reply[n] = value
