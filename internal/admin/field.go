@@ -100,19 +100,21 @@ func (r *reader) pages(c *object.Cursor, visit func([]element) error) error {
 // inOrder is elements, but sorts those of a hash or a set, which arrive in any order and maybe twice.
 func (r *reader) inOrder(c *object.Cursor, visit func(element) error) error {
 	if c.Kind.Ordered() || c.Kind.Single() {
-		return r.elements(c, visit)
+		return r.elements(c, visit, nil)
 	}
 	var sorter spool.Sorter
 	defer sorter.Reset()
-	err := r.elements(c, func(e element) error { return sorter.Add(e.entry(c.Kind)) })
+	err := r.elements(c, func(e element) error { return sorter.Add(e.entry(c.Kind)) }, sorter.Reset)
 	if err != nil || c.Err != nil {
 		return err
 	}
 	return sorter.Each(func(e spool.Entry) error { return visit(elementIn(c.Kind, e)) })
 }
 
-// elements gives visit the sound elements of a field, as they arrive.
-func (r *reader) elements(c *object.Cursor, visit func(element) error) error {
+// elements gives visit the sound elements of a field, as they arrive. If the scan of a hash or a set starts afresh, it
+// calls forget and gives them all again.
+func (r *reader) elements(c *object.Cursor, visit func(element) error, forget func()) error {
+	reported := map[string]bool{}
 	for count := firstPage; ; {
 		switch shifted := errors.Is(c.Err, object.ErrShifted); {
 		case shifted && r.shifting:
@@ -126,11 +128,18 @@ func (r *reader) elements(c *object.Cursor, visit func(element) error) error {
 			return r.onDamage(damaged(c.Key, "the field is of a kind that this release does not know"))
 		}
 		for i := range len(c.Page) / c.Kind.Stride() {
-			e, err := parseStoredElement(c.Place, c.Kind.ElementAt(c.Page, i))
-			if err != nil {
-				err = r.tolerate(err)
-			} else {
+			stored := c.Kind.ElementAt(c.Page, i)
+			e, err := parseStoredElement(c.Place, stored)
+			switch identity, distinct := c.Kind.Identity(stored); {
+			case err == nil:
 				err = visit(e)
+			case reported[identity]:
+				continue
+			default:
+				if distinct {
+					reported[identity] = true
+				}
+				err = r.tolerate(err)
 			}
 			if err != nil {
 				return err
@@ -139,7 +148,11 @@ func (r *reader) elements(c *object.Cursor, visit func(element) error) error {
 		if c.Done {
 			return nil
 		}
-		count = nextCount(count, c.Page)
+		if c.Restarted() {
+			forget()
+		} else {
+			count = nextCount(count, c.Page)
+		}
 		if err := object.Advance(r.session, count, c); err != nil {
 			return err
 		}

@@ -6,7 +6,9 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
 	"github.com/automap/automap/internal/read"
 	"github.com/automap/automap/internal/session"
 )
@@ -92,25 +94,30 @@ func (f Field) scanOrder() (o order, err error) {
 	kind := f.Binding.Kind
 	err = f.view(func(reader session.Reader) error {
 		o = order{}
-		for cursor, size := "0", firstPage; ; {
-			var scanned, length session.Reply
-			if err := reader.Ask(scanned.To(kind.Scan(f.key, cursor, size)), length.To(kind.Length(f.key))); err != nil {
+		for scan, size := (object.Scan{Key: f.key, Kind: kind}), firstPage; !scan.Done; {
+			var page backend.Reply
+			var length session.Reply
+			queries := scan.Next(size, func(p backend.Reply) { page = p })
+			if !scan.Begun() {
+				queries = append(queries, length.To(kind.Length(f.key)))
+			}
+			if err := reader.Ask(queries...); err != nil {
 				return err
 			}
-			if o.items == nil {
-				o.items = make([]orderItem, 0, length.Int())
+			if scan.Restarted {
+				o = order{text: o.text[:0], items: o.items[:0]}
+				continue
 			}
-			page, bytes := scanned.Values[1:], 0
+			o.items = slices.Grow(o.items, int(length.Int()))
+			bytes := 0
 			for i := range len(page) / kind.Stride() {
 				item := kind.ElementAt(page, i)
 				o.add(item)
 				bytes += len(item.Value)
 			}
-			cursor, size = scanned.Text(), nextPage(size, bytes)
-			if cursor == "0" {
-				return nil
-			}
+			size = nextPage(size, bytes)
 		}
+		return nil
 	})
 	o.sort()
 	return o, err

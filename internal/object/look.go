@@ -139,18 +139,18 @@ func (l *look) through(root string) error {
 // walk lists the children and all that is beneath them. inLeaf says that they were found in a leaf.
 func (l *look) walk(children []document.Child, inLeaf bool) error {
 	for batch := range slices.Chunk(children, scanWidth) {
-		var scans []*markerScan
+		var scans []*Scan
 		for _, child := range batch {
 			sc, begun := l.scans[child.Key]
 			if !begun {
-				sc = markerScan{key: child.Key, cursor: "0", leaf: l.doc.ItemsAt(child.Key[len(l.root):]) == nil}
+				sc = l.newScan(child)
 			}
-			if child.Kind.HasItems() && (!sc.leaf || !l.skipsLeaves) && !sc.done {
+			if child.Kind.HasItems() && (!scansLeaf(&sc) || !l.skipsLeaves) && !sc.Done {
 				l.lists++
 				scans = append(scans, new(sc))
 			}
 		}
-		for ; len(scans) > 0; scans = slices.DeleteFunc(scans, func(sc *markerScan) bool { return sc.done }) {
+		for ; len(scans) > 0; scans = slices.DeleteFunc(scans, func(sc *Scan) bool { return sc.Done }) {
 			if err := l.advance(scans, inLeaf); err != nil {
 				return err
 			}
@@ -168,19 +168,30 @@ func (l *look) walk(children []document.Child, inLeaf bool) error {
 	return nil
 }
 
+// newScan returns the scan of a list. In a leaf, only the items with markers matter.
+func (l *look) newScan(list document.Child) Scan {
+	form := namesAndMarkers
+	if l.doc.ItemsAt(list.Key[len(l.root):]) == nil {
+		form = markersOnly
+	}
+	return Scan{Key: list.Key, Kind: list.Kind, form: form}
+}
+
+func scansLeaf(sc *Scan) bool { return sc.form == markersOnly }
+
 // advance reads the next page of each scan in one round trip, and walks the keys that those lead to.
-func (l *look) advance(scans []*markerScan, inLeaf bool) error {
+func (l *look) advance(scans []*Scan, inLeaf bool) error {
 	var known, hidden []document.Child
 	wrongTypes, err := l.session.AskEach(len(scans), func(i int) []session.Query {
 		sc, beneath := scans[i], &known
-		if sc.leaf || inLeaf {
+		if scansLeaf(sc) || inLeaf {
 			beneath = &hidden
 		}
-		queries := sc.next(scanSize/len(scans), func(page backend.Reply) { *beneath = l.appendBeneath(*beneath, sc.key, page) })
+		queries := sc.Next(scanSize/len(scans), func(page backend.Reply) { *beneath = l.appendBeneath(*beneath, sc.Key, page) })
 		// The length decides what is long, and not the number of pages, so that every driver stores the same.
-		if l.short && sc.leaf && !sc.paged {
+		if l.short && scansLeaf(sc) && !sc.Begun() {
 			measure := func(r session.Reply) { l.longestLeaf = max(l.longestLeaf, int(r.Int())) }
-			queries = append(queries, session.Query{Op: layout.Op(backend.HLen, sc.key), Take: measure})
+			queries = append(queries, session.Query{Op: layout.Op(backend.HLen, sc.Key), Take: measure})
 		}
 		return queries
 	})
@@ -193,7 +204,7 @@ func (l *look) advance(scans []*markerScan, inLeaf bool) error {
 	// A key of the wrong type has nothing beneath it.
 	for i, wrongType := range wrongTypes {
 		if wrongType != nil {
-			scans[i].done = true
+			scans[i].Done = true
 		}
 	}
 	if err := l.walk(known, false); err != nil {
@@ -203,8 +214,8 @@ func (l *look) advance(scans []*markerScan, inLeaf bool) error {
 		return err
 	}
 	for _, sc := range scans {
-		if sc.leaf && l.scans != nil {
-			l.scans[sc.key] = *sc
+		if scansLeaf(sc) && l.scans != nil {
+			l.scans[sc.Key] = *sc
 		}
 	}
 	return nil

@@ -13,8 +13,9 @@ import (
 )
 
 // eachMetaPage gives visit the fields and values of a meta hash, some at a time. One of the wrong type has none.
-func eachMetaPage(s *session.Session, root string, visit func(page backend.Reply) error) error {
+func eachMetaPage(s *session.Session, root string, r repeats, visit func(page backend.Reply) error) error {
 	cursor := &Cursor{Child: document.Child{Place: layout.Place{Key: layout.MetaKey(root), Kind: layout.KindIn(backend.TypeHash)}}}
+	cursor.Distinct = r == noRepeats
 	for !cursor.Done {
 		if err := Advance(s, StepSize/2, cursor); err != nil {
 			return err
@@ -47,7 +48,7 @@ func (c *Collection) BuildManifest(s *session.Session, root, rev string, filled 
 	// A manifest that was voided may list keys to which no marker leads any more.
 	stale := map[string]bool{}
 	var entries []layout.Entry
-	err := eachMetaPage(s, root, func(page backend.Reply) error {
+	err := eachMetaPage(s, root, noRepeats, func(page backend.Reply) error {
 		entries = append(entries, layout.ParseMeta(page).Entries...)
 		for _, key := range layout.ListedKeys(root, page) {
 			stale[key] = true
@@ -138,7 +139,7 @@ func (c *Collection) findUnlisted(s *session.Session, root string, keys []string
 // eachBatch gives visit the keys beneath a root, StepSize at a time.
 func (c *Collection) eachBatch(s *session.Session, h *Head, visit func(keys []string) error) error {
 	batches := batcher{flush: visit}
-	if err := c.eachKey(s, h.Key, h.Root, func(keys []string, _ int) error { return batches.add(keys) }); err != nil {
+	if err := c.eachKey(s, h.Key, h.Root, mayRepeat, func(keys []string, _ int) error { return batches.add(keys) }); err != nil {
 		return err
 	}
 	return batches.finish()
@@ -152,7 +153,7 @@ func (c *Collection) FindEvicted(s *session.Session, root string) (name string, 
 		name = missing
 		return nil
 	}
-	err = eachMetaPage(s, root, func(page backend.Reply) error { return readOnly.CheckKeys(s, root, layout.ListedKeys(root, page)) })
+	err = eachMetaPage(s, root, mayRepeat, func(page backend.Reply) error { return readOnly.CheckKeys(s, root, layout.ListedKeys(root, page)) })
 	if errors.Is(err, fault.ErrNotFound) {
 		return name, nil
 	}

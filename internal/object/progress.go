@@ -11,7 +11,7 @@ import (
 // enough for a long list, so the next call goes on from here.
 type progress struct {
 	// scans holds the scan of each leaf that the look has begun, by its key.
-	scans map[string]markerScan
+	scans map[string]Scan
 	// found holds the keys beneath the leaves so far.
 	found []string
 }
@@ -30,7 +30,7 @@ func NewInterruptedLooks() InterruptedLooks {
 // resume returns the caller's own copy of the progress of a look, which is empty if none is kept.
 func (i InterruptedLooks) resume(token string) progress {
 	kept, _ := i.byToken.Get(token)
-	own := progress{scans: map[string]markerScan{}, found: slices.Clone(kept.found)}
+	own := progress{scans: map[string]Scan{}, found: slices.Clone(kept.found)}
 	maps.Copy(own.scans, kept.scans)
 	return own
 }

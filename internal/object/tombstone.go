@@ -40,7 +40,7 @@ func (t Tombstone) Lease() string { return layout.Lease(t.Key, t.Token) }
 // Entombed reads the tombstone that the write with that token has left, and the index entries that are still recorded
 // beside it. ok is false if another call has purged it.
 func (c *Collection) Entombed(s *session.Session, root, token string) (t Tombstone, entries []layout.Entry, ok bool, err error) {
-	err = eachMetaPage(s, root, func(page backend.Reply) error {
+	err = eachMetaPage(s, root, noRepeats, func(page backend.Reply) error {
 		entries = append(entries, layout.ParseMeta(page).Entries...)
 		return nil
 	})
@@ -61,10 +61,10 @@ func (c *Collection) Purge(s *session.Session, t Tombstone) error {
 	// The lease goes first, which stops an import that is still running.
 	err := doomed.flush([]string{t.Lease()})
 	if err == nil {
-		err = c.eachKey(s, t.Key, t.Root, func(keys []string, _ int) error { return doomed.add(keys) })
+		err = c.eachKey(s, t.Key, t.Root, mayRepeat, func(keys []string, _ int) error { return doomed.add(keys) })
 	}
 	if err == nil && c.Evicts {
-		err = eachMetaPage(s, t.Key, func(page backend.Reply) error { return doomed.add(layout.ListedKeys(t.Key, page)) })
+		err = eachMetaPage(s, t.Key, mayRepeat, func(page backend.Reply) error { return doomed.add(layout.ListedKeys(t.Key, page)) })
 	}
 	if err == nil {
 		err = doomed.add([]string{layout.MetaKey(t.Key)})

@@ -1,9 +1,9 @@
 package object
 
 import (
-	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/document"
@@ -18,13 +18,17 @@ type Cursor struct {
 	// Page holds the elements that were read last, in the form of a reply to Kind.ReadAll. A key that is not
 	// Ordered may give an element twice. For an unknown kind, Page is not empty if the key exists.
 	Page backend.Reply
+	// Distinct, if set before the first page, leaves out the elements that a scan gives again, and keeps their names in
+	// memory for that.
+	Distinct bool
 	// Done says that no page follows.
 	Done bool
 	// Err says why the key could not be read to its end: it has the wrong type, or ErrShifted.
 	Err error
 
-	// scanFrom is where the scan of a key that is not Ordered goes on.
-	scanFrom string
+	// scan reads a key that is not Ordered, and given holds the names that it has given under Distinct.
+	scan  Scan
+	given map[string]bool
 	// position is the number of elements read so far from an Ordered key, and length how many it had at first.
 	position, length int
 }
@@ -40,7 +44,8 @@ func (c *Cursor) next(count int) []session.Query {
 	case c.Kind.Single():
 		return []session.Query{{Op: c.Kind.ReadAll(c.Key), Take: func(r session.Reply) { c.takeOnly(r, r.Present()) }}}
 	case !c.Kind.Ordered():
-		return []session.Query{{Op: c.Kind.Scan(c.Key, cmp.Or(c.scanFrom, "0"), count), Take: c.takeScan}}
+		c.scan.Key, c.scan.Kind = c.Key, c.Kind
+		return c.scan.Next(count, c.takeScan)
 	case c.position == 0:
 		length := func(r session.Reply) {
 			c.length = int(r.Int())
@@ -59,10 +64,26 @@ func (c *Cursor) takeOnly(r session.Reply, exists bool) {
 	}
 }
 
-func (c *Cursor) takeScan(r session.Reply) {
-	c.scanFrom, c.Page = r.Text(), r.Values[1:]
-	c.Done = c.scanFrom == "0"
+func (c *Cursor) takeScan(page backend.Reply) {
+	c.Page, c.Done = page, c.scan.Done
+	if !c.Distinct || c.Done && c.given == nil {
+		return
+	}
+	if c.given == nil {
+		c.given = map[string]bool{}
+	}
+	c.Page = nil
+	for element := range slices.Chunk(page, c.Kind.Stride()) {
+		if name := element[0].Text; !c.given[name] {
+			// The name may share its memory with the whole page.
+			c.given[strings.Clone(name)] = true
+			c.Page = append(c.Page, element...)
+		}
+	}
 }
+
+// Restarted reports whether the pages that follow give the key from its start again.
+func (c *Cursor) Restarted() bool { return c.scan.Restarted }
 
 func (c *Cursor) takeRange(r session.Reply) {
 	page, stride := r.Values, c.Kind.Stride()
@@ -125,9 +146,18 @@ const (
 	scanSize  = 2000
 )
 
+// repeats says whether a walk may give something twice, as it does when a scan starts afresh.
+type repeats bool
+
+const (
+	mayRepeat repeats = true
+	// noRepeats takes memory for each element of a key that is longer than a page.
+	noRepeats repeats = false
+)
+
 // eachKey gives visit the keys beneath a root document, and the number of items that were scanned since the last
 // visit. A hash comes after all that is beneath it, so that removing the keys in this order strands none.
-func (c *Collection) eachKey(s *session.Session, key, root string, visit func(keys []string, scanned int) error) error {
+func (c *Collection) eachKey(s *session.Session, key, root string, r repeats, visit func(keys []string, scanned int) error) error {
 	var doc *model.Doc
 	if c.Model != nil {
 		doc = c.Model.Doc
@@ -135,7 +165,7 @@ func (c *Collection) eachKey(s *session.Session, key, root string, visit func(ke
 	read := func(cursors []*Cursor, descend func([]document.Child) error) error {
 		keys := make([]string, len(cursors))
 		for i, cursor := range cursors {
-			keys[i] = cursor.Key
+			keys[i], cursor.Distinct = cursor.Key, r == noRepeats
 		}
 		// Only a hash of items has keys beneath it. One of the wrong type has none, and goes like any other key.
 		finished := func(c *Cursor) bool { return c.Done || !c.Kind.HasItems() }
@@ -174,7 +204,7 @@ var errStop = errors.New("the walk was stopped")
 // are more than limit.
 func (c *Collection) ListKeys(s *session.Session, h *Head, limit int) (all []string, tooMany bool, err error) {
 	items := 0
-	err = c.eachKey(s, h.Key, h.Root, func(keys []string, scanned int) error {
+	err = c.eachKey(s, h.Key, h.Root, noRepeats, func(keys []string, scanned int) error {
 		all = append(all, keys...)
 		items += scanned
 		if items+len(all) > limit {
@@ -195,7 +225,7 @@ func (c *Collection) ListRemains(s *session.Session, h *Head, limit int) (all []
 	if !c.Evicts || tooMany || err != nil {
 		return all, tooMany, err
 	}
-	err = eachMetaPage(s, h.Key, func(page backend.Reply) error {
+	err = eachMetaPage(s, h.Key, noRepeats, func(page backend.Reply) error {
 		// Most keys are found in both ways.
 		all = append(all, layout.ListedKeys(h.Key, page)...)
 		if len(all)/2 > limit {
