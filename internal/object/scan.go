@@ -69,15 +69,19 @@ func (sc *Scan) Begun() bool { return sc.cursor != "" }
 // Next returns the queries for a page of about size elements, which are to run in one plan. take gets the page.
 func (sc *Scan) Next(size int, take func(page backend.Reply)) []session.Query {
 	size = max(size, sampleSize, sc.leastPage)
-	page := sc.read(sc.form, cmp.Or(sc.cursor, "0"), size)
+	read := sc.read(sc.form, cmp.Or(sc.cursor, "0"), size)
 	if !sc.Begun() {
-		return []session.Query{{Op: page, Take: func(r session.Reply) { take(sc.takeFirst(r)) }}}
+		return []session.Query{{Op: read, Take: func(r session.Reply) { take(sc.takeFirst(r)) }}}
 	}
-	var length, sample session.Reply
+	sampleForm := sc.form
+	if sampleForm == markersOnly {
+		sampleForm = namesAndMarkers
+	}
+	var page, sample session.Reply
 	return []session.Query{
-		length.To(sc.Kind.Length(sc.Key)),
-		sample.To(sc.read(min(sc.form, namesAndMarkers), "0", sampleSize<<sc.restarts)),
-		{Op: page, Take: func(r session.Reply) { take(sc.takeLater(r, sc.names(sample), int(length.Int()), size)) }},
+		page.To(read),
+		sample.To(sc.read(sampleForm, "0", sampleSize<<sc.restarts)),
+		{Op: sc.Kind.Length(sc.Key), Take: func(length session.Reply) { take(sc.takeLater(page, sc.names(sample), int(length.Int()), size)) }},
 	}
 }
 
