@@ -41,35 +41,34 @@ func withModel(d *model.Doc, key string, markers []layout.Place) []Child {
 
 // BeneathItem is Beneath for a field and value of the hash at key.
 func BeneathItem(d *model.Doc, hash, id, stored string) []Child {
-	if (d == nil || d.Struct == nil) && !layout.HasMarkerSign(stored) || id == "" {
+	if (d == nil || d.Struct == nil) && !layout.HasMarkerSign(stored) {
 		return nil
 	}
 	_, text, _ := layout.OpenEnvelope(stored)
-	key := layout.Child(hash, id)
-	children := Beneath(d, key, text)
-	// The JavaScript library puts an id into a key as it is.
-	if unescaped := hash + ":" + id; unescaped != key {
-		children = append(children, Beneath(nil, unescaped, text)...)
-	}
-	return children
+	return beneathID(d, hash, id, func(key string) []layout.Place { return layout.Markers(key, text) })
 }
 
 // BeneathQuoted is BeneathItem for an item of which only the strings that hold layout.MarkerSign were read. A user's
 // text can pass for a marker here, so the result may name more keys beneath the item than it has.
 func BeneathQuoted(d *model.Doc, hash, id string, quoted []string) []Child {
-	if id == "" {
-		return nil
-	}
-	markers := func(key string) (places []layout.Place) {
+	return beneathID(d, hash, id, func(key string) (places []layout.Place) {
 		for _, text := range quoted {
 			if place, ok := layout.QuotedMarker(key, text); ok {
 				places = append(places, place)
 			}
 		}
 		return places
+	})
+}
+
+// beneathID lists the keys under the item with that id. markers returns those of its markers that lead beneath a key.
+func beneathID(d *model.Doc, hash, id string, markers func(key string) []layout.Place) []Child {
+	if id == "" {
+		return nil
 	}
 	key := layout.Child(hash, id)
 	children := withModel(d, key, markers(key))
+	// The JavaScript library puts an id into a key as it is.
 	if unescaped := hash + ":" + id; unescaped != key {
 		children = append(children, withModel(nil, unescaped, markers(unescaped))...)
 	}

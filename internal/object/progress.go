@@ -3,6 +3,7 @@ package object
 import (
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
@@ -18,18 +19,22 @@ type progress struct {
 
 // InterruptedLooks keeps the progress of the latest looks that were interrupted, by their token in the meta hash. That
 // token is there for only as long as the look counts, so progress cannot outlast a write that voids it.
-type InterruptedLooks struct{ byToken *lru.Cache[string, progress] }
+type InterruptedLooks struct {
+	// byToken holds nil until a look is interrupted, which most repositories never see.
+	byToken *atomic.Pointer[lru.Cache[string, progress]]
+}
 
 // NewInterruptedLooks returns an empty record.
 func NewInterruptedLooks() InterruptedLooks {
-	const kept = 100
-	byToken, _ := lru.New[string, progress](kept) // It fails only for a size below 1.
-	return InterruptedLooks{byToken}
+	return InterruptedLooks{new(atomic.Pointer[lru.Cache[string, progress]])}
 }
 
 // resume returns the caller's own copy of the progress of a look, which is empty if none is kept.
 func (i InterruptedLooks) resume(token string) progress {
-	kept, _ := i.byToken.Get(token)
+	var kept progress
+	if byToken := i.byToken.Load(); byToken != nil {
+		kept, _ = byToken.Get(token)
+	}
 	own := progress{scans: map[string]Scan{}, found: slices.Clone(kept.found)}
 	maps.Copy(own.scans, kept.scans)
 	return own
@@ -37,8 +42,13 @@ func (i InterruptedLooks) resume(token string) progress {
 
 // keep records the progress of a look, unless that would take much memory.
 func (i InterruptedLooks) keep(token string, p progress) {
-	const mostKeys = 10_000
-	if len(p.scans)+len(p.found) <= mostKeys {
-		i.byToken.Add(token, p)
+	const mostLooks, mostKeys = 100, 10_000
+	if len(p.scans)+len(p.found) > mostKeys {
+		return
 	}
+	if i.byToken.Load() == nil {
+		byToken, _ := lru.New[string, progress](mostLooks) // It fails only for a size below 1.
+		i.byToken.CompareAndSwap(nil, byToken)
+	}
+	i.byToken.Load().Add(token, p)
 }
