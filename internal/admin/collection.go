@@ -131,6 +131,22 @@ func (c *Collection) scan(ctx context.Context, visit func(key string) error) err
 	return nil
 }
 
+// scanSorted is scan that gives visit the wanted keys in order, and so each once, though the server may give one again.
+func (c *Collection) scanSorted(ctx context.Context, wanted func(key string) bool, visit func(key string) error) error {
+	var keys spool.Sorter
+	defer keys.Reset()
+	err := c.scan(ctx, func(key string) error {
+		if !wanted(key) {
+			return nil
+		}
+		return keys.Add(spool.Entry{Name: key})
+	})
+	if err != nil {
+		return err
+	}
+	return keys.Each(func(key spool.Entry) error { return visit(key.Name) })
+}
+
 // holds reports whether all the guards hold at one moment. None holds on a key of the wrong type.
 func holds(s *session.Session, guards ...backend.Op) (all bool, err error) {
 	if err = s.Ask(session.Guards(&all, guards...)...); fault.IsWrongType(err) {

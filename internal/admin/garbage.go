@@ -18,8 +18,13 @@ import (
 func (k *checker) garbage() error {
 	indexes, mixed := map[string]bool{}, false
 	probes := batch[*probe]{process: k.trace}
-	err := k.scan(k.session.Context, func(key string) error {
+	suspect := func(key string) bool {
 		id, rest, owned := k.keys.Owner(key)
+		root := key[:len(key)-len(rest)]
+		return !owned || rest != "" && key != layout.MetaKey(root) && !strings.HasPrefix(key, layout.Lease(root, "")) && !k.unsound[id]
+	}
+	err := k.scanSorted(k.session.Context, suspect, func(key string) error {
+		_, rest, owned := k.keys.Owner(key)
 		escaped, isIndex := strings.CutPrefix(key, k.keys.Index(""))
 		name, named := layout.Unescape(escaped)
 		root := key[:len(key)-len(rest)]
@@ -29,7 +34,6 @@ func (k *checker) garbage() error {
 		case key == k.keys.Registry():
 			_, err := k.registered(k.session)
 			return k.reportDamage(err)
-		case owned && (rest == "" || key == layout.MetaKey(root) || strings.HasPrefix(key, layout.Lease(root, "")) || k.unsound[id]):
 		case owned && isPath(rest):
 			return probes.add(newProbe(key, root))
 		default:
@@ -120,12 +124,11 @@ func (k *checker) metas() error {
 		}
 		return err
 	}}
-	err := k.scan(k.session.Context, func(key string) error {
-		if id, _, ok := k.keys.Owner(key); ok && key == layout.MetaKey(k.keys.Root(id)) {
-			return roots.add(k.keys.Root(id))
-		}
-		return nil
-	})
+	isMeta := func(key string) bool {
+		id, _, ok := k.keys.Owner(key)
+		return ok && key == layout.MetaKey(k.keys.Root(id))
+	}
+	err := k.scanSorted(k.session.Context, isMeta, func(key string) error { return roots.add(strings.TrimSuffix(key, layout.MetaKey(""))) })
 	if err != nil {
 		return err
 	}

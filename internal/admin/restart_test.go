@@ -50,3 +50,16 @@ func TestExportAndGetAcrossARestartLackNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckAcrossARestartReportsEachFindingOnce(t *testing.T) {
+	server := redistest.Start(t, "--hash-max-ziplist-entries", "0")
+	calls := testbed.Count(testbed.GoRedis.New(t).Open(server.Addr))
+	s := newSite(t, calls, "", false).save(newEstate("e", 100))
+	for i := range 100 {
+		server.Must(t, "HSET", "estate:e:flats", "bad"+strconv.Itoa(i), "no envelope")
+	}
+	want := s.check(false)
+	require.NotEmpty(t, want)
+	restartDuringScan(t, server, calls, ":flats")
+	require.ElementsMatch(t, want, s.check(false))
+}

@@ -204,3 +204,50 @@ func TestAScanEndsBesideAWriterThatReplacesMostItems(t *testing.T) {
 		require.Equal(t, len(got), len(slices.Compact(slices.Sorted(slices.Values(got)))), "an item came twice")
 	})
 }
+
+func TestAllAcrossARestartYieldsEachObjectOnce(t *testing.T) {
+	const depots = 1500
+	testbed.EachRedis(t, func(t *testing.T, bed *testbed.Bed) {
+		server := redistest.Start(t)
+		repo := must.Open[Depot](t, bed.Open(server.Addr))
+		for i := range depots {
+			must.Save(t, repo, &Depot{ID: strconv.Itoa(i)})
+		}
+		seen := map[string]bool{}
+		for d, err := range repo.All(t.Context()) {
+			require.NoError(t, err)
+			require.False(t, seen[d.ID], d.ID)
+			if len(seen) == 0 {
+				restart(t, server)
+			}
+			seen[d.ID] = true
+		}
+		require.Equal(t, depots, len(seen))
+	})
+}
+
+func TestAScanOfTheKeysEndsBesideAWriterThatReplacesMostOfThem(t *testing.T) {
+	const kept, passing = 100, 3000
+	bed := testbed.GoRedis.New(t)
+	set := func(prefix string, n int) (keys []string) {
+		command := []string{"MSET"}
+		for i := range n {
+			keys = append(keys, prefix+strconv.Itoa(i))
+			command = append(command, keys[i], "")
+		}
+		bed.Server.Must(t, command...)
+		return keys
+	}
+	want, others := set("kept:", kept), set("other:", passing)
+	var got []string
+	for key, err := range bed.Backend.Scan(t.Context(), backend.ScanRequest{Prefix: "kept:"}) {
+		require.NoError(t, err)
+		got = append(got, key)
+		require.Less(t, len(got), 5*kept, "the scan does not end")
+		if len(got)%10 == 0 {
+			bed.Server.Must(t, append([]string{"DEL"}, others...)...)
+			others = set(fmt.Sprint("other:", len(got), ":"), passing)
+		}
+	}
+	require.Subset(t, got, want)
+}
