@@ -93,6 +93,12 @@ func (r *Loader) run(s *session.Session, loads ...*Load) {
 			r.startReading(l)
 		}
 	}
+	// A panic, as in a decoding method of the user's, must not leave writers waiting for a reader's turn.
+	defer func() {
+		for _, l := range loads {
+			l.turns.end()
+		}
+	}()
 	for {
 		var plans []backend.ReadPlan
 		for _, l := range loads {

@@ -78,7 +78,7 @@ type Change struct {
 	Cache *cache.Cache
 	// After is the object once written, or nil if that is not known.
 	After *snapshot.Object
-	// OnApplied, if set, brings the caller's object up to date.
+	// OnApplied, if set, brings the caller's object up to date. It runs before Entries are released, and may set them.
 	OnApplied func(*session.Session)
 	// Baseline, if set, is where the caller's object remembers the change while its outcome is unknown.
 	Baseline *field.Baseline
