@@ -36,6 +36,9 @@ local function shortcut(program, call, allowed, KEYS, ARGV)
       end
       if (step == STEP_EXPIREIN or inherited and step >= STEP_CREATES) and not allowed('PEXPIREAT', key, '1') then return end
       writes = true
+    elseif step == STEP_HASTYPE and ARGV[first] == 'none' then
+      -- TYPE would tell the same, but its answer costs a table.
+      if call('PEXPIRETIME', key) ~= -2 then return end
     elseif step == STEP_HASTYPE then
       if call('TYPE', key).ok ~= ARGV[first] then return end
     elseif step == STEP_OUTLIVES or step == STEP_INHERITIFNONE then
