@@ -22,7 +22,12 @@ import (
 //  2. The write itself gives the new deadline to the root, the meta hash and the keys that it changes.
 //  3. Align: each key takes the root's deadline, whether the write was applied or not.
 //
-// One writer's stage 3 would undo another's stage 1, so all three are guarded by a lock.
+// One writer's stage 3 would undo another's stage 1, so all three are guarded by a lock. A rival that sets a deadline in one
+// write takes no lock, and undoes stage 1 too. So stages 1 and 2 are also guarded by the rev and, since a Touch keeps
+// that, by the deadline of a hash that stage 1 has prolonged.
+//
+// The object may expire before stage 3. A create with its id then removes what is left, which it finds by way of the
+// hashes. So a hash with keys beneath it is prolonged before them, aligned after them, and kept prolonged by stage 2.
 //
 // A live field that gets its first data between stages 1 and 2 inherits the old deadline, and keeps it until stage 3.
 // So stage 2 is refused if that deadline is too near, and stage 3 gives an error if it has passed all the same.
@@ -141,14 +146,13 @@ func (t *transaction) prolongKeys(s *session.Session) error {
 		if err != nil {
 			return err
 		}
-		c.Require(LeaseLost, c.steps.lock.Held())
 		c.RequireAlive(c.Key)
 		t.plan = join(t.changes)
 	}
 	return nil
 }
 
-// prolong is stage 1 for one change, which has its lock.
+// prolong is stage 1 for one change, which has its lock. It guards the change against whatever undoes that stage.
 func (c *Change) prolong(s *session.Session) error {
 	lock, began := c.steps.lock, s.Now()
 	// The lock's deadline shows the server's clock, which may differ from this process's.
@@ -161,14 +165,34 @@ func (c *Change) prolong(s *session.Session) error {
 		life += overshoot.Milliseconds()
 		later = &Expiry{backend.ExpireIn, life}
 	}
-	guards := []backend.Op{lock.Held(), layout.Op(backend.ExpiresWithin, c.Key, strconv.FormatInt(life, 10))}
-	// A hash goes before the keys beneath it. If the object expires midway, a create then finds its way to what is left.
-	keys := slices.Clone(c.steps.keys)
+	keys, parents := slices.Clone(c.steps.keys), parentsAmong(c.steps.keys)
 	slices.Reverse(keys)
+	// Stage 2 gives a parent what this stage leaves it with: the old deadline, if that is later still.
+	switch lockedAt := ofLock.Int() - object.LeaseTime.Milliseconds(); {
+	case old.Int() <= 0:
+		c.replaceDeadline(parents, &Expiry{})
+	case old.Int() > lockedAt+life:
+		c.replaceDeadline(parents, &Expiry{backend.ExpireAt, old.Int()})
+	default:
+		c.replaceDeadline(parents, later)
+	}
+
+	// The witness is the first parent, since any other key may be empty, and so have no deadline to show.
+	witness := slices.IndexFunc(keys, func(key string) bool { return parents[key] })
+	var stillProlonged backend.Op
+	c.Require(LeaseLost, lock.Held())
+	if witness >= 0 {
+		stillProlonged = layout.Op(backend.Outlives, keys[witness], strconv.FormatInt(life-overshoot.Milliseconds()/2, 10))
+		c.Require(LeaseLost, stillProlonged)
+	}
+	guards := []backend.Op{lock.Held(), c.Base.Unchanged(c.Key, layout.Rev), layout.Op(backend.ExpiresWithin, c.Key, strconv.FormatInt(life, 10))}
 	for batch := range slices.Chunk(keys, object.StepSize) {
-		// Either the keys live long enough already, or the lock is lost and the write will be refused.
+		// Either the keys live long enough already, or the write will be refused.
 		if held, err := s.Ensure(guards, append(object.OnEach(later.op(), batch), object.RenewLease(lock.Key))...); !held || err != nil {
 			return err
+		}
+		if witness >= 0 && slices.Contains(batch, keys[witness]) {
+			guards = append(guards, stillProlonged)
 		}
 	}
 	if old.Int() > 0 {
@@ -176,6 +200,33 @@ func (c *Change) prolong(s *session.Session) error {
 	}
 	c.steps.needed = clusterSkew + 2*s.Now().Sub(began)
 	return nil
+}
+
+// parentsAmong returns those of the keys that have another of them beneath.
+func parentsAmong(keys []string) map[string]bool {
+	listed, parents := make(map[string]bool, len(keys)), map[string]bool{}
+	for _, key := range keys {
+		listed[key] = true
+	}
+	for _, key := range keys {
+		for end := range len(key) {
+			if key[end] == ':' && listed[key[:end]] {
+				parents[key[:end]] = true
+			}
+		}
+	}
+	return parents
+}
+
+// replaceDeadline makes the write give another deadline to those of the keys that it names.
+func (c *Change) replaceDeadline(keys map[string]bool, other *Expiry) {
+	kind := c.Deadline.op().Kind
+	for i, op := range c.Ops {
+		if op.Kind == kind && keys[op.Key] {
+			c.Ops[i] = other.op()
+			c.Ops[i].Key = op.Key
+		}
+	}
 }
 
 // inSteps returns the changes whose deadline moves in steps, in the order of their keys.
