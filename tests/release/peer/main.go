@@ -72,7 +72,9 @@ var verbs = map[string]func(*app, call) (string, error){
 	"touch-session": (*app).touchSession, "show-session": (*app).showSession, "end-session": (*app).endSession,
 	"add-event": (*app).addEvent, "events": (*app).listEvents,
 	"contend": (*app).contend, "totals": (*app).totals,
-	"register": (*app).register,
+	"register":   (*app).register,
+	"found-club": (*app).foundClub, "renew-club": (*app).renewClub, "add-guest": (*app).addGuest,
+	"add-member": (*app).addMember, "award": (*app).award, "visit": (*app).visit,
 }
 
 // answer returns the text of a call, "ok" if it has none, or its error. An error that tests expect is named by its class.

@@ -96,6 +96,25 @@ type foldedAccount struct {
 	Email string `json:"email" automap:"unique,fold"`
 }
 
+// club has a long list, and narrowClub is a club to a program that knows no key beneath its members.
+type club struct {
+	automap.Root
+	ID      string                    `json:"id"`
+	Members automap.LazyList[*member] `json:"members"`
+}
+
+type member struct {
+	ID     string               `json:"id"`
+	Badges automap.List[string] `json:"badges"`
+	Visits automap.Counter      `json:"visits"`
+}
+
+type narrowClub struct {
+	automap.Root
+	ID      string                  `json:"id"`
+	Members automap.LazyList[guest] `json:"members"`
+}
+
 type app struct {
 	estates        *automap.Repository[estate]
 	narrowEstates  *automap.Repository[narrowEstate]
@@ -104,6 +123,8 @@ type app struct {
 	events         *automap.Repository[event]
 	exactAccounts  *automap.Repository[exactAccount]
 	foldedAccounts *automap.Repository[foldedAccount]
+	clubs          *automap.Repository[club]
+	narrowClubs    *automap.Repository[narrowClub]
 }
 
 func newApp(b backend.Backend) (*app, error) {
@@ -117,6 +138,8 @@ func newApp(b backend.Backend) (*app, error) {
 		open(b, &a.events, automap.WithLimit(maxEvents), automap.WithTTL(3*time.Hour)),
 		open(b, &a.exactAccounts, automap.WithName("account")),
 		open(b, &a.foldedAccounts, automap.WithName("account")),
+		open(b, &a.clubs),
+		open(b, &a.narrowClubs, automap.WithName("club"), automap.WithCache(automap.CacheConfig{})),
 	)
 	if err != nil {
 		return nil, err
