@@ -23,6 +23,7 @@ const (
 	wrongIndex       class = "an index disagrees with the objects"
 	heldTwice        class = "a unique value is held twice"
 	strayKey         class = "a key does not share its object's life"
+	lostData         class = "a large object does not hold what was written to it"
 	staleLoad        class = "a load was stored after its id had been invalidated"
 	brokenFailOpen   class = "FailOpen gave an error that it should have tolerated"
 	lostLoadError    class = "the error of a load did not fail its call"

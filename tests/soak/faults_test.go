@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -104,7 +105,7 @@ func (n *network) govern(proxy *redistest.Proxy) {
 	exposed := redistest.Command("evalsha", "eval", "evalsha_ro", "eval_ro", "exec", "scan")
 	proxy.Inject(func(r redistest.Request) bool {
 		drawn = fault{}
-		if exposed(r) {
+		if exposed(r) && !readsMarks(r) {
 			drawn, delay = n.draw(r.Args)
 		}
 		return false
@@ -114,6 +115,13 @@ func (n *network) govern(proxy *redistest.Proxy) {
 			proxy.Inject(func(redistest.Request) bool { return drawn == f && delay == d }, f.inProxy(d))
 		}
 	}
+}
+
+// readsMarks reports whether a request is a script with one key, the marks of a ledger's entry. A look sends hundreds of
+// those in one round trip, which would never pass if each could meet a fault.
+func readsMarks(r redistest.Request) bool {
+	const keyCount, firstKey = 2, 3
+	return len(r.Args) > firstKey && r.Args[keyCount] == "1" && strings.HasSuffix(r.Args[firstKey], ":marks")
 }
 
 func (f fault) inProxy(delay time.Duration) redistest.Fault {

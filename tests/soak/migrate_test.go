@@ -19,7 +19,9 @@ const (
 
 // migrates reports whether slots move during the round. A move sets the deadlines of an object apart, and only
 // WithEviction keeps a read between the first and the last from being partial. So without it no deadline may be near.
-func (r *round) migrates() bool { return r.cluster != nil && (r.others.evicts || r.reprieve > 0) }
+func (r *round) migrates() bool {
+	return r.cluster != nil && playOf(r.number) == callsRound && (r.others.evicts || r.reprieve > 0)
+}
 
 // whileSlotsMove runs play, and moves the slots of the round's objects and indexes meanwhile.
 func (r *round) whileSlotsMove(play func()) error {

@@ -129,6 +129,22 @@ func movingRev(ctx context.Context, b backend.Backend, plan backend.WritePlan) (
 	return b.Write(ctx, backend.WritePlan{Guards: plan.Guards, Ops: append(slices.Clip(plan.Ops), newRev)})
 }
 
+// keepingLook moves a ledger's look along to the rev that it has after any write.
+func keepingLook(ctx context.Context, b backend.Backend, plan backend.WritePlan) (backend.WriteResult, error) {
+	result, err := b.Write(ctx, plan)
+	if i := slices.IndexFunc(plan.Ops, opsOn(backend.HSet, metaSuffix)); i >= 0 {
+		meta := plan.Ops[i].Key
+		read, readErr := b.Read(ctx, backend.ReadPlan{Ops: []backend.Op{{Kind: backend.HMGet, Key: meta, Args: []string{"rev", "look"}}}})
+		if readErr != nil {
+			return result, err
+		}
+		if rev, look := read[0].Replies[0][0].Text, read[0].Replies[0][1].Text; look != "" {
+			_, _ = b.Write(ctx, backend.WritePlan{Ops: []backend.Op{{Kind: backend.HSet, Key: meta, Args: []string{"look", rev + look[len(rev):]}}}})
+		}
+	}
+	return result, err
+}
+
 func TestPlantedFaultsAreFound(t *testing.T) {
 	seed := testbed.Seed(t)
 	everything := func(backend.Op) bool { return true }
@@ -139,6 +155,12 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 	favours := map[class][]string{
 		heldTwice: {setUnique}, staleLoad: {fetchOrCreateCall, failOpenCall},
 		brokenFailOpen: {failOpenCall}, refusedButStored: {failOpenCall},
+	}
+	// The other faults are looked for in the table of calls.
+	plays := map[string]play{
+		"an object's age is not recorded": boundedRound,
+		"a look outlasts any write":       longRound, "a note is only acknowledged": longRound,
+		"no key is prolonged": wideRound, "no key is aligned": wideRound,
 	}
 	for name, c := range map[string]struct {
 		write plant
@@ -165,6 +187,11 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"a slide shortens a life":        {slides(shortening), slid, unexplained},
 		"a load's lease is not checked":  {dropping(opsOn(backend.Equals, loadSuffix)), ordinary, staleLoad},
 
+		"a look outlasts any write":   {keepingLook, ordinary, strayKey},
+		"a note is only acknowledged": {dropping(opsOn(backend.RPush, ":notes")), ordinary, lostData},
+		"no key is prolonged":         {guardedBy(opsOn(backend.Equals, deadlineLock), dropping(opsOn(backend.ExpireIn, ":marks"))), ordinary, strayKey},
+		"no key is aligned":           {dropping(opsOn(backend.ExpireAlong, "")), ordinary, strayKey},
+
 		"FailOpen gives the server's error": {failOpenCreates(blamingLoad), ordinary, brokenFailOpen},
 		"FailOpen stores a refused load":    {failOpenCreates(denying), ordinary, refusedButStored},
 		"FailOpen ignores the lease":        {failOpenCreates(dropping(opsOn(backend.Equals, loadSuffix))), ordinary, staleLoad},
@@ -178,7 +205,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 			}
 			found, played := map[class]int{}, 0
 			for n := 0; played < overtimeRounds && found[c.want] == 0; n++ {
-				if isBounded(n) != (c.want == overLimit) {
+				if playOf(n) != plays[name] {
 					continue
 				}
 				played++

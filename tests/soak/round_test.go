@@ -15,11 +15,32 @@ const (
 	// A round is short, so that its histories are quick to check and to read.
 	clientsPerRound = 8
 	callsPerClient  = 10
-	// Every boundedEvery-th round tests WithLimit in place of the table of calls.
-	boundedEvery = 12
 )
 
-func isBounded(number int) bool { return number%boundedEvery == boundedEvery-1 }
+// play is what the clients of a round do.
+type play int
+
+const (
+	// callsRound draws from the table of calls, and boundedRound tests WithLimit.
+	callsRound play = iota
+	boundedRound
+	// longRound and wideRound move the deadline of a ledger.
+	longRound
+	wideRound
+)
+
+// playOf returns the play of a round. A wide one costs as much as several others, so it is rare, but even a short run has one.
+func playOf(number int) play {
+	switch {
+	case number%12 == 11:
+		return boundedRound
+	case number%24 == 6:
+		return longRound
+	case number%96 == 3:
+		return wideRound
+	}
+	return callsRound
+}
 
 // round is a short run of clients on keys of their own, and its check.
 type round struct {
@@ -78,6 +99,10 @@ func newRound(l *lane, seed uint64, number, serial int) *round {
 		// Only an option can bring such a deadline near enough for a slide.
 		r.reprieve, r.lifetimeRate = longLife/2, max(r.lifetimeRate, 0.2)
 	}
+	if p := playOf(number); p == longRound || p == wideRound {
+		// These rounds are few, so each has faults. A look takes many reads, so at a higher rate none would finish.
+		r.faultRate = 0.015
+	}
 	r.owners, r.others, r.evictor.round = newCollection("owner", first), newCollection("other", second), r
 	return r
 }
@@ -116,10 +141,9 @@ func (r *round) newClient(n int, about string, c conditions) *client {
 
 // run plays the round, and returns what it violated. An error says that the round could not be played.
 func (r *round) run() ([]violation, error) {
-	play := r.playCalls
-	if isBounded(r.number) {
-		play = r.playBounded
-	}
+	play := map[play]func() error{
+		callsRound: r.playCalls, boundedRound: r.playBounded, longRound: r.playLong, wideRound: r.playLong,
+	}[playOf(r.number)]
 	if r.cluster != nil {
 		// The lanes share the slots, so a round that moves them plays alone.
 		turn := r.turns.RLocker()

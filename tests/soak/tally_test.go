@@ -18,12 +18,20 @@ const (
 	repeatedCall     = "a call again after ErrOutcomeUnknown"
 	cancelledContext = "fault: context ends early"
 	auditRead        = "audit"
+
+	ledgerTouch   = "ledger: Touch"
+	ledgerUpdate  = "ledger: Update with a deadline"
+	ledgerWrite   = "ledger: a write that keeps the deadline"
+	recalledLook  = "ledger: a deadline moved by a remembered look"
+	movedInSteps  = "ledger: a deadline moved in steps"
+	lockTakenOver = "ledger: a silent writer's lock taken over"
 )
 
 // required lists what must have succeeded at least once, for a run to count.
 func required() []string {
 	names := []string{checkedRound, aimedWrite, repeatedCall, cancelledContext, auditRead, boundedCreate, "TTL", "ExpireAt", "Persist"}
 	names = append(append(names, evictions...), invalidatedLoad, unstoredLoad, failedOpen, failedLoad)
+	names = append(names, ledgerTouch, ledgerUpdate, ledgerWrite, recalledLook, movedInSteps, lockTakenOver)
 	for _, c := range calls[plain]() {
 		names = append(names, c.name)
 	}
