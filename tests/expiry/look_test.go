@@ -155,6 +155,24 @@ func TestADeadlineMovesWithoutReadingItemsAndLooksOnce(t *testing.T) {
 	}
 }
 
+func TestAWriteThatStoresAMarkerInALeafVoidsTheLook(t *testing.T) {
+	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
+		repo, calls := must.OpenCounted[Register](t, bed.Backend, named, automap.WithTTL(time.Hour))
+		must.Save(t, repo, newRegister(longList))
+		addBooking(t, must.Open[NewRegister](t, bed.Other(), named), "0")
+		require.NoError(t, repo.Touch(t.Context(), "r", 2*time.Hour))
+
+		must.Get(automap.UpdateItem(t.Context(), repo, automap.Path{"r", "guests", "0"}, func(g *Guest) error {
+			g.Note = "edited"
+			return nil
+		}))(t)
+		calls.Reset()
+		require.NoError(t, repo.Touch(t.Context(), "r", 3*time.Hour))
+		requireLife(t, bed, 3*time.Hour)
+		require.Positive(t, scans(calls))
+	})
+}
+
 func TestALookBesideAWriter(t *testing.T) {
 	testbed.EachSlow(t, func(t *testing.T, bed *testbed.Bed) {
 		repo, calls := must.OpenCounted[Register](t, bed.Backend, named, automap.WithTTL(time.Hour))

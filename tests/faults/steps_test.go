@@ -231,6 +231,34 @@ func TestAWriterThatIsSilentInItsStepsLosesItsLock(t *testing.T) {
 	}
 }
 
+// The rival's last steps stop after the first, so some keys are back at the old deadline while their hash is still prolonged.
+func TestAWriterThatHasLostItsLockDoesNotMoveTheRoot(t *testing.T) {
+	onWide(t, func(t *testing.T, w *wide) {
+		w.Pass(30 * time.Minute)
+		aligned := 0
+		w.before(movesRoot, func(backend.WritePlan) error {
+			*w.watch = func(plan backend.WritePlan) error {
+				if aligns(plan) {
+					aligned++
+				}
+				if movesRoot(plan) || aligns(plan) && aligned > 1 {
+					return errBusy
+				}
+				return nil
+			}
+			assert.ErrorIs(t, w.slider.Touch(t.Context(), "a", 2*time.Hour), automap.ErrOutcomeUnknown)
+			*w.watch = func(backend.WritePlan) error {
+				assert.Zero(t, len(earlyKeys(w.Bed)), "keys that would expire before the root")
+				return nil
+			}
+			return nil
+		})
+		require.NoError(t, w.repo.Touch(t.Context(), "a", 2*time.Hour))
+		assert.Greater(t, aligned, 1)
+		assert.Equal(t, 120, w.left(t))
+	})
+}
+
 func TestTwoSlowWritersDoNotTakeTheLockFromEachOtherForEver(t *testing.T) {
 	onWide(t, func(t *testing.T, w *wide) {
 		*w.watch = func(plan backend.WritePlan) error {
