@@ -62,7 +62,9 @@ func (l *AppendList[T]) Range(ctx context.Context, offset, limit int) ([]T, erro
 	return itemsOf[T](content.Items), err
 }
 
-// All yields the entries that are there when it starts, reading a page at a time. An error ends it.
+// All yields the entries that are there when it starts, reading a page at a time. An error ends it. If the list is
+// replaced meanwhile, that is ErrConflict, unless the new one is no shorter and has the last entry so far in the same
+// position: All then goes on in the new list. Load reads one snapshot.
 func (l *AppendList[T]) All(ctx context.Context) iter.Seq2[T, error] {
 	return each[T](paged(ctx, &l.cell, "AppendList.All", live.Field.Entries))
 }

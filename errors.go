@@ -18,6 +18,7 @@ var (
 	// ErrExists is a Save of a new object whose id is taken.
 	ErrExists = fault.ErrExists
 	// ErrConflict is a write of an object that has changed since it was read, or is not at the rev given to IfRev.
+	// It is also an AppendList that was replaced while All was reading it.
 	ErrConflict = fault.ErrConflict
 	// ErrDuplicate is a value of a unique field that another object has. Error.Field tells which field.
 	ErrDuplicate = fault.ErrDuplicate

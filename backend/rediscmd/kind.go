@@ -66,7 +66,7 @@ var rows = map[backend.Kind]*row{
 		name: "SET", effect: creates, reply: noReply, args: []string{nextArg, "KEEPTTL"},
 		probes: []string{"SET v XX"}, overwrites: true,
 	},
-	backend.IncrBy: {name: "INCRBY", effect: creates, reply: storedInt64, probes: []string{"INCRBY x"}, arithmetic: true},
+	backend.IncrBy: {name: "INCRBY", effect: creates, reply: storedInt64, probes: []string{"INCRBY x", "GET"}, arithmetic: true},
 	backend.Unlink: {name: "UNLINK", effect: unlinks, reply: noReply, probes: []string{"UNLINK"}},
 
 	backend.HSet:     {name: "HSET", effect: creates, reply: sumOfChunks, probes: []string{"HSET f v f"}},
@@ -98,7 +98,7 @@ var rows = map[backend.Kind]*row{
 	backend.ExpireAlong:   {name: "expirealong", effect: expires, reply: byRoutine, probes: []string{"PEXPIREAT 1", "PERSIST"}},
 	backend.Persist:       {name: "PERSIST", effect: edits, reply: noReply, probes: []string{"PERSIST"}},
 
-	backend.Enlist: {name: "enlist", effect: edits, reply: byRoutine, namesKeys: true, probes: []string{"HSET f v f", "HDEL f"}},
+	backend.Enlist: {name: "enlist", effect: edits, reply: byRoutine, namesKeys: true, probes: []string{"TYPE", "HMGET f", "HSET f v f", "HDEL f"}},
 }
 
 // outlivesReply turns the answer to PTTL, which is negative for a key with no deadline, into that of the guard.

@@ -107,16 +107,64 @@ func TestDeniedCommandWritesNothing(t *testing.T) {
 	})
 }
 
-func TestDocumentedPermissionsSuffice(t *testing.T) {
+// Each write runs on its own, and without guards, since another op that needs the same command would hide a missing probe.
+func TestNoDeniedCommandStopsAnyKindOfWriteHalfway(t *testing.T) {
+	var plans []backend.WritePlan
+	for _, last := range []backend.Op{
+		op(backend.Set, "k", "v"), op(backend.IncrBy, "k", "9223372036854775807"), op(backend.Unlink, "old"),
+		op(backend.HSet, "k", "f", "v"), op(backend.HDel, "meta", "f"), op(backend.HPrepend, "k", "f", "v", "9"), op(backend.HMax, "k", "f", "1"),
+		op(backend.HFollow, "meta", "manifest", "rev", "", "2"), op(backend.HSetFrom, "k", "k", "old", "f", ""),
+		op(backend.RPush, "k", "v"), op(backend.SAdd, "k", "m"), op(backend.SRem, "k", "m"),
+		op(backend.ZAdd, "k", "1", "m"), op(backend.ZRem, "k", "m"), op(backend.ZIncrBy, "k", "1", "m"),
+		op(backend.ExpireAt, "old", "9000000000000"), op(backend.ExpireIn, "old", "900000"), op(backend.ExpireAlong, "meta"), op(backend.Persist, "old"),
+		op(backend.Enlist, "meta", "meta", "old", "gone"), op(backend.Enlist, "k", "k", "old"),
+	} {
+		first, newHash := op(backend.HSet, "first", "f", "v"), op(backend.HSet, "k", "rev", "1")
+		for _, before := range [][]backend.Op{
+			nil, {first}, {newHash}, {op(backend.Inherit, "old")}, {op(backend.InheritIfNone, "old")}, {op(backend.InheritIfNone, "old"), first},
+		} {
+			if plan := writes(append(before, last)...); plan.Validate() == nil {
+				plans = append(plans, plan)
+			}
+		}
+	}
+	eachDriver(t, func(t *testing.T, open opener) {
+		server := redistest.Start(t)
+		server.Must(t, "ACL", "SETUSER", "app", "on", ">secret", "~*", "+@all")
+		admin, b := open(t, at(server.Addr)), open(t, access{addrs: []string{server.Addr}, user: "app"})
+		for _, rule := range append(documentedRules(t), "+pttl") {
+			if _, err := server.Do(t.Context(), "ACL", "SETUSER", "app", "+@all", "-"+rule[1:]); err != nil {
+				require.Equal(t, "+pexpiretime", rule)
+				continue
+			}
+			for _, plan := range plans {
+				write(t, admin, op(backend.Unlink, "k"), op(backend.Unlink, "first"), op(backend.Set, "old", "v"), op(backend.ExpireIn, "old", "900000"),
+					op(backend.Unlink, "meta"), op(backend.HSet, "meta", "rev", "1", "manifest", "1", "k:gone", "1", "f", "v"))
+				if _, err := b.Write(t.Context(), plan); err != nil {
+					require.ErrorIs(t, err, backend.ErrNotApplied, "without %s: %v", rule, plan)
+				}
+			}
+		}
+	})
+}
+
+// documentedRules returns the ACL rules of the package's doc, which must be those of the manual too.
+func documentedRules(t *testing.T) (rules []string) {
+	t.Helper()
 	source, err := os.ReadFile("rediscmd.go")
 	require.NoError(t, err)
 	manual, err := os.ReadFile("../../docs/guarantees.md")
 	require.NoError(t, err)
-	var rules []string
 	for _, line := range regexp.MustCompile(`(?m)^//\t(\+.*)$`).FindAllStringSubmatch(string(source), -1) {
 		require.Contains(t, string(manual), line[1], "the manual has another list")
 		rules = append(rules, strings.Fields(line[1])...)
 	}
+	require.NotEmpty(t, rules)
+	return rules
+}
+
+func TestDocumentedPermissionsSuffice(t *testing.T) {
+	rules := documentedRules(t)
 	eachDriver(t, func(t *testing.T, open opener) {
 		server := redistest.Start(t)
 		server.Must(t, "ACL", "SETUSER", "app", "on", ">secret", "~*", "+ping")

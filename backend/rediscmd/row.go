@@ -17,9 +17,9 @@ type row struct {
 	// args lays out the words after the key: keywords, and nextArg or nextScore for each argument of the op. The
 	// layout repeats until the op's arguments are used up. Without one, they are sent as they are.
 	args []string
-	// probes has a sample of each command that a write runs, without its key, with which lua/admit.lua asks whether
-	// the ACL allows that command. Redis 6.2 can only be asked by running the sample, so it should leave a missing key
-	// missing. If no arguments achieve that, probeCreates is set, and the script removes the key.
+	// probes has a sample of each command that a write runs, reads too, without its key. With it lua/admit.lua asks
+	// whether the ACL allows that command. Redis 6.2 can only be asked by running the sample, so it should leave a missing
+	// key missing. If no arguments achieve that, probeCreates is set, and the script removes the key.
 	probes       []string
 	probeCreates bool
 	// overwrites says that the command replaces a key of another type, where other commands fail with WRONGTYPE.

@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/object"
 	"github.com/automap/automap/internal/read"
@@ -25,20 +27,27 @@ func nextPage(items, bytes int) int {
 	return min(max(items*pageBytes/max(bytes, 1), 1), 2*items, maxPage)
 }
 
-// Entries gives yield the entries that an AppendList has when it starts, as a []T for each page.
+var errReplaced = fault.New(fault.ErrConflict, "the list was replaced while it was being read")
+
+// Entries gives yield the entries that an AppendList has when it starts, as a []T for each page. A list only grows at its
+// end unless it is replaced, so each later page starts with the last entry of the one before, which shows whether it was.
 func (f Field) Entries(yield func(page reflect.Value) bool) error {
 	kind := f.Binding.Kind
+	var previous string
 	for start, end, size := 0, 1, firstPage; start < end; {
+		overlap := min(start, 1)
 		var length, entries session.Reply
 		if err := f.view(func(reader session.Reader) error {
-			return reader.Ask(length.To(kind.Length(f.key)), entries.To(kind.ReadRange(f.key, start, size)))
+			return reader.Ask(length.To(kind.Length(f.key)), entries.To(kind.ReadRange(f.key, start-overlap, size+overlap)))
 		}); err != nil {
 			return err
 		}
 		if start == 0 {
 			end = int(length.Int())
+		} else if int(length.Int()) < end || entries.Values[0].Text != previous {
+			return f.Locate(errReplaced)
 		}
-		page := entries.Values[:min(len(entries.Values), end-start)]
+		page := entries.Values[overlap:min(len(entries.Values), overlap+end-start)]
 		content, err := f.Decode(page)
 		if err != nil || len(page) == 0 || !yield(content.Items) {
 			return err
@@ -47,6 +56,8 @@ func (f Field) Entries(yield func(page reflect.Value) bool) error {
 		for _, entry := range page {
 			bytes += len(entry.Text)
 		}
+		// The text may share its memory with the whole page.
+		previous = strings.Clone(page[len(page)-1].Text)
 		start, size = start+len(page), nextPage(len(page), bytes)
 	}
 	return nil

@@ -128,6 +128,25 @@ func TestARootWithoutItsMetaHashStaysUntilACreateOrDelete(t *testing.T) {
 	})
 }
 
+func TestASaveWithItsOwnDeadlineGivesAForeignObjectAMetaHash(t *testing.T) {
+	type Note struct {
+		automap.Root
+		ID string `json:"id"`
+	}
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		plain, evicting := must.Open[Note](t, bed.Backend), must.Open[Note](t, bed.Backend, automap.WithEviction())
+		for id, deadline := range map[string]int64{"lasting": 0, "expiring": time.Now().Add(time.Hour).UnixMilli()} {
+			bed.Load(backend.Dump{"note:" + id: {Type: backend.TypeString, String: `{"id":"` + id + `"}`, Deadline: deadline}})
+			before, option := must.Get(plain.Deadline(t.Context(), id))(t), automap.Persist()
+			if !before.IsZero() {
+				option = automap.ExpireAt(before)
+			}
+			require.NoError(t, plain.Save(t.Context(), must.Fetch(t, plain, id), option))
+			assert.Equal(t, before, must.Get(evicting.Deadline(t.Context(), id))(t))
+		}
+	})
+}
+
 func TestADeleteAtARevFindsNoObjectWithoutItsMetaHash(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		r, h := open(t, bed.Backend), fullHotel()

@@ -95,6 +95,40 @@ func TestAppendListAllYieldsWhatWasThereAtTheStart(t *testing.T) {
 	})
 }
 
+func TestAppendListAllNoticesThatItsListWasReplaced(t *testing.T) {
+	old := numbered(1000, letter)
+	others := numbered(1000, func(id string) Mail { return letter("new " + id) })
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		repo := must.Open[Building](t, bed.Backend)
+		for name, c := range map[string]struct {
+			entries []Mail
+			want    error
+		}{
+			"emptied":        {nil, automap.ErrConflict},
+			"cut short":      {old[:900], automap.ErrConflict},
+			"shifted":        {slices.Concat(old[1:], others), automap.ErrConflict},
+			"as long":        {others, automap.ErrConflict},
+			"only continued": {slices.Concat(old, others), nil},
+		} {
+			b := &Building{ID: "foo", Mail: automap.AppendListOf(old...)}
+			require.NoError(t, repo.Replace(t.Context(), b))
+			var got []Mail
+			var last error
+			for m, err := range b.Mail.All(t.Context()) {
+				if last = err; err == nil {
+					got = append(got, m)
+				}
+				if len(got) == 1 {
+					require.NoError(t, repo.Replace(t.Context(), &Building{ID: "foo", Mail: automap.AppendListOf(c.entries...)}))
+				}
+			}
+			assert.ErrorIs(t, last, c.want, name)
+			assert.True(t, slices.Equal(old[:len(got)], got), name)
+			assert.Equal(t, c.want == nil, len(got) == len(old), name)
+		}
+	})
+}
+
 func TestLazyListReadsWhatIsStoredNow(t *testing.T) {
 	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		ctx := t.Context()

@@ -50,7 +50,7 @@ local function admit(start, adds)
   for i = start, #plan, 6 do
     local name, key, form, effect = plan[i], KEYS[plan[i + 1]], plan[i + 3], plan[i + 4]
     -- If the first write is one command, it needs no probe: its refusal comes before anything is written.
-    local oneCommand = form ~= 'routine' or effect == 'expire'
+    local oneCommand = form ~= 'routine' and form ~= 'int64' or effect == 'expire'
     if effect == 'inherit' then
       inherited = deadline(key)
     elseif i > lead or not oneCommand then

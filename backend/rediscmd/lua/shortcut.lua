@@ -35,6 +35,7 @@ local function shortcut(program, call, allowed, KEYS, ARGV)
         if not allowed(--[[GENERATED COMMANDS]], key, '1', '1') then return end
       end
       if (step == STEP_EXPIREIN or inherited and step >= STEP_CREATES) and not allowed('PEXPIREAT', key, '1') then return end
+      if step == STEP_INCRBY and not allowed('GET', key) then return end
       writes = true
     elseif step == STEP_HASTYPE and ARGV[first] == 'none' then
       -- TYPE would tell the same, but its answer costs a table.

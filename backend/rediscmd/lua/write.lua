@@ -30,7 +30,7 @@ return execute(function()
       inherited = deadline(key)
       if inherited and not began then clock() end
     elseif effect == 'create' then
-      commands, adds = commands + (inherited and 2 or 1), true
+      commands, adds = commands + ((inherited or plan[at + 3] == 'int64') and 2 or 1), true
     else
       commands = commands + 1
       if effect == 'expire' then now = now or clock() end
@@ -39,7 +39,7 @@ return execute(function()
     at, index = at + 6, index + 1
   end
   if manifest then manifest.prepare(start) end
-  if commands > 1 or plan[start] == 'enlist' then admit(start, adds) end
+  if commands > 1 or manifest then admit(start, adds) end
 
   local reply, replaces = {'done'}, false
   at, index, inherited = start, guards, false
