@@ -174,7 +174,7 @@ func all(ctx context.Context, st *store.Store, options []Option) iter.Seq2[refle
 // the context ends, so fn should do nothing but change the object. It may assign to the whole of it. An error from
 // fn is returned as it is, and nothing is written.
 //
-// Calls on one repository that conflict at an object take turns there. Under WithCache, the first run of fn may get an
+// Calls on one repository that conflict at an object take turns there. Under WithCache, a run of fn may get an
 // old state of the object. Nothing comes of that run, and fn runs again.
 func (r *Repository[T]) Update(ctx context.Context, id string, fn func(*T) error, options ...Option) (*T, error) {
 	return pointer[*T](update(ctx, r.unwrap(), "Update", id, callback(fn), options))

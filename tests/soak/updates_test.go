@@ -35,10 +35,10 @@ func (u *user[T]) editing(attempts *[]attempt[T], life lifetime) func(*T) error 
 		o := asObject(value)
 		h := u.histories[o.fields().ID]
 		var view *event
-		switch isFirst := !slices.ContainsFunc(*attempts, func(a attempt[T]) bool { return a.write.history == h }); {
+		switch {
 		case o.fields().Stamp == "":
 			h.sawNothing(u.soFar(start))
-		case u.cached && isFirst:
+		case u.cached:
 			view = new(objectEvent(u.soFar(start), o))
 		default:
 			h.sawObject(u.soFar(start), o)
