@@ -41,8 +41,10 @@ func (p *Parser) List(place model.Place, key string, pairs backend.Reply) (*snap
 		return &snapshot.List{Rel: place.Rel}, nil
 	}
 	list := snapshot.NewList(place.Rel, place.Item.Elem, n)
-	for i, doc := range list.Docs {
-		doc.Field, doc.Stored = pairs[2*i].Text, pairs[2*i+1].Text
+	if !placeByNumber(list.Docs, pairs) {
+		for i, doc := range list.Docs {
+			doc.Field, doc.Stored = pairs[2*i].Text, pairs[2*i+1].Text
+		}
 	}
 	for i, exact := 0, 0; i < n; i++ {
 		if i >= exact {
@@ -53,22 +55,22 @@ func (p *Parser) List(place model.Place, key string, pairs backend.Reply) (*snap
 			return nil, fault.At(key, place.Label, InItem(doc.Field, err))
 		}
 	}
-	sortItems(list.Docs)
+	slices.SortFunc(list.Docs, func(a, b *snapshot.Doc) int { return layout.CompareItems(a.I, a.Field, b.I, b.Field) })
 	return list, nil
 }
 
-// sortItems puts items into the order of their list. Most lists are numbered densely from 0, so that each item can go
-// straight to its position.
-func sortItems(docs []*snapshot.Doc) {
-	for at := range docs {
-		for to := docs[at].I; to != int64(at); to = docs[at].I {
-			if to < 0 || to >= int64(len(docs)) || docs[to].I == to {
-				slices.SortFunc(docs, func(a, b *snapshot.Doc) int { return layout.CompareItems(a.I, a.Field, b.I, b.Field) })
-				return
-			}
-			docs[at], docs[to] = docs[to], docs[at]
+// placeByNumber gives each item to the document at its order number, and reports whether they are numbered densely from 0,
+// as those of most lists are. The documents then lie in memory in the order in which they are copied and compared.
+func placeByNumber(docs []*snapshot.Doc, pairs backend.Reply) bool {
+	for pair := range slices.Chunk(pairs[:2*len(docs)], 2) {
+		field, stored := pair[0].Text, pair[1].Text
+		at, _, ok := layout.CutEnvelope(stored)
+		if !ok || at < 0 || at >= int64(len(docs)) || docs[at].Stored != "" {
+			return false
 		}
+		docs[at].Field, docs[at].Stored = field, stored
 	}
+	return true
 }
 
 // exactItems decodes some of the leading items that are spelled as this model writes them, and returns how many.

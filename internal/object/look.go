@@ -130,6 +130,9 @@ type look struct {
 	progress
 }
 
+// lookSize is the number of items that one round trip of a look asks for, over all its lists. The server takes about 3 ms for them.
+const lookSize = 1000
+
 var errLong = errors.New("the lists are long")
 
 func (l *look) through(root string) error {
@@ -187,7 +190,7 @@ func (l *look) advance(scans []*Scan, inLeaf bool) error {
 		if scansLeaf(sc) || inLeaf {
 			beneath = &hidden
 		}
-		queries := sc.Next(scanSize/len(scans), func(page backend.Reply) { *beneath = l.appendBeneath(*beneath, sc.Key, page) })
+		queries := sc.Next(lookSize/len(scans), func(page backend.Reply) { *beneath = l.appendBeneath(*beneath, sc.Key, page) })
 		// The length decides what is long, and not the number of pages, so that every driver stores the same.
 		if l.short && scansLeaf(sc) && !sc.Begun() {
 			measure := func(r session.Reply) { l.longestLeaf = max(l.longestLeaf, int(r.Int())) }
