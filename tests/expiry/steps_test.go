@@ -30,13 +30,9 @@ func newDiary(bookings int, bills ...Guest) *Diary {
 	return d
 }
 
-func aligns(plan backend.WritePlan) bool {
-	return slices.ContainsFunc(plan.Ops, func(op backend.Op) bool { return op.Kind == backend.ExpireAlong })
-}
-
 // prolongs reports whether a plan is one of the steps that come before the write itself.
 func prolongs(plan backend.WritePlan) bool {
-	return len(plan.Ops) > 2 && !aligns(plan) && strings.HasSuffix(plan.Ops[len(plan.Ops)-1].Key, "::w:deadline")
+	return len(plan.Ops) > 2 && !testbed.Aligns(plan) && strings.HasSuffix(plan.Ops[len(plan.Ops)-1].Key, "::w:deadline")
 }
 
 // refuseOver is a server that takes no write with more than that many ops and arguments.
@@ -78,7 +74,7 @@ func TestANewObjectGetsNothingOfOneThatASaveInStepsHasEnded(t *testing.T) {
 				d := must.Fetch(t, repo, "r")
 				d.Bookings.Add(&Booking{ID: "last"})
 				calls.SetHooks(testbed.Hooks{BeforeWrite: func(plan backend.WritePlan) error {
-					if aligns(plan) {
+					if testbed.Aligns(plan) {
 						calls.SetHooks(testbed.Hooks{})
 						if bed.Memory != nil {
 							bed.Pass(c.pause)
@@ -109,7 +105,7 @@ func TestANewObjectGetsNothingOfOneThatARivalHasEndedDuringTheSteps(t *testing.T
 				if steps++; steps == 2 {
 					require.NoError(t, other.Save(t.Context(), d, automap.TTL(moment)))
 				}
-			} else if aligns(plan) {
+			} else if testbed.Aligns(plan) {
 				calls.SetHooks(testbed.Hooks{})
 				bed.Pass(moment)
 				must.Save(t, other, newDiary(longList))

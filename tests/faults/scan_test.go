@@ -46,34 +46,6 @@ func newDepot(crates, labels int) *Depot {
 	return d
 }
 
-// goesOn reports whether the plans continue the scan of a key with that ending.
-func goesOn(plans []backend.ReadPlan, suffix string) bool {
-	return slices.ContainsFunc(plans, func(plan backend.ReadPlan) bool {
-		return slices.ContainsFunc(plan.Ops, func(op backend.Op) bool {
-			return (op.Kind == backend.HScan || op.Kind == backend.HScanQuoted) && strings.HasSuffix(op.Key, suffix) && op.Args[0] != "0"
-		})
-	})
-}
-
-// duringScan calls change once, before a scan of a key with that ending goes on. The test fails if none does.
-func duringScan(t *testing.T, calls *testbed.Counting, suffix string, change func()) {
-	changed := false
-	t.Cleanup(func() { require.True(t, changed, "no scan had a second page") })
-	calls.SetHooks(testbed.Hooks{BeforeRead: func(plans []backend.ReadPlan) error {
-		if !changed && goesOn(plans, suffix) {
-			changed = true
-			change()
-		}
-		return nil
-	}})
-}
-
-// restart leaves a server with the same data in another order, as a failover does.
-func restart(t *testing.T, server *redistest.Server) {
-	server.Must(t, "SAVE")
-	require.NoError(t, server.Restart())
-}
-
 // eachRestartable runs a test on each driver, and on one that has only the kinds of the first release.
 func eachRestartable(t *testing.T, test func(*testing.T, *redistest.Server, backend.Backend)) {
 	testbed.EachRedis(t, func(t *testing.T, bed *testbed.Bed) {
@@ -90,7 +62,7 @@ func TestADeleteAcrossARestartLeavesNoKey(t *testing.T) {
 	eachRestartable(t, func(t *testing.T, server *redistest.Server, b backend.Backend) {
 		repo, calls := must.OpenCounted[Depot](t, b)
 		must.Save(t, repo, newDepot(1500, 0))
-		duringScan(t, calls, ":crates", func() { restart(t, server) })
+		calls.DuringScan(t, ":crates", func() { testbed.Reorder(t, server) })
 		require.NoError(t, repo.Delete(t.Context(), "d"))
 		require.Zero(t, server.Must(t, "DBSIZE"))
 	})
@@ -101,7 +73,7 @@ func TestAPurgeAcrossARestartLeavesNoKey(t *testing.T) {
 	repo, calls := must.OpenCounted[Depot](t, testbed.GoRedis.New(t).Open(server.Addr))
 	must.Save(t, repo, newDepot(12_000, 0))
 	calls.SetHooks(testbed.Hooks{AfterWrite: func(backend.WritePlan, backend.WriteResult) error {
-		duringScan(t, calls, ":crates", func() { restart(t, server) })
+		calls.DuringScan(t, ":crates", func() { testbed.Reorder(t, server) })
 		return nil
 	}})
 	require.NoError(t, repo.Delete(t.Context(), "d"))
@@ -113,7 +85,7 @@ func TestADeleteAcrossTheMoveOfASlotLeavesNoKey(t *testing.T) {
 		cluster := bed.Cluster
 		repo, calls := must.OpenCounted[Depot](t, bed.Backend, automap.WithHashTags())
 		must.Save(t, repo, newDepot(1500, 0))
-		duringScan(t, calls, ":crates", func() { require.NoError(t, cluster.MoveSlot(must.Get(cluster.Slot("{d}"))(t))) })
+		calls.DuringScan(t, ":crates", func() { require.NoError(t, cluster.MoveSlot(must.Get(cluster.Slot("{d}"))(t))) })
 		require.NoError(t, repo.Delete(t.Context(), "d"))
 		for _, node := range cluster.Nodes {
 			require.Zero(t, node.Must(t, "DBSIZE"))
@@ -127,7 +99,7 @@ func TestAManifestThatIsBuiltAcrossARestartListsEveryKey(t *testing.T) {
 	b := testbed.GoRedis.New(t).Open(server.Addr)
 	must.Save(t, must.Open[Depot](t, b), newDepot(crates, 0))
 	repo, calls := must.OpenCounted[Depot](t, b, automap.WithEviction())
-	duringScan(t, calls, ":crates", func() { restart(t, server) })
+	calls.DuringScan(t, ":crates", func() { testbed.Reorder(t, server) })
 	require.NoError(t, repo.Reindex(t.Context()))
 	require.Greater(t, server.Must(t, "HLEN", "depot:d::meta"), int64(crates))
 }
@@ -146,7 +118,7 @@ func TestALazyListYieldsEachItemOnceAcrossARestart(t *testing.T) {
 		must.Save(t, repo, newDepot(0, labels))
 		d := must.Fetch(t, repo, "d")
 		want := labelIDs(t, d)
-		duringScan(t, calls, ":labels", func() { restart(t, server) })
+		calls.DuringScan(t, ":labels", func() { testbed.Reorder(t, server) })
 		got := labelIDs(t, d)
 		require.Equal(t, labels, len(got))
 		require.Equal(t, want, got)
@@ -164,7 +136,7 @@ func churn(t *testing.T, bed *testbed.Bed, calls *testbed.Counting, kept, labels
 	}
 	value := bed.Server.Must(t, "HGET", key, "0").(string)
 	calls.SetHooks(testbed.Hooks{BeforeRead: func(plans []backend.ReadPlan) error {
-		if !goesOn(plans, key) {
+		if !testbed.ContinuesScan(plans, key) {
 			return nil
 		}
 		*pages++
@@ -218,7 +190,7 @@ func TestAllAcrossARestartYieldsEachObjectOnce(t *testing.T) {
 			require.NoError(t, err)
 			require.False(t, seen[d.ID], d.ID)
 			if len(seen) == 0 {
-				restart(t, server)
+				testbed.Reorder(t, server)
 			}
 			seen[d.ID] = true
 		}

@@ -23,10 +23,6 @@ func movesRoot(plan backend.WritePlan) bool {
 	return slices.ContainsFunc(plan.Ops, func(op backend.Op) bool { return op.Key == "tower:a" && op.Kind != backend.InheritIfNone })
 }
 
-func aligns(plan backend.WritePlan) bool {
-	return slices.ContainsFunc(plan.Ops, func(op backend.Op) bool { return op.Kind == backend.ExpireAlong })
-}
-
 func prolongs(plan backend.WritePlan) bool {
 	return !movesRoot(plan) && slices.ContainsFunc(plan.Guards, func(op backend.Op) bool { return op.Kind == backend.ExpiresWithin })
 }
@@ -34,7 +30,7 @@ func prolongs(plan backend.WritePlan) bool {
 var errBusy = backend.NotApplied(errors.New("busy"))
 
 func cannotAlign(plan backend.WritePlan) error {
-	if aligns(plan) {
+	if testbed.Aligns(plan) {
 		return errBusy
 	}
 	return nil
@@ -212,7 +208,7 @@ func TestOneWriterAtATimeMovesADeadlineInSteps(t *testing.T) {
 }
 
 func TestAWriterThatIsSilentInItsStepsLosesItsLock(t *testing.T) {
-	for name, stage := range map[string]func(backend.WritePlan) bool{"prolong": prolongs, "write": movesRoot, "align": aligns} {
+	for name, stage := range map[string]func(backend.WritePlan) bool{"prolong": prolongs, "write": movesRoot, "align": testbed.Aligns} {
 		for rival, want := range map[time.Duration]int{time.Hour: 120, 3 * time.Hour: 180} {
 			t.Run(name+"/"+rival.String(), func(t *testing.T) {
 				onWide(t, func(t *testing.T, w *wide) {
@@ -238,10 +234,10 @@ func TestAWriterThatHasLostItsLockDoesNotMoveTheRoot(t *testing.T) {
 		aligned := 0
 		w.before(movesRoot, func(backend.WritePlan) error {
 			*w.watch = func(plan backend.WritePlan) error {
-				if aligns(plan) {
+				if testbed.Aligns(plan) {
 					aligned++
 				}
-				if movesRoot(plan) || aligns(plan) && aligned > 1 {
+				if movesRoot(plan) || testbed.Aligns(plan) && aligned > 1 {
 					return errBusy
 				}
 				return nil
@@ -324,7 +320,7 @@ func TestACallerThatGivesUpLeavesNoLock(t *testing.T) {
 func TestASlideDoesNotHideKeysThatLackTheDeadline(t *testing.T) {
 	onWide(t, func(t *testing.T, w *wide) {
 		w.Pass(30 * time.Minute)
-		w.before(aligns, func(backend.WritePlan) error { return errBusy })
+		w.before(testbed.Aligns, func(backend.WritePlan) error { return errBusy })
 		must.Fetch(t, w.slider, "a")
 		assert.Empty(t, w.observed, "one refusal is got over")
 		assert.Equal(t, 60, w.left(t))
@@ -344,7 +340,7 @@ func TestALiveWriteDuringTheStepsIsNotLostInSilence(t *testing.T) {
 			onWide(t, func(t *testing.T, w *wide) {
 				w.Pass(time.Hour - 10*time.Second)
 				w.before(movesRoot, func(backend.WritePlan) error {
-					w.before(aligns, func(backend.WritePlan) error { w.Pass(delay); return nil })
+					w.before(testbed.Aligns, func(backend.WritePlan) error { w.Pass(delay); return nil })
 					return testbed.ErrOf(w.visits.Incr(t.Context(), 7))
 				})
 				require.ErrorIs(t, w.repo.Touch(t.Context(), "a", time.Hour), expected)
@@ -409,7 +405,7 @@ func TestAShorterLifeThatEndsLaterKeepsEveryKey(t *testing.T) {
 		w.Pass(time.Hour - 10*time.Second)
 		w.before(movesRoot, func(backend.WritePlan) error {
 			w.Pass(8 * time.Second)
-			w.before(aligns, func(backend.WritePlan) error { w.Pass(3 * time.Second); return nil })
+			w.before(testbed.Aligns, func(backend.WritePlan) error { w.Pass(3 * time.Second); return nil })
 			return nil
 		})
 		require.ErrorContains(t, w.repo.Save(t.Context(), tower, automap.TTL(9*time.Second)), "before the old one passed")
@@ -421,7 +417,7 @@ func TestADeadlineThatHasPassedByTheLastStepsIsNoError(t *testing.T) {
 	onWide(t, func(t *testing.T, w *wide) {
 		tower := must.Fetch(t, w.repo, "a")
 		w.Pass(time.Hour - 10*time.Second)
-		w.before(aligns, func(backend.WritePlan) error { w.Pass(11 * time.Second); return nil })
+		w.before(testbed.Aligns, func(backend.WritePlan) error { w.Pass(11 * time.Second); return nil })
 		require.NoError(t, w.repo.Save(t.Context(), tower, automap.TTL(time.Second)))
 		assert.Empty(t, w.Keys())
 	})
