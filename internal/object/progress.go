@@ -3,7 +3,7 @@ package object
 import (
 	"maps"
 	"slices"
-	"sync/atomic"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
@@ -20,21 +20,22 @@ type progress struct {
 // InterruptedLooks keeps the progress of the latest looks that were interrupted, by their token in the meta hash. That
 // token is there for only as long as the look counts, so progress cannot outlast a write that voids it.
 type InterruptedLooks struct {
-	// byToken holds nil until a look is interrupted, which most repositories never see.
-	byToken *atomic.Pointer[lru.Cache[string, progress]]
+	// byToken makes the record on first use, since only a repository with long lists needs one.
+	byToken func() *lru.Cache[string, progress]
 }
 
 // NewInterruptedLooks returns an empty record.
 func NewInterruptedLooks() InterruptedLooks {
-	return InterruptedLooks{new(atomic.Pointer[lru.Cache[string, progress]])}
+	return InterruptedLooks{sync.OnceValue(func() *lru.Cache[string, progress] {
+		const mostLooks = 100
+		byToken, _ := lru.New[string, progress](mostLooks) // It fails only for a size below 1.
+		return byToken
+	})}
 }
 
 // resume returns the caller's own copy of the progress of a look, which is empty if none is kept.
 func (i InterruptedLooks) resume(token string) progress {
-	var kept progress
-	if byToken := i.byToken.Load(); byToken != nil {
-		kept, _ = byToken.Get(token)
-	}
+	kept, _ := i.byToken().Get(token)
 	own := progress{scans: map[string]Scan{}, found: slices.Clone(kept.found)}
 	maps.Copy(own.scans, kept.scans)
 	return own
@@ -42,13 +43,8 @@ func (i InterruptedLooks) resume(token string) progress {
 
 // keep records the progress of a look, unless that would take much memory.
 func (i InterruptedLooks) keep(token string, p progress) {
-	const mostLooks, mostKeys = 100, 10_000
-	if len(p.scans)+len(p.found) > mostKeys {
-		return
+	const mostKeys = 10_000
+	if len(p.scans)+len(p.found) <= mostKeys {
+		i.byToken().Add(token, p)
 	}
-	if i.byToken.Load() == nil {
-		byToken, _ := lru.New[string, progress](mostLooks) // It fails only for a size below 1.
-		i.byToken.CompareAndSwap(nil, byToken)
-	}
-	i.byToken.Load().Add(token, p)
 }
