@@ -74,15 +74,17 @@ func (b *redisBackend) proxyScans(ctx context.Context, prefix string) (bool, err
 	retry.pauses.MaxInterval = firstPause
 	// No key matches this pattern. Once keeps the command away from a connection that other calls share, because
 	// twemproxy hangs up on it.
-	page, err := b.scanPage(ctx, b.conn.Once, retry, "0", prefixPattern(prefix+fenceSuffix))
+	pages, err := b.scanPages(ctx, b.conn.Once, retry, scanCommand("0", prefixPattern(prefix+fenceSuffix)))
 	switch {
 	case ctx.Err() != nil:
 		return false, ctx.Err()
 	case broken(err) || unknownCommand(err):
 		return false, nil
+	case err != nil:
+		return false, err
 	}
 	// Envoy gives a cursor for each shard.
-	return len(page) == 1, err
+	return len(pages[0]) == 1, nil
 }
 
 // unknownCommand reports whether a server or a proxy has said that it does not have the command.

@@ -146,15 +146,6 @@ func (b *redisBackend) primaries(ctx context.Context) ([]Conn, error) {
 	return []Conn{b.conn}, nil
 }
 
-// scanPage returns the next cursor, followed by keys.
-func (b *redisBackend) scanPage(ctx context.Context, send sender, retry retrier, cursor, pattern string) (backend.Reply, error) {
-	pages, err := b.scanPages(ctx, send, retry, scanCommand(cursor, pattern))
-	if err != nil {
-		return nil, err
-	}
-	return pages[0], nil
-}
-
 // scanPages sends SCAN commands in one round trip, and returns a page for each. If one must be sent again, all are.
 func (b *redisBackend) scanPages(ctx context.Context, send sender, retry retrier, cmds ...Command) ([]backend.Reply, error) {
 	for ctx.Err() == nil {
