@@ -154,6 +154,9 @@ func fetchOrCreate(ctx context.Context, st *store.Store, id string, load func(co
 // All yields, in no order, each object that exists for the whole iteration. It scans the keyspace. A damaged object,
 // or one whose Ref is to be loaded from a damaged one, yields its error and the iteration goes on. Any other error
 // ends it.
+//
+// The scan can miss objects, with no error, if a cluster's slot moves or a server restarts or fails over meanwhile.
+// docs/production.md says when.
 func (r *Repository[T]) All(ctx context.Context, options ...Option) iter.Seq2[*T, error] {
 	return eachPointer[*T](all(ctx, r.unwrap(), options))
 }
