@@ -40,8 +40,8 @@ func deleting(st *store.Store, object any, options []Option) Change {
 // nil means that this call applied the changes. If the reply to a Commit that only deletes is lost, nothing is left to
 // show who deleted the objects, and the error is ErrOutcomeUnknown.
 //
-// The repositories must share one backend value and, on a cluster, the objects one id. Otherwise the error is
-// ErrUnsupported.
+// The repositories must share one backend value and, on a cluster, the objects one hash tag: the id, or its start under
+// WithHashTagsBefore. Otherwise the error is ErrUnsupported.
 func Commit(ctx context.Context, changes ...Change) error {
 	if len(changes) == 0 {
 		return nil

@@ -20,7 +20,7 @@ var (
 	// ErrConflict is a write of an object that has changed since it was read, or is not at the rev given to IfRev.
 	// It is also an AppendList that was replaced while All was reading it.
 	ErrConflict = fault.ErrConflict
-	// ErrDuplicate is a value of a unique field that another object has. Error.Field tells which field.
+	// ErrDuplicate is a unique value that another object has. Error.Field names the field, or the fields of a WithUnique.
 	ErrDuplicate = fault.ErrDuplicate
 	// ErrInvalid is a model, id, path, option, query or value that automap cannot take.
 	ErrInvalid = fault.ErrInvalid
@@ -48,7 +48,8 @@ type Error struct {
 	Op string
 	// Key is the Redis key, if the error is about one.
 	Key string
-	// Field is the struct field, as in "User.Email", if the error is about one.
+	// Field is the struct field, as in "User.Email", if the error is about one. For an index on several, it is as in
+	// "User.Tenant, User.Email".
 	Field string
 	// Err matches the class and the cause. Where a call reports several objects, Key and Field are those of the
 	// first, and Err is joined from its cause and an *Error for each of the others.

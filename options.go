@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/store"
 	"github.com/automap/automap/internal/txn"
 )
@@ -30,7 +31,22 @@ func WithPrefix(prefix string) RepoOption {
 
 // WithHashTags puts braces around the id in each key, so that an object stays in one slot. A cluster needs it.
 func WithHashTags() RepoOption {
-	return RepoOption{func(c *store.Config) error { c.HashTags = true; return nil }}
+	return RepoOption{func(c *store.Config) error { c.HashTags.On = true; return nil }}
+}
+
+// WithHashTagsBefore is WithHashTags for the part of the id before the first sep. With "/", the id "acme/7" has the key
+// order:{acme}/7, so on a cluster a Commit can take any objects whose ids start with "acme/", from any repositories.
+// An id without sep is its own tag, and one that starts with sep is ErrInvalid. WithHashTags beside it changes nothing.
+//
+// To give the option to a collection that has objects, or to change sep, export and import them.
+func WithHashTagsBefore(sep string) RepoOption {
+	return RepoOption{func(c *store.Config) error {
+		c.HashTags = layout.HashTags{On: true, Before: sep}
+		if sep == "" {
+			return invalid("WithHashTagsBefore needs a separator: use WithHashTags to make the whole id the tag")
+		}
+		return nil
+	}}
 }
 
 // WithGeneratedIDs gives a new object with no id a UUIDv7 when it is stored.

@@ -3,19 +3,50 @@ package automap
 import (
 	"context"
 	"reflect"
+	"slices"
 
 	"github.com/automap/automap/internal/index"
+	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/store"
 )
 
-// Query selects objects by a root field that is tagged index or unique. With no In, Min or Max it selects all that
-// have a value. Objects come in the order of their values, and then of their keys. A slice matches by any element.
-// An object whose value changes while the query runs, or between two pages, may be missed or come on both pages.
+// WithIndex adds an index on one or more fields of the root. It serves each query whose Where has its first fields, and
+// whose Field is the next one or empty:
 //
-// A query on a field with no index is ErrInvalid, and one on an index that Reindex has yet to build is ErrNeedsReindex.
+//	WithIndex("tenant", "status", "created")
+//	Query{Where: map[string]any{"tenant": "acme", "status": "open"}, Field: "created", Desc: true}
+//
+// A field is a stored name, or a path such as "address.city" through plain structs, pointers and plain slices. Any of
+// ",fold", ",nfc" and ",order=" may follow, as in a tag. An index has up to 16 fields, and passes through at most one slice.
+//
+// Unlike a tag's index, this one has every object: a nil pointer, a zero Ref and an empty slice have the value nil,
+// which sorts first. If the collection has objects already, call Reindex once every writer has the option.
+func WithIndex(fields ...string) RepoOption { return withIndex(fields, false) }
+
+// WithUnique is WithIndex, and also makes it ErrDuplicate to store an object with the values that another has in all
+// the fields. An object whose last field is zero or nil is exempt.
+//
+//	WithUnique("tenant", "email,fold")
+func WithUnique(fields ...string) RepoOption { return withIndex(fields, true) }
+
+func withIndex(fields []string, unique bool) RepoOption {
+	option := model.IndexOption{Fields: slices.Clone(fields), Unique: unique}
+	return RepoOption{func(c *store.Config) error {
+		c.Model.Indexes = append(c.Model.Indexes, option)
+		return nil
+	}}
+}
+
+// Query selects objects by an index, from a tag or from WithIndex or WithUnique. With no In, Min or Max it selects all
+// that the index has under Where. Objects come in the order of Field, then of the index's remaining fields, and then of
+// their keys. A slice matches by any element. An object whose value changes while the query runs, or between two pages,
+// may be missed or come on both pages.
+//
+// A query never scans. One that no index serves is ErrInvalid, and names the index to add. Of several that serve it, it
+// takes the one with the fewest fields. If Reindex has yet to build that, the error is ErrNeedsReindex.
 type Query struct {
-	// Field is the JSON name.
+	// Field is a stored name, or a path of them with dots between. It may be empty if Where is not.
 	Field string
 	// In lists the values to match. If it is empty but not nil, nothing matches. A Ref's value is its id.
 	In []any
@@ -28,6 +59,9 @@ type Query struct {
 	After string
 	// Limit is the most objects to take, or zero for all.
 	Limit int
+	// Where gives the values that the fields before Field in an index must have, by their names or paths. In an index from
+	// an option, nil matches a nil pointer, a zero Ref and an empty slice, here and in In. A range never includes nil.
+	Where map[string]any
 }
 
 // FetchBy returns the object that has a value in an indexed field, or ErrNotFound. Of several it returns the first.
@@ -106,7 +140,7 @@ func deleteWhere(ctx context.Context, st *store.Store, q *Query, options []Optio
 }
 
 // Reindex adds the index entries that are missing and removes those that are dead. Call it after adding, changing or
-// removing an index tag, once every writer runs the new struct. It is safe beside those writers, and changes the rev
+// removing an index, once every writer runs the new program. It is safe beside those writers, and changes the rev
 // only of objects whose entries were wrong.
 //
 // It does every object that it can, and its error names up to 100 others. Damaged ones are ErrCorrupt, and the indexes

@@ -39,7 +39,7 @@ func fillUsers(ctx context.Context, r *rig, name string, n int) error {
 	if err != nil {
 		return err
 	}
-	keys, err := layout.NewCollection("", name, false)
+	keys, err := layout.NewCollection("", name, layout.HashTags{})
 	if err != nil {
 		return err
 	}

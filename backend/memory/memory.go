@@ -28,8 +28,8 @@ type Backend struct {
 // New returns an empty store.
 func New() *Backend { return &Backend{} }
 
-// NewSharded returns an empty store that refuses what Redis Cluster refuses: a repository without WithHashTags, and
-// a Commit of objects with different ids.
+// NewSharded returns an empty store that refuses what Redis Cluster refuses: a repository without hash tags, and
+// a Commit of objects with different tags.
 func NewSharded() *Backend { return &Backend{sharded: true} }
 
 // Evict removes keys, as a server that is short of memory does. Dump shows which there are.

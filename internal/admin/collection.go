@@ -51,11 +51,11 @@ type Collection struct {
 
 // Collection checks a name and the prefix. It does no I/O.
 func (db Database) Collection(name string) (*Collection, error) {
-	s, err := store.New(db.Backend, nil, store.Config{Prefix: db.Prefix, Name: name, HashTags: db.HashTags, Eviction: db.Eviction})
+	s, err := store.New(db.Backend, nil, store.Config{Prefix: db.Prefix, Name: name, HashTags: layout.HashTags{On: db.HashTags}, Eviction: db.Eviction})
 	if err != nil {
 		return nil, err
 	}
-	other, err := layout.NewCollection(db.Prefix, name, !db.HashTags)
+	other, err := layout.NewCollection(db.Prefix, name, layout.HashTags{On: !db.HashTags})
 	return &Collection{db: db, name: name, store: s, keys: s.Objects.Keys, otherKeys: other}, err
 }
 

@@ -51,7 +51,7 @@ func (db Database) Import(ctx context.Context, input io.Reader, overwrite bool, 
 	if header.Version != formatVersion {
 		return Imported{}, rr.bad("the format has version %d, and this release reads version %d", header.Version, formatVersion)
 	}
-	source, err := layout.NewCollection(header.Prefix, header.Name, header.HashTags)
+	source, err := layout.NewCollection(header.Prefix, header.Name, layout.HashTags{On: header.HashTags})
 	if err != nil {
 		return Imported{}, rr.bad("%v", err)
 	}

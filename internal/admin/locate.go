@@ -110,7 +110,7 @@ func (c *Collection) spellingOf(key string) (spelling, bool) {
 		return spelling{}, false
 	}
 	s := spelling{prefix: prefix, hashTags: strings.HasPrefix(key[idStart:], "{")}
-	keys, err := layout.NewCollection(s.prefix, c.name, s.hashTags)
+	keys, err := layout.NewCollection(s.prefix, c.name, layout.HashTags{On: s.hashTags})
 	if err != nil {
 		return spelling{}, false
 	}

@@ -31,7 +31,7 @@ func FuzzShortcutAgreesWithGeneralPath(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	m, err := model.New(reflect.TypeFor[sample.Building]())
+	m, err := model.New(reflect.TypeFor[sample.Building](), model.Options{})
 	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, stored string) {
 		reply := backend.Reply{backend.Text("1"), backend.Text(stored)}

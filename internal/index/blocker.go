@@ -20,7 +20,9 @@ type blocker struct {
 	guard *claimGuard
 }
 
-func (g *claimGuard) blockedBy(member string) blocker { return blocker{parseEntry(g.Index, member), g} }
+func (w claimWrite) blocker(g *claimGuard, member string) blocker {
+	return blocker{w.parseEntry(g.Index, member), g}
+}
 
 // duplicates is the error of claims on values that other objects have: it holds their entries, and is not empty. Its
 // text does not name those objects, since the caller may pass it on to someone who must not learn the ids.
@@ -38,7 +40,7 @@ func (e *duplicates) Unwrap() error { return fault.ErrDuplicate }
 // unblock clears the way for a write that the first of the guards has refused, on seeing member. A refusal names only
 // one blocker, so it looks up those of the later guards too: otherwise the write would be sent once for each.
 func (w claimWrite) unblock(s *session.Session, guards []*claimGuard, member string) error {
-	holders, err := w.clear(s, []blocker{guards[0].blockedBy(member)})
+	holders, err := w.clear(s, []blocker{w.blocker(guards[0], member)})
 	// One duplicate ends a Save, but Reindex goes on without the values that are taken, and must know them all.
 	if err == nil && (len(holders) == 0 || w.rebuilds) {
 		var more []blocker
@@ -65,7 +67,7 @@ func (w claimWrite) clearAhead(s *session.Session, guards []*claimGuard) (holder
 		return []session.Query{{Op: layout.Op(backend.ZRangeByLex, g.op.Key, r.min, r.max, "0", count), Take: func(members session.Reply) {
 			for _, member := range members.Values {
 				if !slices.Contains(g.excused, member.Text) {
-					blockers = append(blockers, g.blockedBy(member.Text))
+					blockers = append(blockers, w.blocker(g, member.Text))
 				}
 			}
 		}}}

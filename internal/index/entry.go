@@ -19,19 +19,19 @@ type entry struct {
 	id, member string
 }
 
-func parseEntry(index, member string) entry {
+func (x *Indexes) parseEntry(index, member string) entry {
 	e, id, ok := layout.ParseMember(index, member)
-	if !ok {
+	if !ok || x.Objects.Keys.CheckID(id) != nil {
 		return entry{layout.Entry{Index: index}, "", member}
 	}
 	return entry{e, id, member}
 }
 
 // parseEntries reads a reply in which each step-th value is a member.
-func parseEntries(index string, reply backend.Reply, step int) []entry {
+func (x *Indexes) parseEntries(index string, reply backend.Reply, step int) []entry {
 	entries := make([]entry, len(reply)/step)
 	for i := range entries {
-		entries[i] = parseEntry(index, reply[i*step].Text)
+		entries[i] = x.parseEntry(index, reply[i*step].Text)
 	}
 	return entries
 }
@@ -230,14 +230,14 @@ func (x *Indexes) sweep(s *session.Session, length int) {
 		// The clamp makes the two ends as likely as the middle.
 		start := max(min(rand.IntN(size+length)-length, size-length), 0)
 		stretch := layout.Op(backend.ZRange, x.Objects.Keys.Index(names[i]), strconv.Itoa(start), strconv.Itoa(start+length-1))
-		return []session.Query{{Op: stretch, Take: func(r session.Reply) { sample = append(sample, parseEntries(names[i], r.Values, 2)...) }}}
+		return []session.Query{{Op: stretch, Take: func(r session.Reply) { sample = append(sample, x.parseEntries(names[i], r.Values, 2)...) }}}
 	})
 	_, _ = x.prune(s, sample)
 }
 
 // Dead counts those of an index's members that are dead for good, and removes them if that is asked for.
 func (x *Indexes) Dead(s *session.Session, index string, members backend.Reply, remove bool) (int, error) {
-	entries := parseEntries(index, members, 1)
+	entries := x.parseEntries(index, members, 1)
 	states, err := x.judge(s, entries)
 	garbage := inState(dead, entries, states)
 	if err == nil && remove {

@@ -57,7 +57,7 @@ func New(objects *object.Collection, loader *read.Loader, limit int) *Indexes {
 	}
 }
 
-// Named returns the model's index on the field with that JSON name, or nil.
+// Named returns the model's index with that name, or nil.
 func (x *Indexes) Named(name string) *model.Index {
 	for _, ix := range x.Objects.Model.Indexes {
 		if ix.Name == name {
@@ -67,7 +67,7 @@ func (x *Indexes) Named(name string) *model.Index {
 	return nil
 }
 
-// fieldNames lists the indexes that the model's tags ask for.
+// fieldNames lists the indexes that the model's tags and options ask for.
 func (x *Indexes) fieldNames() []string {
 	var names []string
 	for _, ix := range x.Objects.Model.Indexes {

@@ -10,7 +10,7 @@ import (
 	"github.com/automap/automap/internal/txn"
 )
 
-// ageIndex orders a collection that has a limit by creation. No JSON name in a struct tag starts with a comma.
+// ageIndex orders a collection that has a limit by creation. No other index's name starts with a comma.
 const ageIndex = ",age"
 
 // age returns an object's value in the age index. One that is older than its entry has only its created time to go by.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
-	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/session"
 )
 
@@ -19,20 +18,23 @@ type Query struct {
 	Desc     bool
 	After    string
 	Limit    int
+	Where    map[string]any
 }
 
 // Search checks a query, and starts a search for it.
 func (x *Indexes) Search(s *session.Session, q Query) (*Search, error) {
-	ix := x.Named(q.Field)
-	switch {
-	case ix == nil:
-		return nil, fault.New(fault.ErrInvalid, `%s has no index on %q: tag the field automap:"index"; the indexed fields are %q`, x.Objects.Model.Elem, q.Field, x.fieldNames())
-	case q.In != nil && (q.Min != nil || q.Max != nil):
-		return nil, fault.New(fault.ErrInvalid, "a query takes In, or Min and Max, and not both")
-	case q.Limit < 0:
-		return nil, fault.New(fault.ErrInvalid, "the query's Limit is negative")
+	if err := q.check(); err != nil {
+		return nil, err
 	}
-	ranges, err := q.ranges(ix)
+	ix, err := x.Serving(q)
+	if err != nil {
+		return nil, err
+	}
+	starts, err := q.starts(ix)
+	if err != nil {
+		return nil, err
+	}
+	ranges, err := q.ranges(ix, starts)
 	if err != nil {
 		return nil, err
 	}
@@ -47,48 +49,28 @@ func (x *Indexes) Search(s *session.Session, q Query) (*Search, error) {
 		slices.Reverse(sc.rest)
 	}
 	if q.After != "" {
-		err = sc.skipCursor(q.After)
+		err = sc.skipCursor(q.After, starts)
 	}
 	return &Search{scan: sc, query: q, index: ix, ranges: ranges, done: map[string]bool{}}, err
 }
 
-// ranges returns the members that a query takes, in ascending order.
-func (q Query) ranges(ix *model.Index) ([]lexRange, error) {
-	if q.In == nil {
-		r, err := q.bounds(ix)
-		return []lexRange{r}, err
+// check refuses a query whose parts contradict each other.
+func (q Query) check() error {
+	_, fieldIsFixed := q.Where[q.Field]
+	hasRange := q.Min != nil || q.Max != nil
+	switch {
+	case q.In != nil && hasRange:
+		return fault.New(fault.ErrInvalid, "a query takes In, or Min and Max, and not both")
+	case q.Limit < 0:
+		return fault.New(fault.ErrInvalid, "the query's Limit is negative")
+	case q.Field == "" && len(q.Where) == 0:
+		return fault.New(fault.ErrInvalid, "the query has no Field and no Where: name an indexed field, or use All")
+	case q.Field == "" && (q.In != nil || hasRange):
+		return fault.New(fault.ErrInvalid, "In, Min and Max apply to the query's Field, and it has none")
+	case fieldIsFixed:
+		return fault.New(fault.ErrInvalid, "%q is both the query's Field and in its Where: keep one", q.Field)
 	}
-	var ranges []lexRange
-	for _, value := range q.In {
-		equal, err := ix.Equals(value)
-		if err != nil {
-			return nil, err
-		}
-		for _, encoded := range equal {
-			ranges = append(ranges, valueRange(encoded, encoded))
-		}
-	}
-	slices.SortFunc(ranges, func(a, b lexRange) int { return strings.Compare(a.min, b.min) })
-	return slices.Compact(ranges), nil
-}
-
-func (q Query) bounds(ix *model.Index) (lexRange, error) {
-	r := wholeIndex
-	if q.Min != nil {
-		low, err := ix.Bound(q.Min)
-		if err != nil {
-			return r, err
-		}
-		r.min = valueRange(low, low).min
-	}
-	if q.Max != nil {
-		high, err := ix.Bound(q.Max)
-		if err != nil {
-			return r, err
-		}
-		r.max = valueRange(high, high).max
-	}
-	return r, nil
+	return nil
 }
 
 // cursorAfter returns the cursor for what follows an entry. It holds the index's name, and the entry without its
@@ -97,12 +79,16 @@ func cursorAfter(e entry) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(e.Index + "\x00" + e.Value + "\x00" + layout.Escape(e.id)))
 }
 
-// skipCursor moves the scan past the entries that a cursor names.
-func (sc *scan) skipCursor(cursor string) error {
+// skipCursor moves the scan past the entries that a cursor names. starts is what Query.starts gave.
+func (sc *scan) skipCursor(cursor string, starts []string) error {
 	decoded, err := base64.RawURLEncoding.DecodeString(cursor)
 	position, ok := strings.CutPrefix(string(decoded), sc.name+"\x00")
 	if err != nil || !ok || strings.Count(position, "\x00") != 1 {
 		return fault.New(fault.ErrInvalid, "the query's After is not a cursor that Find gave for %q", sc.name)
+	}
+	// To go on from another tenant's cursor would give the first page again, or none.
+	if len(starts) > 0 && !slices.ContainsFunc(starts, func(start string) bool { return tupleRange(start, start).holds(position) }) {
+		return fault.New(fault.ErrInvalid, "the query's After is a cursor for other values in Where")
 	}
 	named := valueRange(position, position)
 	if sc.desc {

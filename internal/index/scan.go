@@ -80,7 +80,7 @@ func (sc *scan) next(size int) ([]entry, error) {
 		sc.width = min(2*sc.width, maxWidth)
 		for _, reply := range replies {
 			room := size - len(entries)
-			entries = append(entries, parseEntries(sc.name, reply[:min(room, len(reply))], 1)...)
+			entries = append(entries, sc.indexes.parseEntries(sc.name, reply[:min(room, len(reply))], 1)...)
 			if len(reply) < room {
 				sc.rest = sc.rest[1:]
 				continue

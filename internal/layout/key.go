@@ -12,12 +12,19 @@ import (
 
 // Collection names the keys of one repository's objects.
 type Collection struct {
-	base     string
-	hashTags bool
+	base string
+	tags HashTags
+}
+
+// HashTags says which part of an id is put in braces in its keys. A cluster keeps the keys with one such tag in one slot.
+type HashTags struct {
+	On bool
+	// Before, if it is not empty, ends the tag where the id first has this text. Otherwise the tag is the whole id.
+	Before string
 }
 
 // NewCollection checks the parts that go before each id.
-func NewCollection(prefix, name string, hashTags bool) (Collection, error) {
+func NewCollection(prefix, name string, tags HashTags) (Collection, error) {
 	switch {
 	case name == "":
 		return Collection{}, fault.New(fault.ErrInvalid, "the collection's name is empty: give it one with WithName")
@@ -25,8 +32,10 @@ func NewCollection(prefix, name string, hashTags bool) (Collection, error) {
 		return Collection{}, fault.New(fault.ErrInvalid, "the prefix %q has a brace, which Redis Cluster reads as a hash tag", prefix)
 	case !utf8.ValidString(prefix) || !utf8.ValidString(name):
 		return Collection{}, fault.New(fault.ErrInvalid, "the prefix or the name is not valid UTF-8")
+	case !utf8.ValidString(tags.Before):
+		return Collection{}, fault.New(fault.ErrInvalid, "the separator that ends a hash tag is not valid UTF-8")
 	}
-	return Collection{prefix + Escape(name) + ":", hashTags}, nil
+	return Collection{prefix + Escape(name) + ":", tags}, nil
 }
 
 // Base is what every key of the collection starts with.
@@ -34,10 +43,29 @@ func (c Collection) Base() string { return c.base }
 
 // Root returns the key of an object's root document.
 func (c Collection) Root(id string) string {
-	if c.hashTags {
-		return c.base + "{" + Escape(id) + "}"
+	if !c.tags.On {
+		return c.base + Escape(id)
 	}
-	return c.base + Escape(id)
+	tag := c.Tag(id)
+	return c.base + "{" + Escape(tag) + "}" + Escape(id[len(tag):])
+}
+
+// Tag returns the part of an id that decides its slot, if the collection has hash tags.
+func (c Collection) Tag(id string) string {
+	if c.tags.Before == "" {
+		return id
+	}
+	tag, _, _ := strings.Cut(id, c.tags.Before)
+	return tag
+}
+
+// CheckID refuses what cannot be the id of an object in the collection.
+func (c Collection) CheckID(id string) error {
+	if err := CheckID(id); err != nil || c.Tag(id) != "" {
+		return err
+	}
+	// A cluster ignores empty braces, and would part the object's keys.
+	return fault.New(fault.ErrInvalid, "the id starts with %q, so its hash tag is empty: put a name before that", fault.Safe(c.tags.Before))
 }
 
 // Owner returns the id of the object that a key belongs to, and what follows that object's root key.
@@ -48,18 +76,18 @@ func (c Collection) Owner(key string) (id, rest string, ok bool) {
 	}
 	segment, _, _ := strings.Cut(tail, ":")
 	rest = tail[len(segment):]
-	if c.hashTags {
-		segment = strings.TrimSuffix(strings.TrimPrefix(segment, "{"), "}")
+	if c.tags.On {
+		segment = strings.Replace(strings.TrimPrefix(segment, "{"), "}", "", 1)
 	}
 	id, ok = Unescape(segment)
-	if !ok || CheckID(id) != nil || c.Root(id)+rest != key {
+	if !ok || c.CheckID(id) != nil || c.Root(id)+rest != key {
 		return "", "", false
 	}
 	return id, rest, true
 }
 
-// Index returns the key of the sorted set that indexes a field.
-func (c Collection) Index(field string) string { return c.base + ":index:" + Escape(field) }
+// Index returns the key of the sorted set that holds the index with that name.
+func (c Collection) Index(name string) string { return c.base + ":index:" + Escape(name) }
 
 // Registry returns the key of the hash that says which indexes are complete.
 func (c Collection) Registry() string { return c.base + ":indexes" }

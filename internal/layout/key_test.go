@@ -13,7 +13,7 @@ import (
 
 func collection(t *testing.T, prefix, name string, hashTags bool) layout.Collection {
 	t.Helper()
-	c, err := layout.NewCollection(prefix, name, hashTags)
+	c, err := layout.NewCollection(prefix, name, layout.HashTags{On: hashTags})
 	require.NoError(t, err)
 	return c
 }
@@ -141,7 +141,7 @@ func TestCollectionsThatAreRefused(t *testing.T) {
 		{"\xff", "b", "not valid UTF-8"},
 		{"", "\xff", "not valid UTF-8"},
 	} {
-		_, err := layout.NewCollection(c.prefix, c.name, false)
+		_, err := layout.NewCollection(c.prefix, c.name, layout.HashTags{})
 		assert.ErrorIs(t, err, fault.ErrInvalid, "%q", c)
 		assert.ErrorContains(t, err, c.message)
 	}

@@ -200,7 +200,7 @@ func (m Meta) Unchanged(root, field string) backend.Op {
 
 // Entry says that an object is in an index under a value.
 type Entry struct {
-	// Index is the indexed field's JSON name.
+	// Index is the name of the index: see IndexName.
 	Index string
 	// Value is encoded so that byte order is value order. It holds no zero byte.
 	Value string

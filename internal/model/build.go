@@ -20,8 +20,13 @@ type builder struct {
 	problems []string
 }
 
-// New builds the model of a root type. Its error names every field that is wrong, and the remedy.
-func New(t reflect.Type) (*Model, error) {
+// Options is what a repository's options add to its model.
+type Options struct {
+	Indexes []IndexOption
+}
+
+// New builds the model of a root type. Its error names every field and option that is wrong, and the remedy.
+func New(t reflect.Type, options Options) (*Model, error) {
 	if t.Kind() != reflect.Struct {
 		return nil, fault.New(fault.ErrInvalid, "%s is not a struct: give NewRepository the struct type, with no pointer", t)
 	}
@@ -33,7 +38,11 @@ func New(t reflect.Type) (*Model, error) {
 	if codec.IDField(t) == nil {
 		b.refuse(TypeName(t), `there is no id: name a field "id" in JSON, or tag one automap:"id"`)
 	}
-	b.rootTags(m)
+	b.stamps(m)
+	b.tagIndexes(m, t, route{Label: TypeName(t)}, nil)
+	for _, option := range options.Indexes {
+		b.optionIndex(m, option)
+	}
 	for _, d := range b.docs {
 		d.Static = d.Struct.static("", nil)
 		d.Direct = d.Struct == nil || !slices.ContainsFunc(d.Struct.Fields, func(f *Field) bool { return f.Nested != nil || behindPointer(d.Elem, f.Index) })

@@ -16,7 +16,7 @@ func TestAQueryIsAlsoRoundedToTheFormatOfItsField(t *testing.T) {
 		midnight := integerZero + "00000000"
 		expected = append(expected, midnight)
 	}
-	values, err := m.Indexes[0].Equals(time.Unix(7, 0).UTC())
+	values, err := m.Indexes[0].Columns[0].Equals(time.Unix(7, 0).UTC())
 	assert.NoError(t, err)
 	assert.Equal(t, expected, values)
 }

@@ -150,7 +150,7 @@ func TestEquals(t *testing.T) {
 		"text that it refuses":    {indexed(t, "index", netip.Addr{}), "name", []string{"name"}},
 		"the id of a Ref":         {indexed(t, "index", automap.Ref[Keyed[int]]{}), "007", []string{"007", "7"}},
 	} {
-		values, err := c.field.Equals(c.operand)
+		values, err := c.field.Columns[0].Equals(c.operand)
 		assert.NoError(t, err, name)
 		assert.Equal(t, c.values, values, name)
 	}
@@ -174,10 +174,10 @@ func TestOperandsThatAreRefused(t *testing.T) {
 		"empty text for an order":   {indexed(t, "index,order=ip", ""), "", "an empty value"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := c.field.Equals(c.operand)
+			_, err := c.field.Columns[0].Equals(c.operand)
 			assertAbout(t, err, fault.ErrInvalid, ".V")
 			assert.ErrorContains(t, err, c.message)
-			_, err = c.field.Bound(c.operand)
+			_, err = c.field.Columns[0].Bound(c.operand)
 			assert.ErrorContains(t, err, c.message)
 		})
 	}
@@ -200,7 +200,7 @@ func TestARangeOverTextNeedsTheOrderOfItsValues(t *testing.T) {
 		{indexed(t, "index", struct{ netip.Addr }{}), "ip"},
 		{indexed(t, "index", struct{ *time.Time }{}), "time"},
 	} {
-		_, err := c.field.Bound("7")
+		_, err := c.field.Columns[0].Bound("7")
 		assertAbout(t, err, fault.ErrInvalid, ".V")
 		assert.ErrorContains(t, err, "add order="+c.order+" to the field's automap tag, and call Reindex")
 	}
@@ -215,7 +215,7 @@ func TestABoundIsTakenAsItIsGiven(t *testing.T) {
 		{indexed(t, "index", day{}), "2026", "2026"},
 		{indexed(t, "index,order=number", new(big.Int)), "7", numberSeven},
 	} {
-		encoded, err := c.field.Bound(c.operand)
+		encoded, err := c.field.Columns[0].Bound(c.operand)
 		assert.NoError(t, err)
 		assert.Equal(t, c.encoded, encoded)
 	}

@@ -66,7 +66,7 @@ func withField[T any](tag string) reflect.Type {
 
 func build(t *testing.T, root reflect.Type) *model.Model {
 	t.Helper()
-	m, err := model.New(root)
+	m, err := model.New(root, model.Options{})
 	require.NoError(t, err)
 	return m
 }

@@ -21,25 +21,22 @@ type order struct {
 	encode  func(text string) (encoded string, ok bool)
 }
 
-var orders = map[class]order{
-	classNumber: {"a decimal number", layout.SortableNumber},
-	classTime:   {"an RFC 3339 time or date", layout.SortableTimeText},
-	classIP:     {"an IP address", layout.SortableIP},
+var orders = map[layout.Class]order{
+	layout.ClassNumber: {"a decimal number", layout.SortableNumber},
+	layout.ClassTime:   {"an RFC 3339 time or date", layout.SortableTimeText},
+	layout.ClassIP:     {"an IP address", layout.SortableIP},
 }
 
-// orderTags returns the class that each order= tag of a field names.
-func orderTags(f reflect.StructField) []class {
-	var classes []class
-	for _, tag := range tags(f) {
-		if name, ok := strings.CutPrefix(tag, "order="); ok {
-			classes = append(classes, class(name))
+// ordersIn returns the class that each order= among the words of a tag or an option names.
+func ordersIn(words []string) []layout.Class {
+	var classes []layout.Class
+	for _, word := range words {
+		if name, ok := strings.CutPrefix(word, "order="); ok {
+			classes = append(classes, layout.Class(name))
 		}
 	}
 	return classes
 }
-
-// errNoText is for a value whose text is empty. Like a nil pointer, such a value counts as not set, and gets no entry.
-var errNoText = fault.New(fault.ErrInvalid, "an empty value has no place in the index's order")
 
 // encodeOrdered parses the text of an addressable value as the order asks, and encodes the result.
 func encodeOrdered(v reflect.Value, o order) (string, error) {
@@ -48,7 +45,7 @@ func encodeOrdered(v reflect.Value, o order) (string, error) {
 		return "", err
 	}
 	if text == "" {
-		return "", errNoText
+		return "", errNotSet
 	}
 	encoded, ok := o.encode(text)
 	if !ok {
@@ -58,11 +55,11 @@ func encodeOrdered(v reflect.Value, o order) (string, error) {
 }
 
 // canOrder reports whether an order= tag with this class suits t: whether the text of a t can be such a value.
-func canOrder(t reflect.Type, c class) bool {
+func canOrder(t reflect.Type, c layout.Class) bool {
 	if t.Kind() == reflect.String || codec.Custom(t) {
 		return true
 	}
-	return c == classNumber && (classOf(t) == classInteger || classOf(t) == classFloat)
+	return c == layout.ClassNumber && (classOf(t) == layout.ClassInteger || classOf(t) == layout.ClassFloat)
 }
 
 // orderText returns the text of an addressable value: a string itself, what MarshalText gives, or else its JSON.
@@ -84,15 +81,15 @@ func orderText(v reflect.Value) (string, error) {
 }
 
 // neededOrder returns the order= tag that a range over t needs because its text sorts wrongly, or "" if none is known.
-func neededOrder(t reflect.Type) class {
+func neededOrder(t reflect.Type) layout.Class {
 	_, compares := reflect.PointerTo(t).MethodByName("Cmp")
 	switch name := t.PkgPath() + "." + t.Name(); {
 	case compares, t == reflect.TypeFor[json.Number]():
-		return classNumber
+		return layout.ClassNumber
 	case name == "net.IP", t == reflect.TypeFor[netip.Addr](), takesTextFrom(t, netip.MustParseAddr("192.0.2.1")):
-		return classIP
+		return layout.ClassIP
 	case takesTextFrom(t, time.Date(2001, 2, 3, 4, 5, 6, 7, time.FixedZone("", 3600))):
-		return classTime
+		return layout.ClassTime
 	}
 	return ""
 }

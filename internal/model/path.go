@@ -73,12 +73,8 @@ func (d *Doc) Select(paths []string) (Selection, error) {
 			fields := loadable(t)
 			i := slices.IndexFunc(fields, func(f codec.Field) bool { return strings.HasPrefix(rest+".", f.JSONName+".") })
 			if i < 0 {
-				names := make([]string, len(fields))
-				for i, f := range fields {
-					names[i] = f.JSONName
-				}
 				name, _, _ := strings.Cut(rest, ".")
-				return nil, fault.New(fault.ErrInvalid, "With(%q): %s has nothing to load at %q; %s", path, t, name, fault.Safe(validNames(names)))
+				return nil, fault.New(fault.ErrInvalid, "With(%q): %s has nothing to load at %q; %s", path, t, name, fault.Safe(validNames(storedNames(fields))))
 			}
 			segment := layout.Escape(fields[i].JSONName)
 			if at[segment] == nil {

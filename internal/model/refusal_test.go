@@ -25,7 +25,7 @@ type refusal struct {
 func assertRefused(t *testing.T, refusals []refusal) {
 	for _, r := range refusals {
 		t.Run(r.name, func(t *testing.T) {
-			_, err := model.New(r.root)
+			_, err := model.New(r.root, model.Options{})
 			require.ErrorIs(t, err, fault.ErrInvalid)
 			assert.Regexp(t, `^invalid: \Q`+r.label+`\E: [^;]*\Q`+r.message+`\E[^;]*$`, err.Error())
 		})
@@ -37,7 +37,7 @@ func TestARootMustBeAStruct(t *testing.T) {
 		"*model_test.Building": reflect.TypeFor[*Building](),
 		"map[string]int":       reflect.TypeFor[map[string]int](),
 	} {
-		_, err := model.New(root)
+		_, err := model.New(root, model.Options{})
 		assert.ErrorIs(t, err, fault.ErrInvalid)
 		assert.ErrorContains(t, err, name+" is not a struct: give NewRepository the struct type, with no pointer")
 	}
@@ -158,14 +158,25 @@ func TestRefusedTags(t *testing.T) {
 		inner struct {
 			N int `automap:"index"`
 		}
+		chain struct {
+			N    int `automap:"index"`
+			Next *chain
+		}
+		stamped struct {
+			At time.Time `automap:"created"`
+		}
 	)
 	assertRefused(t, []refusal{
 		{"an unknown tag", tagged[string]("indx"), ".V", `unknown automap tag "indx": use id, eager, index`},
 		{"a field outside the JSON", reflect.TypeFor[skipped](), "skipped.V", "export it and give it a JSON name"},
 		{"an eager plain field", tagged[string]("eager"), ".V", "eager is for live fields and Refs"},
 		{"an eager LazyList", tagged[automap.LazyList[automap.Ref[Building]]]("eager"), ".V", "use a List"},
-		{"an index in a nested struct", boxOf[inner](), "inner.N", "root's own fields: move the field there"},
-		{"an index in an item", boxOf[automap.List[inner]](), "inner.N", "root's own fields: move the field there"},
+		{"an index in an item", boxOf[automap.List[inner]](), "inner.N", "keep a copy of the value in a plain field"},
+		{"an index in a live value", boxOf[automap.Value[inner]](), "inner.N", "keep a copy of the value in a plain field"},
+		{"an index in a map", boxOf[map[string]inner](), "inner.N", "only through plain structs"},
+		{"an index in two slices", boxOf[[]struct{ Inner []inner }](), "inner.N", "index them apart"},
+		{"an index in a recursive type", boxOf[chain](), "chain.N", "give a path to WithIndex"},
+		{"a stamp in a nested struct", boxOf[stamped](), "stamped.At", "root's own fields: move the field there"},
 		{"two stamps of a kind", reflect.TypeFor[twoStamps](), "twoStamps.B", "tagged updated too: keep one"},
 		{"a stamp that is no time", tagged[int64]("created"), ".V", "created needs a time.Time"},
 		{"a malformed duration", tagged[time.Time]("expires=soon"), ".V", "as in expires=1h30m"},
@@ -202,7 +213,7 @@ func TestTheErrorNamesEveryMistakeOnce(t *testing.T) {
 			Hook   func()
 		}
 	)
-	_, err := model.New(reflect.TypeFor[root]())
+	_, err := model.New(reflect.TypeFor[root](), model.Options{})
 	require.Error(t, err)
 	assert.Equal(t, 1, strings.Count(err.Error(), "shared.Done: "), err)
 	assert.Equal(t, 1, strings.Count(err.Error(), "root.Hook: "), err)

@@ -13,22 +13,22 @@ import (
 
 // checkSpelling returns an error if the index is in the order of its text, and that text spells numbers or times
 // which it does not sort.
-func (ix *Index) checkSpelling() error {
-	if ix.class != classText || isRef(ix.elem) {
+func (c *Column) checkSpelling() error {
+	if c.Class != layout.ClassText || isRef(c.elem) {
 		return nil
 	}
-	var remedy string
-	switch missorts, rfc3339 := missortsTimes(ix.elem); {
-	case ix.neededOrder == classTime, missorts && rfc3339:
-		remedy = "add order=time to the field's automap tag"
+	var remedy fault.Safe
+	switch missorts, rfc3339 := missortsTimes(c.elem); {
+	case c.neededOrder == layout.ClassTime, missorts && rfc3339:
+		remedy = c.howToAdd("order=time")
 	case missorts:
-		remedy = "make the field a time.Time, or spell it as RFC 3339 and add order=time to its automap tag"
-	case ix.neededOrder == classNumber && spellsNumbers(ix.elem), missortsNumbers(ix.elem):
-		remedy = "add order=number to the field's automap tag"
+		remedy = "make the field a time.Time, or spell it as RFC 3339 and " + c.howToAdd("order=time")
+	case c.neededOrder == layout.ClassNumber && spellsNumbers(c.elem), missortsNumbers(c.elem):
+		remedy = c.howToAdd("order=number")
 	default:
 		return nil
 	}
-	return fault.New(fault.ErrInvalid, "the index is in the order of its text, which is not the order of %s: %s, and call Reindex", ix.elem, remedy)
+	return fault.New(fault.ErrInvalid, "the index is in the order of its text, which is not the order of %s: %s, and call Reindex", c.elem, remedy)
 }
 
 // spellsNumbers reports whether order=number would take a t. A type with a Cmp method may also be a hash or a version.

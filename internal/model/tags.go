@@ -53,11 +53,18 @@ func hasEagerField(t reflect.Type) bool {
 
 // checkTags checks the automap tag of a field of struct t.
 func (b *builder) checkTags(t reflect.Type, f reflect.StructField, label string) {
-	stored := slices.ContainsFunc(codec.StructOf(t).Fields, func(jf codec.Field) bool { return slices.Equal(jf.Index, f.Index) })
+	stored := false
+	for _, member := range codec.StructOf(t).Fields {
+		if len(member.Index) < len(f.Index) && slices.Equal(member.Index, f.Index[:len(member.Index)]) && !codec.Custom(t) {
+			// f is promoted from an embedded struct that has a JSON name, and is checked with that struct.
+			return
+		}
+		stored = stored || slices.Equal(member.Index, f.Index)
+	}
 	for _, tag := range tags(f) {
 		switch {
-		case !slices.Contains([]string{"id", "eager", "index", "unique", "fold", "created", "updated"}, tag) && !strings.HasPrefix(tag, "expires=") && !strings.HasPrefix(tag, "order="):
-			b.refuse(label, "unknown automap tag %q: use id, eager, index, unique, fold, order=ORDER, created, updated or expires=DURATION", tag)
+		case !slices.Contains([]string{"id", "eager", "created", "updated"}, tag) && !isIndexWord(tag) && !strings.HasPrefix(tag, "expires="):
+			b.refuse(label, "unknown automap tag %q: use id, eager, index, unique, fold, nfc, order=ORDER, created, updated or expires=DURATION", tag)
 		case !stored:
 			b.refuse(label, "the field is not in the JSON, so the tag %q has nothing to work on: export it and give it a JSON name", tag)
 		case tag == "id":
@@ -68,23 +75,18 @@ func (b *builder) checkTags(t reflect.Type, f reflect.StructField, label string)
 			if !kindOf(f.Type).Live() && (isLazy(f.Type) || !isRef(contained(f.Type))) {
 				b.refuse(label, "eager is for live fields and Refs: use a List for items that are always loaded")
 			}
+		case isIndexWord(tag):
+			// tagIndexes judges it, since that depends on the way to t.
 		case t != b.root && rootIndex(t) == nil:
 			b.refuse(label, "the tag %q works only on the root's own fields: move the field there", tag)
 		}
 	}
 }
 
-// rootTags reads the tags that only a root's fields have.
-func (b *builder) rootTags(m *Model) {
+// stamps reads the tags that only a root's own fields have.
+func (b *builder) stamps(m *Model) {
 	for _, f := range codec.StructOf(m.Elem).Fields {
 		label := TypeName(m.Elem) + "." + f.Name
-		if hasTag(f.StructField, "index") || hasTag(f.StructField, "unique") {
-			m.Indexes = append(m.Indexes, b.index(f, label))
-		} else if hasTag(f.StructField, "fold") {
-			b.refuse(label, `fold changes an index: write automap:"unique,fold" or automap:"index,fold"`)
-		} else if len(orderTags(f.StructField)) > 0 {
-			b.refuse(label, `order changes an index: write it after index or unique, as in automap:"index,order=number"`)
-		}
 		for _, tag := range tags(f.StructField) {
 			name, duration, _ := strings.Cut(tag, "=")
 			slot := map[string]**Stamp{"created": &m.Created, "updated": &m.Updated, "expires": &m.Expires}[name]

@@ -23,8 +23,10 @@ func (m *Model) Warnings() []error {
 		return !codec.EncodesItself(t)
 	})
 	for _, ix := range m.Indexes {
-		if err := ix.checkSpelling(); err != nil {
-			warnings = append(warnings, fault.At("", ix.Label, err))
+		for _, c := range ix.Columns {
+			if err := c.checkSpelling(); err != nil {
+				warnings = append(warnings, fault.At("", c.Label, err))
+			}
 		}
 	}
 	return warnings

@@ -37,7 +37,7 @@ type Collection struct {
 
 // Key checks an id, and returns its root key.
 func (c *Collection) Key(id string) (string, error) {
-	if err := layout.CheckID(id); err != nil {
+	if err := c.Keys.CheckID(id); err != nil {
 		return "", err
 	}
 	return c.Keys.Root(id), nil

@@ -9,7 +9,6 @@ import (
 	"github.com/automap/automap/internal/cache"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
-	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/object"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/txn"
@@ -32,7 +31,7 @@ type cacheFill struct {
 
 // FetchOrCreate fetches an object, or stores the one that produce returns. Concurrent misses share one call of it.
 func (st *Store) FetchOrCreate(s *session.Session, id string, produce func() (reflect.Value, error), o Options) (reflect.Value, error) {
-	if err := layout.CheckID(id); err != nil {
+	if err := st.Objects.Keys.CheckID(id); err != nil {
 		return reflect.Value{}, err
 	}
 	f := &cacheFill{store: st, id: id, options: o, produce: produce}

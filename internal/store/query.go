@@ -34,13 +34,15 @@ func (st *Store) Find(s *session.Session, q index.Query, o Options) (found []ref
 
 // FetchBy returns the first object that has a value.
 func (st *Store) FetchBy(s *session.Session, name string, value any, o Options) (reflect.Value, error) {
+	q := index.Query{Field: name, In: []any{value}, Limit: 1}
 	for {
-		found, _, err := st.Find(s, index.Query{Field: name, In: []any{value}, Limit: 1}, o)
+		found, _, err := st.Find(s, q, o)
 		if err != nil {
 			return reflect.Value{}, err
 		}
 		if len(found) == 0 {
-			return reflect.Value{}, fault.At("", st.Indexes.Named(name).Label, fault.New(fault.ErrNotFound, "no object has this value of %q", name))
+			ix, _ := st.Indexes.Serving(q)
+			return reflect.Value{}, fault.At("", ix.Columns[0].Label, fault.New(fault.ErrNotFound, "no object has this value of %q", name))
 		}
 		// If that object is gone by now, another may have the value.
 		if err := st.slideAfterFetch(s, found[0]); err == nil || object.FailedRemoval(err) != nil {

@@ -29,8 +29,9 @@ import (
 // Config is what a repository's options set.
 type Config struct {
 	Prefix, Name string
-	HashTags     bool
+	HashTags     layout.HashTags
 	GenerateIDs  bool
+	Model        model.Options
 	// Eviction says that the server may evict keys.
 	Eviction bool
 	// SecretIDs keeps ids out of the text of errors.
@@ -66,12 +67,12 @@ func New(b backend.Backend, t reflect.Type, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if driver.Sharded && !config.HashTags {
-		return nil, fault.New(backend.ErrUnsupported, "on a cluster the keys of an object must share a slot: add WithHashTags()")
+	if driver.Sharded && !config.HashTags.On {
+		return nil, fault.New(backend.ErrUnsupported, "on a cluster the keys of an object must share a slot: add WithHashTags(), or WithHashTagsBefore")
 	}
 	objects, named := &object.Collection{Driver: driver, Queue: new(queue.Queue), Looks: object.NewInterruptedLooks()}, config.Name != ""
 	if t != nil {
-		if objects.Model, err = model.New(t); err != nil {
+		if objects.Model, err = model.New(t, config.Model); err != nil {
 			return nil, err
 		}
 		if id := objects.Model.ID; config.GenerateIDs && id.Set(reflect.New(t).Elem(), uuid.Max.String()) != nil {

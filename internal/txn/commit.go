@@ -115,8 +115,9 @@ func draft(s *session.Session, drafters []Drafter, known learned) (*transaction,
 	}
 	t.plan = join(t.changes)
 	first := t.changes[0]
-	if s.Sharded && slices.ContainsFunc(t.changes, func(c *Change) bool { return c.ID != first.ID }) {
-		return nil, fault.New(backend.ErrUnsupported, "on a cluster, only objects with the same id share a slot and can be committed together")
+	if s.Sharded && slices.ContainsFunc(t.changes, func(c *Change) bool { return c.Objects.Keys.Tag(c.ID) != first.Objects.Keys.Tag(first.ID) }) {
+		return nil, fault.New(backend.ErrUnsupported,
+			"on a cluster, only objects with one hash tag share a slot and can be committed together: give them the same id, or ids that start alike under WithHashTagsBefore")
 	}
 	if first.Unlimited {
 		return t, nil

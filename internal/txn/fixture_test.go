@@ -47,7 +47,7 @@ func newBench(t *testing.T) *bench {
 // evicts puts the collection under WithEviction, though a lost object stays as it is.
 func (b *bench) evicts() {
 	var err error
-	b.objects.Keys, err = layout.NewCollection("", "thing", false)
+	b.objects.Keys, err = layout.NewCollection("", "thing", layout.HashTags{})
 	require.NoError(b.t, err)
 	b.objects.Evicts, b.objects.Discard = true, func(*session.Session, string, string) error { return nil }
 }

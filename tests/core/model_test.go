@@ -18,7 +18,7 @@ import (
 )
 
 // modelError runs the checks of NewRepository, without the cost of compiling a Repository for each type.
-func modelError[T any]() error { return testbed.ErrOf(model.New(reflect.TypeFor[T]())) }
+func modelError[T any]() error { return testbed.ErrOf(model.New(reflect.TypeFor[T](), model.Options{})) }
 
 type (
 	lazyOwner struct{ Mail automap.AppendList[Mail] }
@@ -73,7 +73,7 @@ func TestModelsThatAreRefused(t *testing.T) {
 			A, B    time.Time                `automap:"updated"`
 			Expiry  time.Time                `automap:"expires=soon"`
 			Inner   struct {
-				N int `automap:"index"`
+				At time.Time `automap:"created"`
 			}
 		}
 	)
@@ -123,7 +123,7 @@ func TestModelsThatAreRefused(t *testing.T) {
 		"a stamp that is no time":       {tags, "badTags.Stamp", "needs a time.Time"},
 		"two stamps of a kind":          {tags, "badTags.B", "keep one"},
 		"a bad duration":                {tags, "badTags.Expiry", "expires=1h30m"},
-		"an index below the root":       {tags, "badTags.Inner.N", "root's own fields"},
+		"a stamp below the root":        {tags, "badTags.Inner.At", "root's own fields"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			require.ErrorIs(t, c.err, automap.ErrInvalid)

@@ -42,7 +42,7 @@ func TestBadQueriesAreRefused(t *testing.T) {
 		q    automap.Query
 		says string
 	}{
-		{automap.Query{}, "no index"},
+		{automap.Query{}, "no Field and no Where"},
 		{is("note", "x"), `no index on "note"`},
 		{is("Email", "x"), `"email"`},
 		{is("age", "30"), "string"},
