@@ -16,12 +16,11 @@ func null() []byte { return []byte("null") }
 // marshal encodes the content of a field type, given a pointer to it. Each such call starts the codec afresh, so the
 // codec could not see a cycle that goes through one.
 func marshal(pointer any) ([]byte, error) {
-	d := model.Inline(reflect.TypeOf(pointer))
 	// An item of a list is two or more levels of JSON.
-	if err := d.Shape.CheckDepth(valueOf(pointer), 10*fault.MaxDepth); err != nil {
+	if err := model.Inline(reflect.TypeOf(pointer)).Shape.CheckDepth(valueOf(pointer), 10*fault.MaxDepth); err != nil {
 		return nil, err
 	}
-	return d.Codec.Marshal(pointer)
+	return codec.For(typeOf(pointer)).Marshal(pointer)
 }
 
 func unmarshal(data []byte, pointer any) error {
@@ -70,15 +69,35 @@ func unmarshalEdit(lazyField json.Marshaler, c *cell, data []byte, pointer any, 
 	}
 	v := valueOf(pointer)
 	h := field.HandleIn(c)
-	if !loaded(c) {
-		h.Push(edit(v))
-		return nil
-	}
-	before := h.State
+	before := *h
 	held, heldErr := lazyField.MarshalJSON()
 	h.Push(edit(v))
-	if asked, err := lazyField.MarshalJSON(); err == nil && heldErr == nil && bytes.Equal(held, asked) {
-		h.State = before
+	if before.State != nil && before.State.Loaded && heldErr == nil {
+		if asked, err := lazyField.MarshalJSON(); err == nil && bytes.Equal(held, asked) {
+			h.State = before.State
+			return nil
+		}
 	}
+	err := field.KeepHiddenIn(typeOf(lazyField), h, &before)
+	if err != nil {
+		h.State = before.State
+	}
+	return public("UnmarshalJSON", err)
+}
+
+// unmarshalList decodes fresh items into the List that a pointer points to.
+func unmarshalList(data []byte, pointer any) error {
+	list := valueOf(pointer)
+	items := reflect.New(reflect.SliceOf(list.Type().Elem()))
+	if err := unmarshal(data, items.Interface()); err != nil {
+		return err
+	}
+	fresh := items.Elem().Convert(list.Type())
+	if list.Len() > 0 {
+		if err := field.KeepHidden(fresh, list); err != nil {
+			return public("UnmarshalJSON", err)
+		}
+	}
+	list.Set(fresh)
 	return nil
 }

@@ -10,12 +10,6 @@ type List[T any] []T
 // MarshalJSON writes an array, also for a nil List.
 func (l List[T]) MarshalJSON() ([]byte, error) { return marshalSlice((*[]T)(&l)) }
 
-// UnmarshalJSON starts from fresh items, so that none inherits the fields of the one that was in its position.
-func (l *List[T]) UnmarshalJSON(data []byte) error {
-	var items []T
-	err := unmarshal(data, &items)
-	if err == nil {
-		*l = items
-	}
-	return err
-}
+// UnmarshalJSON starts from fresh items, so that none inherits the fields of the one that was in its position. A stored
+// field that JSON hides keeps the value that it had in the item with the same id.
+func (l *List[T]) UnmarshalJSON(data []byte) error { return unmarshalList(data, l) }

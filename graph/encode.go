@@ -18,7 +18,8 @@ type encoded struct {
 
 // encode encodes the document in a slot.
 func (p *planner) encode(d *model.Doc, s *slot, at document.Location) (encoded, error) {
-	if s.base != nil && s.source == nil && s.base.Value.IsValid() && d.Shape.Equal(s.value, s.base.Value) {
+	drops := s.base != nil && s.dropped.IsIn(s.base.JSON)
+	if s.base != nil && s.source == nil && !drops && s.base.Value.IsValid() && d.Shape.Equal(s.value, s.base.Value) {
 		return encoded{}, nil
 	}
 	if err := document.CheckSize(d, s.value, s.base); err != nil {
@@ -33,13 +34,15 @@ func (p *planner) encode(d *model.Doc, s *slot, at document.Location) (encoded, 
 	d.Shape.Copy(value, s.value)
 	text, err := document.Encode(d, at, value)
 	if err == nil && s.source != nil {
-		text.JSON, err = s.source.carry(d, at.Key(), value, text.JSON)
+		text.JSON, err = s.source.carry(d, at.Key(), value, text.JSON, s.dropped)
 		text = at.Wrap(text.JSON)
+	} else if err == nil && drops {
+		text = at.Wrap(document.Merge(d, at.Key(), value, s.dropped.From(s.base.JSON), text.JSON))
 	}
 	if err != nil || s.base != nil && text.JSON == s.base.JSON {
 		return encoded{}, err
 	}
-	if s.base != nil && s.source == nil {
+	if s.base != nil && s.source == nil && !drops {
 		// What the model makes of the stored document shows whether that has anything more.
 		known := p.reencode(d, at, s.base)
 		if text.JSON == known {

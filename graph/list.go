@@ -34,7 +34,7 @@ func (p *planner) list(place model.Place, key string, items reflect.Value, base,
 			return nil, err
 		}
 	}
-	if edits, ok := editsInPlace(place.Item, items, base.Docs); ok && had == nil {
+	if edits, ok := editsInPlace(place.Item, items, base.Docs); ok && had == nil && !anyHolds(base.Docs, p.droppedAt(key)) {
 		return p.editInPlace(place.Item, key, base, edits)
 	}
 	slots, err := p.slots(place.Item, field.Content{Items: items}, base.Docs)
@@ -160,9 +160,10 @@ func (p *planner) items(d *model.Doc, key string, slots []slot, removed []*snaps
 	binder := &field.Binder{Instance: p.Instance, Hash: key}
 	docs := make([]*snapshot.Doc, len(slots))
 	var set []string
-	plain := d.Plain()
+	plain, dropped := d.Plain(), p.droppedAt(key)
 	for i, s := range slots {
-		if plain && s.base != nil && s.source == nil && s.i == s.base.I && d.Shape.Equal(s.value, s.base.Value) {
+		s.dropped = dropped
+		if plain && s.base != nil && s.source == nil && s.i == s.base.I && d.Shape.Equal(s.value, s.base.Value) && !dropped.IsIn(s.base.JSON) {
 			docs[i] = s.base
 			continue
 		}

@@ -43,13 +43,13 @@ func trace(d *model.Doc, slots []slot, had []*snapshot.Doc) {
 		if i < len(had) {
 			before[i] = had[i].Field
 			if d.ID == nil {
-				before[i] = knownJSON(d, had[i])
+				before[i] = storedIdentity(d, had[i])
 			}
 		}
 		if i < len(slots) {
 			after[i] = slots[i].field
 			if d.ID == nil {
-				after[i] = plainJSON(d, slots[i].value)
+				after[i] = identity(d, slots[i].value)
 			}
 		}
 	}
@@ -64,19 +64,23 @@ func trace(d *model.Doc, slots []slot, had []*snapshot.Doc) {
 	}
 }
 
-// knownJSON returns what the model sees of a stored document.
-func knownJSON(d *model.Doc, doc *snapshot.Doc) string {
+// storedIdentity is identity for what the model sees of a stored document.
+func storedIdentity(d *model.Doc, doc *snapshot.Doc) string {
 	v := doc.Value
 	// A marshaler may change its value, and the snapshot is shared.
 	if !v.IsValid() || d.Shape.Custom {
 		v = reflect.New(d.Elem).Elem()
 		_ = document.DecodePlain(d, doc.JSON, v)
 	}
-	return plainJSON(d, v)
+	return identity(d, v)
 }
 
-// plainJSON encodes a document without its detached fields. One that cannot be encoded is refused later.
-func plainJSON(d *model.Doc, v reflect.Value) string {
+// identity returns what an item without an id is recognised by: its JSON without its detached fields, or the id of the
+// variant that it holds. One that cannot be encoded is refused later.
+func identity(d *model.Doc, v reflect.Value) string {
+	if id, ok := d.Dialect.VariantIdentity(v); ok {
+		return id
+	}
 	if document.CheckSize(d, v, nil) != nil {
 		return ""
 	}
@@ -87,11 +91,11 @@ func plainJSON(d *model.Doc, v reflect.Value) string {
 }
 
 // carry returns the JSON of a moved item, with the unknown members of its source.
-func (src *source) carry(d *model.Doc, key string, v reflect.Value, fresh string) (string, error) {
+func (src *source) carry(d *model.Doc, key string, v reflect.Value, fresh string, dropped *model.Dropped) (string, error) {
 	if src.doc == nil {
 		return fresh, nil
 	}
-	text := document.Merge(d, key, v, src.doc.JSON, fresh)
+	text := document.Merge(d, key, v, dropped.From(src.doc.JSON), fresh)
 	if strings.Count(text, layout.MarkerSign) > strings.Count(fresh, layout.MarkerSign) {
 		return "", fault.New(fault.ErrInvalid, "the item has no id, and a list that %s does not know, so it cannot change its position: add that field to the struct", d.Elem)
 	}

@@ -35,6 +35,13 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 	if err == nil && merge {
 		args, err = p.withoutStored(place, key, args, len(args)-added)
 	}
+	observed := p.Instance.Observations.For(key, h)
+	// A loaded field with dropped members is overwritten by what it holds without them, and then by what is added.
+	var purged []string
+	if err == nil && !whole && !merge && state.Loaded && !p.Unguarded {
+		purged, err = withoutDropped(place.Field, observed, p.droppedAt(key))
+		args, whole = append(purged, args...), purged != nil
+	}
 	for i := 0; err == nil && i < len(args); i++ {
 		err = p.budget.Spend(1, len(args[i]))
 	}
@@ -53,8 +60,7 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 	if len(args) > 0 {
 		put(&p.draft.Fills, place.Kind, true)
 	}
-	observed := p.Instance.Observations.For(key, h)
-	if whole && !empty && !p.stored.isInline(key) && observed.Seen() {
+	if whole && !empty && !p.stored.isInline(key) && (observed.Seen() || purged != nil) {
 		p.draft.Overwritten = append(p.draft.Overwritten, observed)
 	}
 	switch {

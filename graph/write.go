@@ -36,6 +36,11 @@ type Diff struct {
 	ListKeys bool
 	// ClearNewPlaces asks to remove what an earlier object or item may have left in the key of each place that is made.
 	ClearNewPlaces bool
+	// Dropped is the members that the model no longer keeps, from the root on, or nil.
+	Dropped *model.Dropped
+	// Unguarded says that the write will not check the Overwritten fields. Dropped members then stay in the fields that
+	// would have to be overwritten to remove them.
+	Unguarded bool
 	// Touch, if set, is called once something is known to have changed, and may change the top document.
 	Touch func()
 
@@ -114,6 +119,8 @@ type slot struct {
 	i     int64
 	// source is nil unless the item has moved to another position.
 	source *source
+	// dropped is the members that the document is to lose, or nil.
+	dropped *model.Dropped
 	// room, if set, is the document to fill for a new item. It has a zero Value.
 	room *snapshot.Doc
 }
@@ -128,9 +135,9 @@ func (diff *Diff) Draft() (*Draft, error) {
 	if diff.ListKeys && diff.Base != nil {
 		p.listKeys()
 	}
-	top := slot{value: diff.Value, base: diff.Base}
+	top := slot{value: diff.Value, base: diff.Base, dropped: diff.Dropped}
 	if diff.Hash != "" {
-		top.field, top.i = diff.Base.Field, diff.Base.I
+		top.field, top.i, top.dropped = diff.Base.Field, diff.Base.I, p.droppedAt(diff.Hash)
 		p.stored.assume(backend.HEquals, diff.Hash, top.field, diff.Base.Stored)
 	}
 	doc, err := p.doc(diff.Doc, top, &field.Binder{Instance: diff.Instance, Hash: diff.Hash})

@@ -35,13 +35,14 @@ type Codec struct {
 
 var codecs sync.Map // reflect.Type → *Codec
 
-// For returns the codec of t.
+// For returns the codec of t by its json tags, which is how the application sees it. A Dialect says how it is stored.
 func For(t reflect.Type) *Codec {
 	if c, ok := codecs.Load(t); ok {
 		return c.(*Codec)
 	}
 	c := newModuleCodec(t)
-	if suitsFastPath(t) {
+	// suitsFastPath judges the fields as they are stored, which a name= tag makes other than this codec's.
+	if !Reaches(t, Renames) && suitsFastPath(t) {
 		c.fastEncodes = reflect.PointerTo(t)
 		if !mayKeepInput(t) {
 			c.fastDecodes = t
@@ -53,8 +54,7 @@ func For(t reflect.Type) *Codec {
 
 // newModuleCodec returns a codec of t that uses the JSON module alone.
 func newModuleCodec(t reflect.Type) *Codec {
-	base := json.JoinOptions(v1.DefaultOptionsV1(),
-		jsontext.AllowInvalidUTF8(false), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
+	base := baseOptions()
 	marshalers, unmarshalers := numberHooks()
 	// Hooks slow every value down, so only a type that can hold a number of unknown size gets them.
 	if Reaches(t, func(t reflect.Type) bool { return t.Kind() == reflect.Interface || t == numberType }) {
@@ -64,12 +64,25 @@ func newModuleCodec(t reflect.Type) *Codec {
 			base = json.JoinOptions(base, json.WithMarshalers(marshalers))
 		}
 	}
+	return newCodec(t, base, json.WithMarshalers(withUTC(marshalers)))
+}
+
+func baseOptions() json.Options {
+	return json.JoinOptions(v1.DefaultOptionsV1(), jsontext.AllowInvalidUTF8(false), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
+}
+
+// newCodec returns a codec with the base options. Canonical has the second ones too.
+func newCodec(t reflect.Type, base, canonical json.Options) *Codec {
 	return &Codec{
 		estimate:  estimatorOf(t),
 		strict:    json.JoinOptions(base, v1.ReportErrorsWithLegacySemantics(false)),
 		lenient:   base,
-		canonical: json.JoinOptions(base, json.WithMarshalers(json.JoinMarshalers(marshalers, json.MarshalToFunc(marshalUTC)))),
+		canonical: json.JoinOptions(base, canonical),
 	}
+}
+
+func withUTC(others *json.Marshalers) *json.Marshalers {
+	return json.JoinMarshalers(others, json.MarshalToFunc(marshalUTC))
 }
 
 // IsFast reports whether the type is decoded on the fast path, on which UnmarshalEach saves nothing over Decode.
@@ -94,7 +107,9 @@ func (c *Codec) Append(dst []byte, ptr any) ([]byte, error) {
 
 func (c *Codec) marshalByModule(ptr any) ([]byte, error) {
 	out, err := json.Marshal(ptr, c.lenient)
-	if err != nil {
+	if cause, ok := errors.AsType[variantError](err); ok {
+		return nil, cause
+	} else if err != nil {
 		_, strictErr := json.Marshal(ptr, c.strict)
 		if path := errorPath(strictErr); path != "" {
 			return nil, fmt.Errorf("at %q: %w", path, err)
@@ -107,7 +122,9 @@ func (c *Codec) marshalByModule(ptr any) ([]byte, error) {
 // Canonical is Marshal with one spelling for equal values: members sorted, times in UTC, no negative zero.
 func (c *Codec) Canonical(ptr any) ([]byte, error) {
 	out, err := json.Marshal(ptr, c.canonical)
-	if err != nil {
+	if cause, ok := errors.AsType[variantError](err); ok {
+		return nil, cause
+	} else if err != nil {
 		return nil, err
 	}
 	return jsontext.AppendFormat(nil, out, jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawFloats(true))

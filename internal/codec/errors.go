@@ -25,6 +25,9 @@ func redact[Data string | []byte](err error, data Data) error {
 	if err == nil {
 		return nil
 	}
+	if cause, ok := errors.AsType[variantError](err); ok {
+		return cause
+	}
 	if cause := EncodingError(string(data)); cause != nil {
 		return decodeError{cause.Error(), err}
 	}

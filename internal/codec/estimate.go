@@ -41,7 +41,7 @@ func compileEstimator(t reflect.Type, started map[reflect.Type]*estimator) *esti
 	e := &estimator{fixed: len("0,"), kind: t.Kind()}
 	started[t] = e
 	switch {
-	case encodedByMethod(t):
+	case EncodesItself(t):
 		e.kind = reflect.Invalid
 	case e.kind == reflect.String, e.kind == reflect.Interface:
 	case e.kind == reflect.Struct:
@@ -49,7 +49,7 @@ func compileEstimator(t reflect.Type, started map[reflect.Type]*estimator) *esti
 			if !Visible(f) {
 				continue
 			}
-			field, _ := parseTag(f)
+			field, _ := parseTag(asStored(f))
 			inner := compileEstimator(f.Type, started)
 			e.fixed += len(field.JSONName)
 			if inner.kind == reflect.Invalid {

@@ -39,7 +39,7 @@ const (
 
 var structs sync.Map // reflect.Type → *Struct
 
-// StructOf returns the fields of t in the order in which they are encoded, named as their tags spell it.
+// StructOf returns the fields of t in the order in which they are encoded, under their stored names, as their tags spell those.
 //
 // Keys, markers, paths and indexes are made of these names, so they are the same in every build. The JSON module
 // reads a few unusual tags in another way, which also varies with the Go version: see membersOf.
@@ -75,6 +75,7 @@ func collect(t reflect.Type, read func(reflect.StructField) (Field, role), index
 		if !Visible(f) {
 			continue
 		}
+		f = asStored(f)
 		f.Index = slices.Concat(index, f.Index)
 		inner := Deref(f.Type)
 		switch field, role := read(f); {
@@ -140,8 +141,11 @@ func IDField(t reflect.Type) *Field {
 	return s.Lookup("id")
 }
 
-// Visible reports whether the codec looks at a field at all.
+// Visible reports whether a field is stored at all.
 func Visible(f reflect.StructField) bool {
+	if _, renamed := StoredName(f); renamed {
+		return f.IsExported()
+	}
 	return f.Tag.Get("json") != "-" && (f.IsExported() || f.Anonymous && Deref(f.Type).Kind() == reflect.Struct)
 }
 
@@ -197,7 +201,9 @@ func Parts(t reflect.Type) []reflect.Type {
 }
 
 // Reaches reports whether t, or a type at any depth of its Parts, matches.
-func Reaches(t reflect.Type, match func(reflect.Type) bool) bool {
+func Reaches(t reflect.Type, match func(reflect.Type) bool) bool { return reaches(t, Parts, match) }
+
+func reaches(t reflect.Type, parts func(reflect.Type) []reflect.Type, match func(reflect.Type) bool) bool {
 	seen := map[reflect.Type]bool{}
 	var visit func(t reflect.Type) bool
 	visit = func(t reflect.Type) bool {
@@ -205,7 +211,7 @@ func Reaches(t reflect.Type, match func(reflect.Type) bool) bool {
 			return false
 		}
 		seen[t] = true
-		return match(t) || slices.ContainsFunc(Parts(t), visit)
+		return match(t) || slices.ContainsFunc(parts(t), visit)
 	}
 	return visit(t)
 }

@@ -74,8 +74,8 @@ func refusesOwnJSON(t reflect.Type) bool { return refuses(reflect.New(t).Elem())
 
 // refuses reports whether v can be encoded, and the result cannot be decoded.
 func refuses(v reflect.Value) bool {
-	encoded := encode(v)
-	return encoded != nil && !decode(v.Type(), encoded.text).IsValid()
+	encoded := plain.encode(v)
+	return encoded != nil && !plain.decode(v.Type(), encoded.text).IsValid()
 }
 
 // allUnexported reports whether t is a struct that holds data, and shows none of it to JSON.
@@ -151,11 +151,11 @@ func hiddenBy(t reflect.Type, embedded reflect.StructField) []string {
 		}
 	}
 	others = slices.DeleteFunc(others, func(f Field) bool { return f.Index[0] == embedded.Index[0] || !isSet(whole, f) })
-	encoded := encode(whole)
+	encoded := plain.encode(whole)
 	if len(others) == 0 || encoded == nil {
 		return nil
 	}
-	decoded := decode(t, encoded.text)
+	decoded := plain.decode(t, encoded.text)
 	if decoded.IsValid() && slices.ContainsFunc(others, func(f Field) bool { return isSet(decoded, f) }) {
 		return nil
 	}
@@ -178,6 +178,6 @@ func isSet(v reflect.Value, f Field) bool {
 
 // sameJSON reports whether two samples have one encoding. Null does not count, since it says nothing of the value.
 func sameJSON(a, b reflect.Value) bool {
-	first, second := encode(Settable(a)), encode(Settable(b))
+	first, second := plain.encode(Settable(a)), plain.encode(Settable(b))
 	return first != nil && second != nil && first.text == second.text && first.text != "null"
 }

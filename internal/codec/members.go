@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -73,7 +72,7 @@ func probeTag(f reflect.StructField) (Field, role) {
 	tag, _, _ := strings.Cut(f.Tag.Get("json"), ",format:")
 	value := standIn(f.Type)
 	holder := reflect.StructOf([]reflect.StructField{
-		{Name: standInField, Type: value.Type(), Tag: reflect.StructTag("json:" + strconv.Quote(tag))},
+		{Name: standInField, Type: value.Type(), Tag: jsonTag(tag)},
 	})
 	filled := reflect.New(holder)
 	filled.Elem().Field(0).Set(value)

@@ -7,13 +7,13 @@ import (
 )
 
 // Merge returns fresh, an encoding of type t, with the members of stored that t does not know. So a program does
-// not drop what another version of its struct wrote. isList tells which Custom types are plain arrays.
+// not drop what another version of its struct wrote.
 //
 // A plain struct knows the members that match its fields. A type with JSON methods can read and write any member,
 // so Merge calls the methods to find out: see probe.
-func Merge(t reflect.Type, stored, fresh string, isList func(reflect.Type) bool) string {
+func (d *Dialect) Merge(t reflect.Type, stored, fresh string) string {
 	v := versions{stored: newNode(stored), fresh: newNode(fresh)}
-	return withUnknown(v.fresh, merger{isList: isList}.find(t, v))
+	return withUnknown(v.fresh, merger{Dialect: d}.find(t, v))
 }
 
 // versions holds one value of a document as it is stored, and as it is about to be written.
@@ -44,7 +44,7 @@ func withUnknown(fresh *node, unknown []unknownMember) string {
 }
 
 type merger struct {
-	isList func(reflect.Type) bool
+	*Dialect
 	// marshaler is the nearest type with JSON methods at or above the value, or nil. Beneath one, Go types are only
 	// hints, since the methods may write anything, and a probe must confirm each member that looks unknown.
 	marshaler reflect.Type
@@ -59,15 +59,24 @@ func (m merger) find(t reflect.Type, v versions) []unknownMember {
 	for t != nil && t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
+	declared := t
+	if variants := m.variants[t]; variants != nil {
+		was, is := variants.TypeIn(v.stored.members()), variants.TypeIn(v.fresh.members())
+		if was == nil || was != is {
+			// What one variant did not know is nothing to another.
+			return nil
+		}
+		t = Deref(was)
+	}
 	if t == nil || !Custom(t) || m.isList(t) {
 		return m.findInside(t, v)
 	}
-	known := encode(decode(t, v.stored.text))
+	known := m.encode(m.decode(declared, v.stored.text))
 	if known == nil {
 		return m.findInside(nil, v)
 	}
 	v.known, m.marshaler = known, t
-	return probe{t, v}.confirmUnknown(m.findInside(t, v))
+	return probe{m.Dialect, declared, v}.confirmUnknown(m.findInside(t, v))
 }
 
 func (m merger) findInside(t reflect.Type, v versions) []unknownMember {
@@ -158,10 +167,10 @@ func (m merger) findInOmitted(f *Field, v versions, stored *node) []unknownMembe
 	inner.fresh = newNode("{}")
 	if custom {
 		// The type may give a default to each member that is left out.
-		inner.fresh = encode(reflect.New(f.Type).Elem())
+		inner.fresh = m.encode(reflect.New(f.Type).Elem())
 	}
 	found := m.find(f.Type, inner)
-	if len(found) == 0 || custom && !decodesToZero(f.Type, inner.fresh.text) {
+	if len(found) == 0 || custom && !m.decodesToZero(f.Type, inner.fresh.text) {
 		return nil
 	}
 	kept := unknownMember{Member: Member{f.JSONName, withUnknown(inner.fresh, found)}, into: v.fresh}
@@ -182,7 +191,7 @@ func (m merger) findInArray(elem reflect.Type, v versions) (unknown []unknownMem
 func (m merger) pairElements(elem reflect.Type, v versions) (paired []versions) {
 	stored, fresh := v.stored.children(), v.fresh.children()
 	if m.marshaler == nil {
-		for i, source := range pairByType(elem, v.stored, v.fresh) {
+		for i, source := range m.pairByType(elem, v.stored, v.fresh) {
 			if source >= 0 {
 				paired = append(paired, versions{stored: stored[source], fresh: fresh[i]})
 			}

@@ -25,7 +25,7 @@ func updated[T any](t *testing.T, stored string, change func(*T)) string {
 	change(&v)
 	fresh, err := For(typ).Marshal(&v)
 	require.NoError(t, err)
-	return Merge(typ, stored, string(fresh), func(reflect.Type) bool { return false })
+	return plain.Merge(typ, stored, string(fresh))
 }
 
 type part struct {

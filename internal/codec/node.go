@@ -43,6 +43,15 @@ func (n *node) children() []*node {
 	return n.childNodes
 }
 
+// members returns the children of an object as text.
+func (n *node) members() []Member {
+	members := make([]Member, len(n.children()))
+	for i, child := range n.children() {
+		members[i] = Member{child.name, child.text}
+	}
+	return members
+}
+
 // member returns the member of an object with exactly this name, or nil.
 func (n *node) member(name string) *node {
 	if n.kind() != '{' {

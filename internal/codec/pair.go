@@ -8,7 +8,8 @@ import (
 
 // Pair returns, for each element of after, the position of the one in before that it came from, or -1. Equal
 // elements pair. With edits, an element also pairs with the different one at its position, but only if none was
-// removed or moved: a wrong pair would hand one element's data to another.
+// removed or moved: a wrong pair would hand one element's data to another. For the same reason, a variant that
+// has an id pairs only by that: see VariantIdentity.
 func Pair(before, after []string, edits bool) []int {
 	inPlace := func(i int) bool { return i < len(before) && i < len(after) && before[i] == after[i] }
 	unpaired := map[string][]int{}
@@ -31,7 +32,9 @@ func Pair(before, after []string, edits bool) []int {
 	}
 	if edits && !moved && len(after) >= len(before) {
 		for i := range before {
-			sources[i] = i
+			if !isVariantID(before[i]) && !isVariantID(after[i]) {
+				sources[i] = i
+			}
 		}
 	}
 	return sources
@@ -39,22 +42,25 @@ func Pair(before, after []string, edits bool) []int {
 
 // pairByType is Pair for the elements of two arrays of elem: by their id if they have one, and else by their known
 // content.
-func pairByType(elem reflect.Type, before, after *node) []int {
+func (d *Dialect) pairByType(elem reflect.Type, before, after *node) []int {
 	var id *Field
 	if s := Deref(elem); s.Kind() == reflect.Struct {
 		id = IDField(s)
 	}
 	identity := func(element *node) string {
 		v := reflect.New(elem).Elem()
-		if For(elem).Unmarshal([]byte(element.text), v) != nil {
+		if d.For(elem).Unmarshal([]byte(element.text), v) != nil {
 			return element.text
+		}
+		if identity, ok := d.VariantIdentity(v); ok {
+			return identity
 		}
 		if id != nil && reflect.Indirect(v).IsValid() {
 			if field, err := reflect.Indirect(v).FieldByIndexErr(id.Index); err == nil && field.CanInterface() {
 				v = field
 			}
 		}
-		known, _ := For(v.Type()).Marshal(v.Addr().Interface())
+		known, _ := d.For(v.Type()).Marshal(v.Addr().Interface())
 		return string(known)
 	}
 	return Pair(identities(before, identity), identities(after, identity), id == nil)

@@ -51,6 +51,6 @@ func TestUnknownMembersFollowTheirElement(t *testing.T) {
 		"by position":                      {byContent, `[{"A":1,"x":1},{"A":2,"x":2}]`, `[{"A":9},{"A":2}]`, `[{"A":9,"x":1},{"A":2,"x":2}]`},
 		"not when edited beside a removal": {byContent, `[{"A":1,"x":1},{"A":2,"x":2}]`, `[{"A":9}]`, `[{"A":9}]`},
 	} {
-		assert.Equal(t, c.merged, codec.Merge(c.typ, c.stored, c.fresh, func(reflect.Type) bool { return false }), name)
+		assert.Equal(t, c.merged, codec.NewDialect(func(reflect.Type) bool { return false }).Merge(c.typ, c.stored, c.fresh), name)
 	}
 }

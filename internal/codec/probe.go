@@ -8,6 +8,7 @@ import (
 // probe learns which stored members a type with JSON methods does not know, by giving the methods variants of the
 // text and comparing what they make of them.
 type probe struct {
+	*Dialect
 	t reflect.Type
 	versions
 }
@@ -18,12 +19,12 @@ func (p probe) confirmUnknown(candidates []unknownMember) []unknownMember {
 	if len(candidates) == 0 {
 		return nil
 	}
-	asStored := sameMeaning(p.t, p.stored.text)
+	asStored := p.sameMeaning(p.t, p.stored.text)
 	unread := appendPassing(nil, candidates, func(_, group []unknownMember) bool { return p.unread(group, asStored) })
 	if len(unread) == 0 {
 		return nil
 	}
-	asFresh := sameMeaning(p.t, p.fresh.text)
+	asFresh := p.sameMeaning(p.t, p.fresh.text)
 	return appendPassing(nil, unread, func(passed, group []unknownMember) bool {
 		return asFresh(withUnknown(p.fresh, slices.Concat(passed, group)))
 	})
@@ -76,11 +77,11 @@ func wrongKind(value string) string {
 }
 
 // sameMeaning returns a test of whether a text decodes as a t to what base does.
-func sameMeaning(t reflect.Type, base string) func(text string) bool {
+func (d *Dialect) sameMeaning(t reflect.Type, base string) func(text string) bool {
 	// base is decoded twice, since a MarshalJSON method may change the value that it encodes.
-	value, encoded := decode(t, base), encode(decode(t, base))
+	value, encoded := d.decode(t, base), d.encode(d.decode(t, base))
 	return func(text string) bool {
-		other := decode(t, text)
+		other := d.decode(t, text)
 		if !value.IsValid() || !other.IsValid() {
 			return false
 		}
@@ -88,7 +89,7 @@ func sameMeaning(t reflect.Type, base string) func(text string) bool {
 			return true
 		}
 		// The values may differ only in what is never stored, such as a copy of the input.
-		return agrees(encode(other), encoded, encode(decode(t, base)))
+		return agrees(d.encode(other), encoded, d.encode(d.decode(t, base)))
 	}
 }
 
@@ -119,31 +120,7 @@ func agrees(got, before, after *node) bool {
 	return true
 }
 
-func decodesToZero(t reflect.Type, text string) bool {
-	v := decode(t, text)
-	return v.IsValid() && (v.IsZero() || agrees(encode(v), encode(reflect.New(t).Elem()), encode(reflect.New(t).Elem())))
-}
-
-// decode returns text as a t, or the zero Value if it is none. A panic counts as a refusal, since the methods are
-// given input that no program stored.
-func decode(t reflect.Type, text string) (v reflect.Value) {
-	defer func() { _ = recover() }()
-	decoded := reflect.New(t).Elem()
-	if For(t).Unmarshal([]byte(text), decoded) != nil {
-		return reflect.Value{}
-	}
-	return decoded
-}
-
-// encode returns the JSON of an addressable value, or nil if it is not valid, fails or panics.
-func encode(v reflect.Value) (encoded *node) {
-	if !v.IsValid() {
-		return nil
-	}
-	defer func() { _ = recover() }()
-	out, err := For(v.Type()).Marshal(v.Addr().Interface())
-	if err != nil {
-		return nil
-	}
-	return newNode(string(out))
+func (d *Dialect) decodesToZero(t reflect.Type, text string) bool {
+	v := d.decode(t, text)
+	return v.IsValid() && (v.IsZero() || agrees(d.encode(v), d.encode(reflect.New(t).Elem()), d.encode(reflect.New(t).Elem())))
 }

@@ -25,7 +25,7 @@ func fill(v reflect.Value, depth int) {
 	}
 	if decodesItself(t) {
 		for _, text := range sampleTexts {
-			if decoded := decode(t, text); decoded.IsValid() && !decoded.IsZero() {
+			if decoded := plain.decode(t, text); decoded.IsValid() && !decoded.IsZero() {
 				v.Set(decoded)
 				return
 			}

@@ -57,8 +57,8 @@ func layoutOf(t reflect.Type) *sizeLayout {
 		return l.(*sizeLayout)
 	}
 	// Canonical respells a Number, which can shorten it.
-	l := &sizeLayout{unknown: t == numberType || encodedByMethod(t)}
-	l.base64 = t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8 && !encodedByMethod(t.Elem())
+	l := &sizeLayout{unknown: t == numberType || EncodesItself(t)}
+	l.base64 = t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8 && !EncodesItself(t.Elem())
 	if t.Kind() == reflect.Struct && !l.unknown {
 		for _, f := range membersOf(t).Fields {
 			_, options, _ := strings.Cut(f.Tag.Get("json"), ",")
@@ -71,10 +71,6 @@ func layoutOf(t reflect.Type) *sizeLayout {
 	}
 	sizeLayouts.Store(t, l)
 	return l
-}
-
-func encodedByMethod(t reflect.Type) bool {
-	return EncodesItself(t) || t.Kind() == reflect.Interface && t.NumMethod() > 0
 }
 
 func hasIsZero(t reflect.Type) bool {

@@ -142,7 +142,7 @@ func TestAnyKeepsALargeInteger(t *testing.T) {
 func assertMergeAgreesWithTheCodec(t *testing.T, holder reflect.Value) {
 	t.Helper()
 	typ := holder.Type().Elem()
-	fresh := encode(holder.Elem())
+	fresh := plain.encode(holder.Elem())
 	if fresh == nil {
 		return
 	}
@@ -152,12 +152,12 @@ func assertMergeAgreesWithTheCodec(t *testing.T, holder reflect.Value) {
 	}
 	for _, name := range names {
 		stored := Object([]Member{{name, "2"}})
-		decoded := decode(typ, stored)
+		decoded := plain.decode(typ, stored)
 		want := fresh.text
 		if decoded.IsValid() && decoded.IsZero() && fresh.member(name) == nil {
 			want = withUnknown(fresh, []unknownMember{{Member: Member{name, "2"}, into: fresh}})
 		}
-		assert.Equal(t, want, Merge(typ, stored, fresh.text, func(reflect.Type) bool { return false }), "%s with %s", typ, stored)
+		assert.Equal(t, want, plain.Merge(typ, stored, fresh.text), "%s with %s", typ, stored)
 	}
 }
 

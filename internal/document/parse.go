@@ -213,7 +213,7 @@ func DecodePlain(d *model.Doc, text string, v reflect.Value) error {
 // decodePlain decodes all but the detached fields, and returns the JSON stored for those by their Place.Rel.
 func decodePlain(d *model.Doc, text string, v reflect.Value) (map[string]string, error) {
 	found := map[string]string{}
-	if d.Elem.Kind() == reflect.Struct && strings.TrimSpace(text) == "null" && !codec.Custom(d.Elem) {
+	if (d.Elem.Kind() == reflect.Struct || d.IsVariant) && strings.TrimSpace(text) == "null" && !codec.Custom(d.Elem) {
 		return nil, corrupt("the document is null")
 	}
 	text, err := strip(d.Struct, text, "", found, 0)

@@ -88,6 +88,7 @@ func (f Field) GetForUpdate(id string, sel model.Selection) (*ItemUpdate, error)
 	return &ItemUpdate{Item: item, loader: f.loader, meta: r.Meta, diff: graph.Diff{
 		Instance: f.Binding.Instance, Doc: f.Binding.Item, Value: item, Hash: f.key, Base: r.Lazy.Lists[f.key].Docs[0],
 		Rev: r.Meta.Rev, Next: r.Meta.NextOrder(), CheckBackend: true, ClearNewPlaces: f.loader.Objects.Evicts,
+		Dropped: f.loader.Objects.Model.Dropped,
 	}}, nil
 }
 

@@ -13,6 +13,7 @@ import (
 
 type builder struct {
 	root     reflect.Type
+	dialect  *codec.Dialect
 	docs     map[reflect.Type]*Doc
 	structs  map[reflect.Type]*Struct
 	checked  map[inlineUse]bool
@@ -22,7 +23,10 @@ type builder struct {
 
 // Options is what a repository's options add to its model.
 type Options struct {
-	Indexes []IndexOption
+	Indexes  []IndexOption
+	Variants []*codec.Variants
+	// Dropped holds paths of members.
+	Dropped []string
 }
 
 // New builds the model of a root type. Its error names every field and option that is wrong, and the remedy.
@@ -31,6 +35,7 @@ func New(t reflect.Type, options Options) (*Model, error) {
 		return nil, fault.New(fault.ErrInvalid, "%s is not a struct: give NewRepository the struct type, with no pointer", t)
 	}
 	b := &builder{root: t, docs: map[reflect.Type]*Doc{}, structs: map[reflect.Type]*Struct{}, checked: map[inlineUse]bool{}}
+	b.setDialect(options.Variants)
 	m := &Model{Doc: b.doc(t, TypeName(t)), State: rootIndex(t)}
 	if m.State == nil {
 		b.refuse(TypeName(t), "embed automap.Root, by value and with no json tag")
@@ -42,6 +47,9 @@ func New(t reflect.Type, options Options) (*Model, error) {
 	b.tagIndexes(m, t, route{Label: TypeName(t)}, nil)
 	for _, option := range options.Indexes {
 		b.optionIndex(m, option)
+	}
+	for _, path := range options.Dropped {
+		b.drop(m, path)
 	}
 	for _, d := range b.docs {
 		d.Static = d.Struct.static("", nil)
@@ -56,6 +64,18 @@ func New(t reflect.Type, options Options) (*Model, error) {
 	}
 	m.describeLists()
 	return m, nil
+}
+
+func (b *builder) setDialect(variants []*codec.Variants) {
+	b.dialect = withoutVariants
+	if len(variants) > 0 {
+		b.dialect = codec.NewDialect(isList, variants...)
+	}
+	for _, v := range variants {
+		if b.dialect.VariantsOf(v.Interface) != v {
+			b.refuse("WithVariants", "it is given twice for %s: put all its variants in one map", v.Interface)
+		}
+	}
 }
 
 // TypeName returns the name of t without its package and type arguments.
@@ -94,7 +114,7 @@ func (b *builder) doc(t reflect.Type, label string) *Doc {
 	if d, ok := b.docs[t]; ok {
 		return d
 	}
-	d := newDoc(t, codec.Deref(t).Kind() == reflect.Struct)
+	d := newDoc(t, codec.Deref(t).Kind() == reflect.Struct, b.dialect)
 	d.ID = IDOf(t)
 	b.docs[t] = d
 	if d.Elem.Kind() == reflect.Struct {
@@ -119,7 +139,7 @@ func detaches(t reflect.Type, within []reflect.Type) bool {
 		return false
 	}
 	return slices.ContainsFunc(codec.StructOf(t).Fields, func(f codec.Field) bool {
-		return kindOf(f.Type) != 0 || detaches(codec.Deref(f.Type), append(within, t))
+		return KindOf(f.Type) != 0 || detaches(codec.Deref(f.Type), append(within, t))
 	})
 }
 
@@ -136,14 +156,14 @@ func (b *builder) structOf(t reflect.Type, label string) *Struct {
 	for _, jf := range s.JSON.Fields {
 		f := &Field{
 			Name: jf.JSONName, Label: owner + "." + jf.Name, Segment: layout.Child("", jf.JSONName),
-			Type: jf.Type, Index: jf.Index, Kind: kindOf(jf.Type), Eager: hasTag(jf.StructField, "eager"),
+			Type: jf.Type, Index: jf.Index, Kind: KindOf(jf.Type), Eager: hasTag(jf.StructField, "eager"),
 		}
 		switch {
 		case f.Kind.HasItems():
 			f.Item = b.doc(Parameter(f.Type), f.Label)
 			b.lists = append(b.lists, f)
 		case f.Kind != 0:
-			f.Item = Inline(Parameter(f.Type))
+			f.Item = newDoc(Parameter(f.Type), false, b.dialect)
 			takesBytes := f.Kind.Encoding() == layout.BytesOrJSON || f.Kind.Encoding() == layout.BytesOrCanonical
 			f.Raw = takesBytes && !codec.Custom(f.Item.Type) && (f.Item.Type.Kind() == reflect.String || isBytes(f.Item.Type))
 			b.checkInline(f.Item.Elem, f.Label, "inside a value of "+f.Kind.String())

@@ -25,18 +25,24 @@ func (b *builder) checkInline(t reflect.Type, label, where string) {
 	b.checked[use] = true
 	switch kind := t.Kind(); {
 	case isLazy(t):
-		b.refuse(label, "a %s needs a place of its own, and has none %s: hold its owner in a List of pointers, or use a plain type", kindOf(t), where)
-	case kind == reflect.Pointer && kindOf(t.Elem()) != 0:
-		b.refuse(label, "a %s is held by value: remove the pointer", kindOf(t.Elem()))
+		b.refuse(label, "a %s needs a place of its own, and has none %s: hold its owner in a List of pointers, or use a plain type", KindOf(t), where)
+	case kind == reflect.Pointer && KindOf(t.Elem()) != 0:
+		b.refuse(label, "a %s is held by value: remove the pointer", KindOf(t.Elem()))
 	case isRoot(t):
 		b.refuse(label, "automap.Root must be embedded, with no name")
 	case redefined(t):
 		b.refuse(label, "%s redefines a type of automap and so loses its methods: use the type itself, or an alias", t)
+	case codec.Custom(t) && !isList(t) && b.dialect.Reaches(t, codec.Renames):
+		b.refuse(label, "%s has a marshaler, which would pass over the name= tags in or beneath it: remove the marshaler or the tags", t)
 	case kind == reflect.Struct && publicName(t) == "":
 		b.checkInlineStruct(t, ownerLabel(t, label), where)
 	case codec.Custom(t) && !isList(t):
+	case b.dialect.VariantsOf(t) != nil:
+		for _, variant := range b.dialect.Parts(t) {
+			b.checkInline(variant, label, "inside a variant")
+		}
 	case kind == reflect.Interface && t.NumMethod() > 0:
-		b.refuse(label, `the interface %s cannot be decoded: use a concrete type, or tag the field json:"-"`, t)
+		b.refuse(label, `the interface %s cannot be decoded: use a concrete type, name its types with WithVariants, or tag the field json:"-"`, t)
 	case kind == reflect.Chan, kind == reflect.Func, kind == reflect.UnsafePointer, kind == reflect.Complex64, kind == reflect.Complex128:
 		b.refuse(label, `JSON cannot hold a %s: tag the field json:"-"`, t)
 	case kind == reflect.Map && t.Key().Kind() != reflect.String && !isInteger(t.Key()) && !isText(t.Key()):
@@ -67,17 +73,20 @@ func (b *builder) checkDeclaration(t reflect.Type, owner string) bool {
 		switch {
 		case f.Type.PkgPath() == fieldPackage:
 			continue
-		case f.Anonymous && (kindOf(inner) != 0 || isRef(inner) || redefined(inner)):
+		case f.Anonymous && (KindOf(inner) != 0 || isRef(inner) || redefined(inner)):
 			b.refuse(label, "a field type of automap cannot be embedded: give the field a name")
 			own = false
 		case f.Anonymous && !f.IsExported() && f.Type.Kind() == reflect.Pointer && codec.Visible(f) && !codec.Custom(t):
 			b.refuse(label, "an embedded pointer to an unexported struct cannot be decoded: embed it by value, or export it")
-		case (kindOf(inner) != 0 || isRef(inner)) && inlined(f):
+		case (KindOf(inner) != 0 || isRef(inner)) && inlined(f):
 			b.refuse(label, "a field type of automap has no members to embed, and would never be stored: give the field a JSON name")
-		case !f.IsExported() && kindOf(inner) != 0:
-			b.refuse(label, "an unexported %s would never be stored: export the field", kindOf(inner))
+		case !f.IsExported() && KindOf(inner) != 0:
+			b.refuse(label, "an unexported %s would never be stored: export the field", KindOf(inner))
 		}
 		b.checkTags(t, f, label)
+	}
+	if renamed, other, found := codec.Rivals(t); found {
+		b.refuse(owner+"."+renamed.Name, "the name %q is taken by %s too: give one of them another", renamed.JSONName, other.Name)
 	}
 	return own
 }

@@ -74,8 +74,8 @@ func newColumn(r route, words []string, inTuple bool) (c *Column, problem error)
 		c.Class = orderWords[0]
 	}
 	switch {
-	case kindOf(f.Type) != 0:
-		return nil, fault.Errorf("a %s is stored apart from its root and cannot be indexed: use a plain field or slice", kindOf(f.Type))
+	case KindOf(f.Type) != 0:
+		return nil, fault.Errorf("a %s is stored apart from its root and cannot be indexed: use a plain field or slice", KindOf(f.Type))
 	case isSlice && r.many():
 		return nil, errSecondSlice
 	case len(orderWords) > 1 || c.ordered && orders[c.Class].encode == nil:

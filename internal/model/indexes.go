@@ -152,7 +152,7 @@ func (b *builder) indexTagIn(t reflect.Type, seen map[reflect.Type]bool) (label 
 	case Detached(t):
 		inner = []reflect.Type{Parameter(t)}
 	case t.Kind() != reflect.Struct:
-		inner = codec.Parts(t)
+		inner = b.dialect.Parts(t)
 	case rootIndex(t) == nil:
 		for _, f := range codec.StructOf(t).Fields {
 			if slices.ContainsFunc(tags(f.StructField), isIndexWord) {

@@ -20,6 +20,9 @@ type Model struct {
 	// State leads to the embedded automap.Root.
 	State   []int
 	Indexes []*Index
+	// Dropped is nil unless WithDropped names members. DropsValues says that some are in an AppendList or a live field.
+	Dropped     *Dropped
+	DropsValues bool
 	// EagerLive says that a live field is tagged eager, at any depth of eager lists.
 	EagerLive bool
 	// LazyLists says that there is a LazyList, at any depth. LeafTag is the same in two models only if ItemsAt takes the
@@ -34,6 +37,7 @@ type Model struct {
 type Doc struct {
 	// Type is as declared. Elem is Type without its pointer, and is the type of the values that methods here take.
 	Type, Elem reflect.Type
+	Dialect    *codec.Dialect
 	Codec      *codec.Codec
 	Shape      *shape.Shape
 	// ID is nil if the document is known by its position.
@@ -46,6 +50,8 @@ type Doc struct {
 	Direct bool
 	// HasMembers says that the document has a struct or a marshaler in it, of which another version may write more.
 	HasMembers bool
+	// IsVariant says that the document is an interface with variants.
+	IsVariant bool
 	// Refs is nil if the document holds no Ref.
 	Refs *shape.Visitor
 	// EagerRefs says that some of them are tagged eager.
@@ -175,14 +181,14 @@ func (d *Doc) Append(dst []byte, v reflect.Value) ([]byte, error) {
 }
 
 // Merge adds to fresh the members of stored that the type does not know.
-func (d *Doc) Merge(stored, fresh string) string { return codec.Merge(d.Elem, stored, fresh, isList) }
+func (d *Doc) Merge(stored, fresh string) string { return d.Dialect.Merge(d.Elem, stored, fresh) }
 
 // Open returns the document in an element of a list: the element itself, or what it points to.
 func (d *Doc) Open(element reflect.Value) (reflect.Value, error) {
+	if (d.Type != d.Elem || d.IsVariant) && element.IsNil() {
+		return element, fault.New(fault.ErrInvalid, "an item is nil")
+	}
 	if d.Type != d.Elem {
-		if element.IsNil() {
-			return element, fault.New(fault.ErrInvalid, "an item is nil")
-		}
 		element = element.Elem()
 	}
 	return element, d.Shape.CheckDepth(element, fault.MaxDepth)

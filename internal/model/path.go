@@ -68,26 +68,39 @@ func (d *Doc) Select(paths []string) (Selection, error) {
 	}
 	root := Selection{}
 	for _, path := range paths {
-		at, t := root, d.Elem
+		// Several variants can have a field of one name, so a path can lead into several types.
+		at, types := root, []reflect.Type{d.Elem}
 		for rest, more := path, true; more; {
-			fields := loadable(t)
+			fields := d.loadable(types)
 			i := slices.IndexFunc(fields, func(f codec.Field) bool { return strings.HasPrefix(rest+".", f.JSONName+".") })
 			if i < 0 {
 				name, _, _ := strings.Cut(rest, ".")
-				return nil, fault.New(fault.ErrInvalid, "With(%q): %s has nothing to load at %q; %s", path, t, name, fault.Safe(validNames(storedNames(fields))))
+				return nil, fault.New(fault.ErrInvalid, "With(%q): %s has nothing to load at %q; %s", path, types[0], name, fault.Safe(validNames(storedNames(fields))))
 			}
-			segment := layout.Escape(fields[i].JSONName)
+			name := fields[i].JSONName
+			segment := layout.Escape(name)
 			if at[segment] == nil {
 				at[segment] = Selection{}
 			}
-			at, t = at[segment], contained(fields[i].Type)
-			if isRef(t) {
-				t = Parameter(t)
-			}
-			rest, more = strings.CutPrefix(rest[len(fields[i].JSONName):], ".")
+			at, types = at[segment], typesAt(fields, name)
+			rest, more = strings.CutPrefix(rest[len(name):], ".")
 		}
 	}
 	return root, nil
+}
+
+// typesAt returns what the fields with a name hold. For a Ref, that is its target.
+func typesAt(fields []codec.Field, name string) (types []reflect.Type) {
+	for _, f := range fields {
+		t := contained(f.Type)
+		if isRef(t) {
+			t = Parameter(t)
+		}
+		if f.JSONName == name && !slices.Contains(types, t) {
+			types = append(types, t)
+		}
+	}
+	return types
 }
 
 // contained returns the type of what a field holds, through any pointers, slices, maps and lazy fields.
@@ -106,13 +119,18 @@ func contained(t reflect.Type) reflect.Type {
 
 // Refers reports whether the document can hold a Ref to target, at any depth of its lists and lazy fields.
 func (d *Doc) Refers(target reflect.Type) bool {
-	types := []reflect.Type{d.Elem}
+	return reachesThroughLazy(d.Dialect, d.Elem, func(t reflect.Type) bool { return isRef(t) && Parameter(t) == target })
+}
+
+// reachesThroughLazy is codec.Dialect.Reaches, and also looks into what lazy fields hold.
+func reachesThroughLazy(dialect *codec.Dialect, t reflect.Type, match func(reflect.Type) bool) bool {
+	types := []reflect.Type{t}
 	for i := 0; i < len(types); i++ {
-		if codec.Reaches(types[i], func(t reflect.Type) bool {
+		if dialect.Reaches(types[i], func(t reflect.Type) bool {
 			if isLazy(t) && !slices.Contains(types, Parameter(t)) {
 				types = append(types, Parameter(t))
 			}
-			return isRef(t) && Parameter(t) == target
+			return match(t)
 		}) {
 			return true
 		}
@@ -120,12 +138,18 @@ func (d *Doc) Refers(target reflect.Type) bool {
 	return false
 }
 
-func loadable(t reflect.Type) []codec.Field {
-	if t.Kind() != reflect.Struct {
-		return nil
+// loadable returns the fields that lead to a list, a lazy field or a Ref, in the structs and variants among the types.
+func (d *Doc) loadable(types []reflect.Type) (fields []codec.Field) {
+	for _, t := range types {
+		switch t = codec.Deref(t); {
+		case t.Kind() == reflect.Interface:
+			fields = append(fields, d.loadable(d.Dialect.Parts(t))...)
+		case t.Kind() == reflect.Struct:
+			fields = append(fields, codec.StructOf(t).Fields...)
+		}
 	}
-	return slices.DeleteFunc(slices.Clone(codec.StructOf(t).Fields), func(f codec.Field) bool {
-		return !codec.Reaches(f.Type, func(t reflect.Type) bool { return kindOf(t) != 0 || isRef(t) })
+	return slices.DeleteFunc(fields, func(f codec.Field) bool {
+		return !d.Dialect.Reaches(f.Type, func(t reflect.Type) bool { return KindOf(t) != 0 || isRef(t) })
 	})
 }
 

@@ -139,7 +139,7 @@ func TestRefusedTypesThatJSONCannotBringBack(t *testing.T) {
 		{"an unsafe pointer", boxOf[unsafe.Pointer](), "Box.V", "unsafe.Pointer" + remedy},
 		{"a complex64", boxOf[automap.Value[complex64]](), "Box.V", "complex64" + remedy},
 		{"a complex128", boxOf[automap.List[complex128]](), "Box.V", "complex128" + remedy},
-		{"an interface with methods", boxOf[error](), "Box.V", `use a concrete type, or tag the field json:"-"`},
+		{"an interface with methods", boxOf[error](), "Box.V", `use a concrete type, name its types with WithVariants, or tag the field json:"-"`},
 		{"a map with struct keys", boxOf[map[Person]int](), "Box.V", "use strings, integers or a TextMarshaler"},
 		{"a map with float keys", boxOf[map[float64]int](), "Box.V", "use strings, integers or a TextMarshaler"},
 	})

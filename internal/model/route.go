@@ -53,8 +53,8 @@ func (r route) enter() (inner route, t reflect.Type, problem error) {
 	}
 	r.optional, t = r.optional || declared.Kind() == reflect.Pointer, codec.Deref(declared)
 	switch {
-	case kindOf(t) != 0:
-		return r, nil, fault.Errorf("%s is a %s, which is stored apart from its root: keep a copy of the value in a plain field, and index that", r.Label, kindOf(t))
+	case KindOf(t) != 0:
+		return r, nil, fault.Errorf("%s is a %s, which is stored apart from its root: keep a copy of the value in a plain field, and index that", r.Label, KindOf(t))
 	case t.Kind() != reflect.Struct || codec.Custom(t):
 		return r, nil, fault.Errorf("%s holds a %s, and an index can lead only through plain structs, pointers and one plain slice: keep a copy of the value in a plain field, and index that", r.Label, t)
 	}

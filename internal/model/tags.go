@@ -63,8 +63,10 @@ func (b *builder) checkTags(t reflect.Type, f reflect.StructField, label string)
 	}
 	for _, tag := range tags(f) {
 		switch {
-		case !slices.Contains([]string{"id", "eager", "created", "updated"}, tag) && !isIndexWord(tag) && !strings.HasPrefix(tag, "expires="):
-			b.refuse(label, "unknown automap tag %q: use id, eager, index, unique, fold, nfc, order=ORDER, created, updated or expires=DURATION", tag)
+		case !slices.Contains([]string{"id", "eager", "created", "updated"}, tag) && !isIndexWord(tag) && !strings.HasPrefix(tag, "expires=") && !strings.HasPrefix(tag, "name="):
+			b.refuse(label, "unknown automap tag %q: use id, eager, index, unique, fold, nfc, order=ORDER, created, updated, expires=DURATION or name=NAME", tag)
+		case strings.HasPrefix(tag, "name="):
+			b.checkName(f, label)
 		case !stored:
 			b.refuse(label, "the field is not in the JSON, so the tag %q has nothing to work on: export it and give it a JSON name", tag)
 		case tag == "id":
@@ -72,7 +74,7 @@ func (b *builder) checkTags(t reflect.Type, f reflect.StructField, label string)
 				b.refuse(label, "another field is tagged as the id too: keep one")
 			}
 		case tag == "eager":
-			if !kindOf(f.Type).Live() && (isLazy(f.Type) || !isRef(contained(f.Type))) {
+			if !KindOf(f.Type).Live() && (isLazy(f.Type) || !isRef(contained(f.Type))) {
 				b.refuse(label, "eager is for live fields and Refs: use a List for items that are always loaded")
 			}
 		case isIndexWord(tag):
@@ -80,6 +82,18 @@ func (b *builder) checkTags(t reflect.Type, f reflect.StructField, label string)
 		case t != b.root && rootIndex(t) == nil:
 			b.refuse(label, "the tag %q works only on the root's own fields: move the field there", tag)
 		}
+	}
+}
+
+// checkName checks the name= tag of a field.
+func (b *builder) checkName(f reflect.StructField, label string) {
+	switch name, _ := codec.StoredName(f); {
+	case !f.IsExported():
+		b.refuse(label, "an unexported field cannot be stored: export it, and hide it from the application's JSON with json:\"-\"")
+	case !codec.IsValidName(name):
+		b.refuse(label, `%q cannot be a stored name: give one that is not empty or "-", with no quote, backslash or control character`, name)
+	case strings.Count(","+f.Tag.Get("automap"), ",name=") > 1:
+		b.refuse(label, "a field has one stored name: keep one name=")
 	}
 }
 

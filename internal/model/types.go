@@ -24,13 +24,14 @@ func publicName(t reflect.Type) string {
 	return name
 }
 
-func kindOf(t reflect.Type) layout.Kind { return layout.KindNamed(publicName(t)) }
+// KindOf returns the kind of a List or a lazy field type, and 0 for any other type.
+func KindOf(t reflect.Type) layout.Kind { return layout.KindNamed(publicName(t)) }
 
 // Detached reports whether t is a List or a lazy field type.
-func Detached(t reflect.Type) bool { return kindOf(t) != 0 }
+func Detached(t reflect.Type) bool { return KindOf(t) != 0 }
 
 func isList(t reflect.Type) bool { return Detached(t) && !isLazy(t) }
-func isLazy(t reflect.Type) bool { return kindOf(t).Lazy() }
+func isLazy(t reflect.Type) bool { return KindOf(t).Lazy() }
 func isRef(t reflect.Type) bool  { return publicName(t) == "Ref" }
 func isRoot(t reflect.Type) bool { return publicName(t) == "Root" }
 
@@ -57,7 +58,7 @@ func Parameter(t reflect.Type) reflect.Type {
 }
 
 var rules = shape.Rules{
-	Detached: func(t reflect.Type) bool { return kindOf(t) != 0 || isRoot(t) },
+	Detached: func(t reflect.Type) bool { return KindOf(t) != 0 || isRoot(t) },
 	Plain:    isList,
 	Atom: func(t reflect.Type) func(a, b reflect.Value) bool {
 		if !isRef(t) {
@@ -72,24 +73,29 @@ func refID(v reflect.Value) string {
 	return ref.ID()
 }
 
+// withoutVariants is the dialect of each model that has no variants.
+var withoutVariants = codec.NewDialect(isList)
+
 var inlineDocs sync.Map // reflect.Type → *Doc
 
-// Inline returns the model of a value that is stored in one piece, with any List in it as an array.
+// Inline returns the model of a value without variants that is stored in one piece, with any List in it as an array.
 func Inline(t reflect.Type) *Doc {
 	if d, ok := inlineDocs.Load(t); ok {
 		return d.(*Doc)
 	}
-	d, _ := inlineDocs.LoadOrStore(t, newDoc(t, false))
+	d, _ := inlineDocs.LoadOrStore(t, newDoc(t, false, withoutVariants))
 	return d.(*Doc)
 }
 
 // newDoc models a document. With detach, its lists and lazy fields go to keys of their own.
-func newDoc(t reflect.Type, detach bool) *Doc {
-	elem := codec.Deref(t)
-	d := &Doc{Type: t, Elem: elem, Codec: codec.For(elem), Shape: shape.Of(elem, detach, rules)}
-	d.HasMembers = codec.Reaches(elem, func(t reflect.Type) bool { return codec.MayBeObject(t) && t != timeType && !isRef(t) && !isList(t) })
+func newDoc(t reflect.Type, detach bool, dialect *codec.Dialect) *Doc {
+	elem, rules := codec.Deref(t), rules
+	rules.Variants = dialect.Parts
+	d := &Doc{Type: t, Elem: elem, Dialect: dialect, Codec: dialect.For(elem), Shape: shape.Of(elem, detach, rules)}
+	d.HasMembers = dialect.Reaches(elem, func(t reflect.Type) bool { return codec.MayBeObject(t) && t != timeType && !isRef(t) && !isList(t) })
+	d.IsVariant = dialect.VariantsOf(elem) != nil
 	d.Refs = d.Shape.Visitor(isRef)
-	d.EagerRefs = d.Refs != nil && codec.Reaches(elem, hasEagerField)
+	d.EagerRefs = d.Refs != nil && dialect.Reaches(elem, hasEagerField)
 	d.times = d.Shape.Visitor(func(t reflect.Type) bool { return t == timeType }).WithoutPaths()
 	return d
 }

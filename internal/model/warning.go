@@ -77,6 +77,10 @@ func (m *Model) walk(visit func(t reflect.Type, label string) (enter bool)) {
 		case isRoot(t) || !visit(t, label):
 		case kind == reflect.Slice, kind == reflect.Array, kind == reflect.Map:
 			step(t.Elem(), label)
+		case kind == reflect.Interface:
+			for _, variant := range m.Dialect.Parts(t) {
+				step(variant, label)
+			}
 		case kind == reflect.Struct:
 			for _, f := range codec.StoredFields(t) {
 				step(f.Type, ownerLabel(t, label)+"."+f.Name)

@@ -30,6 +30,12 @@ func (n *node) unshare(v, src reflect.Value) {
 			n.elem.unshare(clone.Elem(), src.Elem())
 			v.Set(clone)
 		}
+	case reflect.Interface:
+		if variant := n.variant(src); variant != nil && !variant.flat {
+			clone := heldIn(src)
+			variant.unshare(clone, src.Elem())
+			v.Set(clone)
+		}
 	case reflect.Slice:
 		if v.IsNil() {
 			return

@@ -33,7 +33,7 @@ type depthCheck struct {
 	path  []uintptr
 }
 
-// walk checks the depth of v, whose node is n. Beneath an interface n is nil, since no type was compiled there.
+// walk checks the depth of v, whose node is n. Beneath an interface n is nil, unless that holds a variant.
 func (d *depthCheck) walk(n *node, v reflect.Value, depth int) error {
 	kind := v.Kind()
 	if kind < reflect.Array || kind == reflect.String || n != nil && n.atom != nil {
@@ -55,7 +55,12 @@ func (d *depthCheck) walk(n *node, v reflect.Value, depth int) error {
 	}
 	var err error
 	switch kind {
-	case reflect.Pointer, reflect.Interface:
+	case reflect.Pointer:
+		return d.walk(elem, v.Elem(), depth)
+	case reflect.Interface:
+		if n != nil {
+			elem = n.variant(v)
+		}
 		return d.walk(elem, v.Elem(), depth)
 	case reflect.Slice, reflect.Array:
 		for i := 0; err == nil && v.Type().Elem().Kind() >= reflect.Array && i < v.Len(); i++ {

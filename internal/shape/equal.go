@@ -30,6 +30,9 @@ func (n *node) equal(a, b reflect.Value) bool {
 		return true
 	case reflect.Pointer:
 		return a.IsNil() == b.IsNil() && (a.IsNil() || n.elem.equal(a.Elem(), b.Elem()))
+	case reflect.Interface:
+		variant := n.variant(a)
+		return a.IsNil() && b.IsNil() || variant != nil && variant == n.variant(b) && variant.equal(a.Elem(), b.Elem())
 	case reflect.Slice:
 		if a.IsNil() != b.IsNil() || a.Len() != b.Len() {
 			return false

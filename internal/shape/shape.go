@@ -20,12 +20,14 @@ type Rules struct {
 	Plain func(reflect.Type) bool
 	// Atom returns the comparison for a type that is copied by assignment and not looked into, or nil.
 	Atom func(reflect.Type) func(a, b reflect.Value) bool
+	// Variants returns the types that an interface can hold in storage, or nil if it can hold any. It may itself be nil.
+	Variants func(reflect.Type) []reflect.Type
 }
 
 // Shape holds the compiled functions of a type.
 type Shape struct {
-	// Opaque says that Copy leaves memory shared and Equal is always false: the type has an interface, or a
-	// marshaler with hidden pointers.
+	// Opaque says that Copy leaves memory shared and Equal is always false: the type has an interface without variants,
+	// or a marshaler with hidden pointers.
 	Opaque bool
 	// Custom says that the type has marshalers of the user's, so what it encodes may not decode.
 	Custom bool
@@ -42,6 +44,8 @@ type node struct {
 	atom   func(a, b reflect.Value) bool
 	elem   *node
 	fields []member
+	// variants has a node for each type that an interface can hold in storage.
+	variants map[reflect.Type]*node
 	// detached holds the indexes of the struct's detached fields.
 	detached []int
 	// flat says that assignment makes a deep copy. It is not final until compiled is set.
@@ -115,12 +119,44 @@ func (c *compiler) compile(at context) *node {
 			c.shape.Opaque = true
 		}
 	case reflect.Interface:
-		c.shape.Opaque, c.shape.Custom, c.shape.unbounded = true, true, true
+		c.compileInterface(n, at)
 	case reflect.Chan, reflect.Func, reflect.UnsafePointer:
 		c.shape.Opaque = true
 	default:
 	}
 	return n
+}
+
+func (c *compiler) compileInterface(n *node, at context) {
+	var types []reflect.Type
+	if c.Variants != nil {
+		types = c.Variants(at.typ)
+	}
+	// The value may be of any type. The codec refuses one that is no variant, but only after it has been walked.
+	c.shape.unbounded = true
+	// A marshaler may know what to do with a type that is no variant.
+	if types == nil || at.custom {
+		c.shape.Opaque, c.shape.Custom = true, true
+	}
+	n.variants, n.flat = map[reflect.Type]*node{}, types == nil
+	for _, t := range types {
+		n.variants[t] = c.compile(context{t, false, at.custom})
+	}
+}
+
+// variant returns the node of the value in the interface v, or nil if that is nil or no variant.
+func (n *node) variant(v reflect.Value) *node {
+	if v.IsNil() {
+		return nil
+	}
+	return n.variants[v.Elem().Type()]
+}
+
+// heldIn returns an addressable copy of the value in an interface.
+func heldIn(v reflect.Value) reflect.Value {
+	held := reflect.New(v.Elem().Type()).Elem()
+	held.Set(v.Elem())
+	return held
 }
 
 func (n *node) isFlat() bool { return n.compiled && n.flat }

@@ -31,6 +31,9 @@ func (s *Shape) Visitor(match func(reflect.Type) bool) *Visitor {
 		for _, n := range s.nodes {
 			matches := n.atom != nil && match(n.typ)
 			childLeads := leads[n.elem] || slices.ContainsFunc(n.fields, func(f member) bool { return leads[f.node] })
+			for _, variant := range n.variants {
+				childLeads = childLeads || leads[variant]
+			}
 			if !leads[n] && (matches || childLeads) {
 				leads[n], grew = true, true
 			}
@@ -53,7 +56,7 @@ type Step struct {
 }
 
 // Each calls fn with each matching atom in v, and the fields that lead to it. v is addressable, and so is the atom.
-// An atom inside a map is a copy: to change it, call store, which may be kept for after fn has returned. A nil
+// An atom inside a map or an interface is a copy: to change it, call store, which may be kept for after fn has returned. A nil
 // Visitor finds nothing.
 func (w *Visitor) Each(v reflect.Value, fn func(atom reflect.Value, path []Step, store func())) {
 	if w != nil {
@@ -78,6 +81,12 @@ func (w *Visitor) each(n *node, v reflect.Value, path []Step, store func(), fn f
 	case v.Kind() == reflect.Pointer:
 		if !v.IsNil() {
 			w.each(n.elem, v.Elem(), path, store, fn)
+		}
+	case v.Kind() == reflect.Interface:
+		// Each node that leads to an atom has an entry in fields.
+		if _, leads := w.fields[n.variant(v)]; leads {
+			held := heldIn(v)
+			w.each(n.variant(v), held, path, func() { v.Set(held); store() }, fn)
 		}
 	case v.Kind() == reflect.Map:
 		for _, key := range v.MapKeys() {

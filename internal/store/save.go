@@ -114,7 +114,7 @@ func (w *objectWrite) setBase(base *snapshot.Object, instance *field.Instance) e
 	}
 	w.base = base
 	w.diff = graph.Diff{Instance: instance, Doc: m.Doc, Value: w.value, Decode: w.store.Cache != nil, CheckBackend: instance == nil}
-	w.diff.ClearNewPlaces = w.store.Eviction
+	w.diff.ClearNewPlaces, w.diff.Dropped, w.diff.Unguarded = w.store.Eviction, m.Dropped, w.overwrite
 	if instance == nil {
 		w.diff.Instance = &field.Instance{Repository: w.store, ID: id, RootKey: key}
 	}

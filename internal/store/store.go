@@ -117,6 +117,9 @@ func (c Config) check(objects *object.Collection) error {
 	default:
 		err = needs("WithSlidingTTL", backend.Outlives, backend.ExpiresWithin)
 	}
+	if err == nil && objects.Model != nil && objects.Model.DropsValues {
+		err = needs("WithDropped, for a member in an AppendList or a live field,", backend.HasDigest)
+	}
 	if err == nil && c.Eviction {
 		err = needs("WithEviction", backend.Intact, backend.Listed, backend.Enlist, backend.ZContains)
 	}

@@ -1,12 +1,15 @@
 package evolve_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/backend/memory"
 	"github.com/automap/automap/internal/testbed"
 	"github.com/automap/automap/internal/testbed/must"
 )
@@ -19,9 +22,9 @@ type version[T any] struct {
 	t *testing.T
 }
 
-func deploy[T any](t *testing.T, bed *testbed.Bed) version[T] {
+func deploy[T any](t *testing.T, bed *testbed.Bed, options ...automap.RepoOption) version[T] {
 	t.Helper()
-	return version[T]{must.Open[T](t, bed.Backend, automap.WithName("doc")), t}
+	return version[T]{must.Open[T](t, bed.Backend, append(options, automap.WithName("doc"))...), t}
 }
 
 func (v version[T]) get(with ...string) *T {
@@ -39,6 +42,23 @@ func (v version[T]) edit(change func(*T)) {
 func (v version[T]) expect(want string, with ...string) {
 	v.t.Helper()
 	require.JSONEq(v.t, want, must.JSON(v.t, v.get(with...)))
+}
+
+// storedText returns every key with all that it holds, but for the meta hashes, whose tokens could spell any word.
+func storedText(t *testing.T, bed *testbed.Bed) string {
+	t.Helper()
+	var text strings.Builder
+	for key, entry := range bed.Dump() {
+		if !strings.HasSuffix(key, "::meta") {
+			fmt.Fprintln(&text, key, entry.String, entry.Hash, entry.List, entry.Set, entry.ZSet)
+		}
+	}
+	return text.String()
+}
+
+// refusal returns the error with which NewRepository refuses a model.
+func refusal[T any](options ...automap.RepoOption) error {
+	return testbed.ErrOf(automap.NewRepository[T](memory.New(), options...))
 }
 
 // storePlain leaves nothing in the store but the object as one JSON string.
