@@ -33,20 +33,27 @@ func users(r *rig, name string, options ...automap.RepoOption) (*automap.Reposit
 	return automap.NewRepository[user](r.client.backend(), append(options, automap.WithName(name))...)
 }
 
-// fillUsers saves one user and copies its keys for the others, since a million Saves would take minutes.
 func fillUsers(ctx context.Context, r *rig, name string, n int) error {
 	repo, err := users(r, name)
 	if err != nil {
 		return err
 	}
+	first := userID(0)
+	if err := repo.Save(ctx, &user{ID: first, Email: email(first)}); err != nil {
+		return err
+	}
+	return multiply(ctx, r, name, "email", n, func(i int) []string { return []string{userID(i)} })
+}
+
+// multiply makes n objects of a collection's one, by copying its keys and its entry in an index, since a million Saves
+// would take minutes. texts gives the id of object i, and then any other text in which it differs from object 0.
+func multiply(ctx context.Context, r *rig, name, indexName string, n int, texts func(i int) []string) error {
 	keys, err := layout.NewCollection("", name, layout.HashTags{})
 	if err != nil {
 		return err
 	}
-	first, index := userID(0), keys.Index("email")
-	if err := repo.Save(ctx, &user{ID: first, Email: email(first)}); err != nil {
-		return err
-	}
+	original := texts(0)
+	first, index := original[0], keys.Index(indexName)
 	pipe := r.admin.Pipeline()
 	doc, meta := pipe.Get(ctx, keys.Root(first)), pipe.HGetAll(ctx, layout.MetaKey(keys.Root(first)))
 	members := pipe.ZRange(ctx, index, 0, -1)
@@ -54,8 +61,14 @@ func fillUsers(ctx context.Context, r *rig, name string, n int) error {
 		return err
 	}
 	for i := 1; i < n; i++ {
-		id := userID(i)
-		renamed := func(text string) string { return strings.ReplaceAll(text, first, id) }
+		own := texts(i)
+		id := own[0]
+		renamed := func(text string) string {
+			for k := range own {
+				text = strings.ReplaceAll(text, original[k], own[k])
+			}
+			return text
+		}
 		var fields []any
 		for field, value := range meta.Val() {
 			fields = append(fields, renamed(field), value)

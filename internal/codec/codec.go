@@ -30,7 +30,9 @@ type Codec struct {
 	// fastDecodes is the type that the fast path may decode, and fastEncodes the pointer type that it may encode.
 	// Each is nil if it may not.
 	fastDecodes, fastEncodes reflect.Type
-	estimate                 *estimator
+	// shortcut, if set, is a way to the fast path for a type that a Dialect stores in its own way.
+	shortcut shortcut
+	estimate *estimator
 }
 
 var codecs sync.Map // reflect.Type → *Codec
@@ -86,23 +88,40 @@ func withUTC(others *json.Marshalers) *json.Marshalers {
 }
 
 // IsFast reports whether the type is decoded on the fast path, on which UnmarshalEach saves nothing over Decode.
-func (c *Codec) IsFast() bool { return c.fastDecodes != nil }
+func (c *Codec) IsFast() bool { return c.fastDecodes != nil || c.shortcut != nil }
 
 // Marshal encodes the value that ptr points to.
 func (c *Codec) Marshal(ptr any) ([]byte, error) { return c.Append(nil, ptr) }
 
 // Append is Marshal into the end of dst. If it fails, it returns dst at its old length.
 func (c *Codec) Append(dst []byte, ptr any) ([]byte, error) {
-	if c.fastEncodes != nil && reflect.TypeOf(ptr) == c.fastEncodes {
-		if out, ok := appendFast(dst, ptr); ok {
-			return out, nil
-		}
+	if out, ok := c.tryAppend(dst, ptr); ok {
+		return out, nil
 	}
 	out, err := c.marshalByModule(ptr)
 	if dst == nil {
 		return out, err
 	}
 	return append(dst, out...), err
+}
+
+// tryAppend is Append on the fast path. Its result counts only if it succeeds.
+func (c *Codec) tryAppend(dst []byte, ptr any) ([]byte, bool) {
+	switch {
+	case c.shortcut != nil:
+		return c.shortcut.tryAppend(dst, reflect.ValueOf(ptr).Elem())
+	case c.fastEncodes != nil && reflect.TypeOf(ptr) == c.fastEncodes:
+		return appendFast(dst, ptr)
+	}
+	return nil, false
+}
+
+// tryDecode is Unmarshal on the fast path. It leaves v zero if it does not succeed.
+func (c *Codec) tryDecode(data []byte, v reflect.Value) bool {
+	if c.shortcut != nil {
+		return c.shortcut.tryDecode(data, v)
+	}
+	return v.Type() == c.fastDecodes && decodeFast(data, v)
 }
 
 func (c *Codec) marshalByModule(ptr any) ([]byte, error) {
@@ -132,7 +151,7 @@ func (c *Codec) Canonical(ptr any) ([]byte, error) {
 
 // Unmarshal decodes data into v, which is addressable and zero. Its error does not quote the data.
 func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
-	if v.Type() == c.fastDecodes && decodeFast(data, v) {
+	if c.tryDecode(data, v) {
 		return nil
 	}
 	// The data may be in the fast library's pooled buffer, as when that calls the method of a List. The module would
@@ -145,7 +164,7 @@ func (c *Codec) Unmarshal(data []byte, v reflect.Value) error {
 
 // Decode is Unmarshal for a string. The value keeps no reference to the text.
 func (c *Codec) Decode(text string, v reflect.Value) error {
-	if v.Type() == c.fastDecodes && decodeFast(unsafe.Slice(unsafe.StringData(text), len(text)), v) { //nolint:gosec // decodeFast only reads the bytes.
+	if c.tryDecode(unsafe.Slice(unsafe.StringData(text), len(text)), v) { //nolint:gosec // tryDecode only reads the bytes.
 		return nil
 	}
 	// The module gives parts of its input to the type's methods, which may keep or change them.
@@ -174,7 +193,7 @@ var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 // UnmarshalEach is Unmarshal for JSON objects that follow one another in data, at less cost for each. The k-th
 // ends at ends[k], and goes into value(k). It returns how many it decoded before the first that it could not.
 func (c *Codec) UnmarshalEach(data []byte, ends []int, value func(k int) reflect.Value) int {
-	if c.fastDecodes == nil {
+	if !c.IsFast() {
 		return c.unmarshalEachByModule(data, ends, value)
 	}
 	start := 0

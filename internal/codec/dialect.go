@@ -61,6 +61,7 @@ func (d *Dialect) For(t reflect.Type) *Codec {
 	c := For(t)
 	if d.differs(t) {
 		c = d.newCodec(t)
+		c.shortcut = d.shortcutFor(t)
 	}
 	d.codecs.Store(t, c)
 	return c
@@ -89,6 +90,11 @@ func (d *Dialect) standIn(t reflect.Type) reflect.Type {
 	return standIn
 }
 
+// pointerAs returns a pointer to the addressable v, as a value of a type with the same memory layout.
+func pointerAs(t reflect.Type, v reflect.Value) reflect.Value {
+	return reflect.NewAt(t, v.Addr().UnsafePointer())
+}
+
 // marshalingBefore returns the option by which the module asks the dialect about each value, and then the other hooks.
 func (d *Dialect) marshalingBefore(others *json.Marshalers) json.Options {
 	hook := func(enc *jsontext.Encoder, pointer any) error {
@@ -106,7 +112,7 @@ func (d *Dialect) marshalingBefore(others *json.Marshalers) json.Options {
 		case v.Kind() == reflect.Slice && v.Len() == 0:
 			return enc.WriteValue(jsontext.Value("[]"))
 		default:
-			return json.MarshalEncode(enc, reflect.NewAt(standIn, v.Addr().UnsafePointer()).Interface())
+			return json.MarshalEncode(enc, pointerAs(standIn, v).Interface())
 		}
 	}
 	return json.WithMarshalers(json.JoinMarshalers(json.MarshalToFunc(hook), others))
@@ -116,7 +122,12 @@ func (d *Dialect) marshalingBefore(others *json.Marshalers) json.Options {
 func (d *Dialect) unmarshal(dec *jsontext.Decoder, pointer any) error {
 	v := reflect.ValueOf(pointer).Elem()
 	if variants := d.variants[v.Type()]; variants != nil {
-		return variants.unmarshal(dec, v)
+		raw, err := dec.ReadValue()
+		v.SetZero()
+		if err != nil || raw.Kind() == 'n' || (variantShortcut{d, variants}).tryDecode(raw, v) {
+			return err
+		}
+		return variants.unmarshal(raw, v, dec.Options())
 	}
 	standIn := d.standIn(v.Type())
 	if standIn == nil {
@@ -125,7 +136,7 @@ func (d *Dialect) unmarshal(dec *jsontext.Decoder, pointer any) error {
 	if v.Kind() == reflect.Slice {
 		v.SetZero()
 	}
-	err := json.UnmarshalDecode(dec, reflect.NewAt(standIn, v.Addr().UnsafePointer()).Interface())
+	err := json.UnmarshalDecode(dec, pointerAs(standIn, v).Interface())
 	if misfit, ok := errors.AsType[*json.SemanticError](err); ok && misfit.GoType == standIn {
 		misfit.GoType = v.Type()
 	}

@@ -20,8 +20,9 @@ type Variants struct {
 	// Member is the name of the member that tells the variant.
 	Member string
 
-	byName map[string]*variant
-	byType map[reflect.Type]*variant
+	inOrder []*variant
+	byName  map[string]*variant
+	byType  map[reflect.Type]*variant
 }
 
 type variant struct {
@@ -30,6 +31,8 @@ type variant struct {
 	typ reflect.Type
 	// namesItself says that the type's own marshaler writes Member, so that it may also want to read it.
 	namesItself bool
+	// opening is how a stored value starts, up to the end of its name. It is empty unless the type is a plain struct.
+	opening string
 }
 
 // NewVariants checks the variants of an interface, given by their names. Its error has the remedy.
@@ -50,7 +53,10 @@ func NewVariants(iface reflect.Type, member string, types map[string]reflect.Typ
 		if err := all.check(v); err != nil {
 			return nil, fmt.Errorf("the variant %q %w", name, err)
 		}
-		all.byName[name], all.byType[v.typ] = v, v
+		if t := Deref(v.typ); t.Kind() == reflect.Struct && !Custom(t) {
+			v.opening = "{" + Quote(member) + ":" + Quote(name)
+		}
+		all.byName[name], all.byType[v.typ], all.inOrder = v, v, append(all.inOrder, v)
 	}
 	return all, nil
 }
@@ -90,14 +96,11 @@ func (all *Variants) checkMarshaler(v *variant, notAnObject error) error {
 	return nil
 }
 
-// Names returns the names of the variants, in order.
-func (all *Variants) Names() []string { return slices.Sorted(maps.Keys(all.byName)) }
-
 // Types returns the types of the variants, in the order of their names.
 func (all *Variants) Types() []reflect.Type {
 	var types []reflect.Type
-	for _, name := range all.Names() {
-		types = append(types, all.byName[name].typ)
+	for _, v := range all.inOrder {
+		types = append(types, v.typ)
 	}
 	return types
 }
@@ -149,23 +152,18 @@ func (all *Variants) marshal(enc *jsontext.Encoder, v reflect.Value) error {
 
 func (all *Variants) isMember(m Member) bool { return m.Name == all.Member }
 
-// unmarshal reads a value into the interface v.
-func (all *Variants) unmarshal(dec *jsontext.Decoder, v reflect.Value) error {
-	raw, err := dec.ReadValue()
-	if err != nil || raw.Kind() == 'n' {
-		v.SetZero()
-		return err
-	}
+// unmarshal decodes a value that is not null into the interface v.
+func (all *Variants) unmarshal(raw []byte, v reflect.Value, options json.Options) error {
 	members, _ := Members(string(raw))
 	stored := all.namedIn(members)
 	if stored == nil {
-		return variantError(fmt.Sprintf("a stored %s has no member %q with the name of a known variant: WithVariants has %q", all.Interface, all.Member, all.Names()))
+		return variantError(fmt.Sprintf("a stored %s has no member %q with the name of a known variant: WithVariants has %q", all.Interface, all.Member, slices.Sorted(maps.Keys(all.byName))))
 	}
 	if !stored.namesItself {
 		members = slices.DeleteFunc(members, all.isMember)
 	}
 	value := reflect.New(stored.typ)
-	if err := json.Unmarshal([]byte(Object(members)), value.Interface(), dec.Options()); err != nil {
+	if err := json.Unmarshal([]byte(Object(members)), value.Interface(), options); err != nil {
 		return err
 	}
 	v.Set(value.Elem())
