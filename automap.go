@@ -16,8 +16,8 @@
 //
 // # Fields
 //
-// A struct means here what it means to encoding/json. Its id is the field tagged automap:"id", or else the one
-// whose JSON name is "id" in any letter case.
+// A struct means here what it means to encoding/json, but for a name= tag and [WithVariants]. Its id is the field tagged automap:"id", or else the one
+// whose stored name is "id" in any letter case.
 //
 // LazyList, AppendList and the live fields [Counter], [Value], [Set], [SortedSet] and [Map] are lazy: Fetch leaves
 // them unloaded. A lazy field belongs to its place, the path of ids that leads to it, and its zero value means
@@ -30,10 +30,13 @@
 // The automap tag takes a list of these, with commas between:
 //
 //	id          the field is the id
+//	name=pw     the field is stored under this name, whatever its json tag says, "-" included
 //	eager       Fetch always loads this live field or Ref
-//	index       objects can be found by this root field; see [Query]
+//	index       objects can be found by this field of the root, or of a struct in it; see [Query] and [WithIndex]
 //	unique      as index, and no two objects have the same value, unless that is zero
 //	fold        with index or unique: letter case is ignored
+//	nfc         likewise: composed and decomposed Unicode are equal
+//	order=time  likewise: the text is ordered as a time. The others are number and ip
 //	created     a time.Time that is set when the object is created, unless the caller set it
 //	updated     a time.Time that is set by each Save that changes something
 //	expires=1h  the object expires that long after this time.Time

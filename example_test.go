@@ -254,3 +254,54 @@ func ExampleSortedSet() {
 	fmt.Println(must(game.Scores.RangeDesc(ctx, 0, 2)))
 	// Output: [{bo 3} {cy 2}]
 }
+
+func ExampleWithIndex() {
+	type Ticket struct {
+		automap.Root
+		ID       string  `json:"id"`
+		Tenant   string  `json:"tenant"`
+		Assignee *string `json:"assignee"`
+		Priority int     `json:"priority"`
+	}
+	tickets := must(automap.NewRepository[Ticket](memory.New(), automap.WithIndex("tenant", "assignee", "priority")))
+	check(tickets.Save(ctx, &Ticket{ID: "printer", Tenant: "acme", Priority: 1}))
+	check(tickets.Save(ctx, &Ticket{ID: "outage", Tenant: "acme", Priority: 3}))
+	check(tickets.Save(ctx, &Ticket{ID: "login", Tenant: "acme", Priority: 2, Assignee: new("ann")}))
+	check(tickets.Save(ctx, &Ticket{ID: "invoice", Tenant: "globex", Priority: 2}))
+
+	unassigned, _, err := tickets.Find(ctx, automap.Query{
+		Where: map[string]any{"tenant": "acme", "assignee": nil}, Field: "priority", Desc: true,
+	})
+	check(err)
+	for _, ticket := range unassigned {
+		fmt.Println(ticket.ID)
+	}
+	// Output:
+	// outage
+	// printer
+}
+
+type Payment interface{ Last4() string }
+
+type Card struct {
+	Number string `json:"-" automap:"name=number"`
+}
+
+func (c Card) Last4() string { return c.Number[len(c.Number)-4:] }
+
+func ExampleWithVariants() {
+	type Order struct {
+		automap.Root
+		ID      string  `json:"id"`
+		Payment Payment `json:"payment"`
+	}
+	store := memory.New()
+	orders := must(automap.NewRepository[Order](store, automap.WithVariants("type", map[string]Payment{"card": Card{}})))
+	check(orders.Save(ctx, &Order{ID: "7", Payment: Card{Number: "12345678"}}))
+
+	fmt.Println(store.Dump()["order:7"].String)
+	fmt.Println(must(orders.Fetch(ctx, "7")).Payment.Last4())
+	// Output:
+	// {"id":"7","payment":{"type":"card","number":"12345678"}}
+	// 5678
+}

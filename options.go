@@ -121,7 +121,7 @@ const (
 	filling
 )
 
-// With loads lazy fields in the same snapshot as their object, and the targets of Refs after it. A path is JSON
+// With loads lazy fields in the same snapshot as their object, and the targets of Refs after it. A path is stored
 // names with dots between, as in "flats.visitors", and loads each lazy field and Ref on its way. It applies to each
 // call that takes options and returns objects or items.
 func With(paths ...string) Option {

@@ -8,7 +8,7 @@ import (
 	"github.com/automap/automap/internal/store"
 )
 
-// Path leads into an object: its id, then JSON names and item ids in turn, as in {"foo", "flats", "101", "mail"}.
+// Path leads into an object: its id, then stored names and item ids in turn, as in {"foo", "flats", "101", "mail"}.
 // An item without an id goes by its position, from "0".
 type Path []string
 

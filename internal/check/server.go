@@ -24,9 +24,13 @@ func onServer(s *session.Session, stores []*store.Store) []error {
 	}
 	findings := permissions(setup, stores)
 	denied := len(findings) > 0
+	keys := takeSample(s)
 	for _, st := range stores {
-		if eviction := evictable(s, st, setup.EvictionPolicy); eviction != nil {
+		if eviction := evictable(s, st, setup.EvictionPolicy, keys); eviction != nil {
 			findings = append(findings, eviction)
+		}
+		if stray := keys.otherHashTags(st); stray != nil {
+			findings = append(findings, stray)
 		}
 		unbuilt, err := st.Indexes.Unbuilt(s)
 		findings = append(findings, unbuilt...)
@@ -96,43 +100,15 @@ func permissions(setup backend.Setup, stores []*store.Store) []error {
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `]`, `\]`, " ", "?")
 
 // evictable returns a finding if the policy can take keys from objects that are not prepared for that.
-func evictable(s *session.Session, st *store.Store, policy string) error {
+func evictable(s *session.Session, st *store.Store, policy string, keys sample) error {
 	if policy == "" || st.Eviction {
 		return nil
 	}
 	configured := st.TTL > 0 || st.SlidingTTL > 0 || st.Objects.Model.Expires != nil
-	if strings.HasPrefix(policy, "volatile-") && !configured && !sampleHasDeadline(s, st) {
+	if strings.HasPrefix(policy, "volatile-") && !configured && !keys.hasDeadline(s, st) {
 		return nil
 	}
 	return fault.New(backend.ErrUnsupported,
 		"the server's maxmemory-policy %s can evict one key of an object under %q, which would then come back incomplete: add WithEviction(), or set the policy to noeviction",
 		policy, st.Objects.Keys.Base())
-}
-
-// The most keys and objects that sampleHasDeadline looks at.
-const (
-	maxScanned = 2000
-	maxSampled = 100
-)
-
-// sampleHasDeadline looks at some stored objects for a deadline, which an option of one call may have given them.
-// A failure counts as no deadline.
-func sampleHasDeadline(s *session.Session, st *store.Store) bool {
-	var roots []string
-	scanned := 0
-	// A scan by prefix could not be stopped while it finds nothing, and so could walk the whole keyspace.
-	for key, err := range s.Scan("") {
-		scanned++
-		if err != nil || scanned > maxScanned || len(roots) == maxSampled {
-			break
-		}
-		if _, rest, ok := st.Objects.Keys.Owner(key); ok && rest == "" {
-			roots = append(roots, key)
-		}
-	}
-	deadlines := make([]session.Reply, len(roots))
-	_, err := s.AskEach(len(roots), func(i int) []session.Query {
-		return []session.Query{deadlines[i].To(layout.Op(backend.Deadline, roots[i]))}
-	})
-	return err == nil && slices.ContainsFunc(deadlines, session.Reply.Present)
 }

@@ -324,3 +324,21 @@ func TestKeyPatterns(t *testing.T) {
 		}
 	})
 }
+
+func TestObjectsUnderOtherHashTags(t *testing.T) {
+	tags := map[string]automap.RepoOption{"none": {}, "whole": automap.WithHashTags(), "/": automap.WithHashTagsBefore("/"), "-": automap.WithHashTagsBefore("-")}
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		for stored, option := range tags {
+			bed.Reset()
+			must.Save(t, must.Open[Note](t, bed.Backend, option), &Note{ID: "acme/7-1"})
+			must.Save(t, must.Open[Note](t, bed.Backend, automap.WithPrefix("note:"), automap.WithHashTags()), &Note{ID: "1"})
+			for name, option := range tags {
+				if err := automap.Check(t.Context(), must.Open[Note](t, bed.Backend, option)); name == stored {
+					assert.NoError(t, err, name)
+				} else {
+					assert.ErrorContains(t, err, "stored with other hash tags", "%s, stored with %s", name, stored)
+				}
+			}
+		}
+	})
+}
