@@ -1,6 +1,7 @@
 package index
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -38,8 +39,8 @@ func (x *Indexes) Serving(q Query) (*model.Index, error) {
 	if err := x.Objects.Model.CheckPaths(needed.Fields); err != nil {
 		return nil, fault.New(fault.ErrInvalid, "%s has no index on %q, and can have none: %w", x.Objects.Model.Elem, layout.IndexName(needed.Fields), err)
 	}
-	return nil, fault.New(fault.ErrInvalid, "%s has no index on %q: add %s; the indexes are on %q",
-		x.Objects.Model.Elem, fault.Safe(layout.IndexName(needed.Fields)), fault.Safe(needed.String()), x.fieldNames())
+	return nil, fault.New(fault.ErrInvalid, "%s has no index on %q: add %s, or name the first fields of one that it has in Where. The indexes are on %s",
+		x.Objects.Model.Elem, fault.Safe(layout.IndexName(needed.Fields)), fault.Safe(needed.String()), fault.Safe(fmt.Sprintf("%q", x.fieldNames())))
 }
 
 // fits reports whether an index starts with the fields of Where, in any order, and goes on with Field if there is one.
