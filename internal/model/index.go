@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 )
 
@@ -102,18 +103,28 @@ func (ix *Index) Exclusive(value string) bool {
 // Values returns the distinct encoded values that the addressable root doc has in the index, in order.
 func (ix *Index) Values(doc reflect.Value) ([]string, error) {
 	values, err := ix.Columns[0].values(doc)
-	for _, c := range ix.Columns[1:] {
-		if err != nil {
-			break
-		}
-		var parts []string
-		parts, err = c.values(doc)
-		values = JoinEach(values, parts)
-	}
 	if err != nil {
 		return nil, err
 	}
+	for _, c := range ix.Columns[1:] {
+		parts, err := c.values(doc)
+		if err != nil {
+			return nil, err
+		}
+		// Each element of a slice repeats the other fields, so a small root can ask for more than any write takes.
+		if len(parts)*totalLength(values)+len(values)*totalLength(parts) > fault.MaxBytes {
+			return nil, fault.At("", ix.Label, fault.ErrTooManyBytes)
+		}
+		values = JoinEach(values, parts)
+	}
 	return values, nil
+}
+
+func totalLength(texts []string) (n int) {
+	for _, text := range texts {
+		n += len(text)
+	}
+	return n
 }
 
 // JoinEach returns the tuple for each of the starts with each of the parts after it. It is in order if both are.

@@ -2,7 +2,9 @@ package tenant_test
 
 import (
 	"math/big"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -146,4 +148,19 @@ func TestAQueryTakesTheIndexWithTheFewestFields(t *testing.T) {
 	assert.Equal(t, []string{"a", "b"}, find(t, repo, automap.Query{Where: acme.Where, Field: "status"}))
 	assert.Equal(t, "b", must.Get(repo.FetchBy(t.Context(), "tenant", "acme"))(t).ID)
 	assert.ErrorIs(t, testbed.ErrOf(repo.FetchBy(t.Context(), "tenant", "other")), automap.ErrNotFound)
+}
+
+func TestEntriesThatNoWriteTakesAreRefusedBeforeTheyAreMade(t *testing.T) {
+	repo, calls := must.OpenCounted[Ticket](t, memory.New(), automap.WithIndex("tenant", "status", "email", "labels"))
+	long := strings.Repeat("x", 1024)
+	ticket := &Ticket{ID: "a", Tenant: long, Status: long, Email: long}
+	for i := range 100_000 {
+		ticket.Labels = append(ticket.Labels, strconv.Itoa(i))
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	assert.ErrorIs(t, repo.Save(t.Context(), ticket), automap.ErrTooLarge)
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(100<<20), "the entries would take 300 MB")
+	assert.Empty(t, calls.Writes())
 }
