@@ -26,6 +26,9 @@ type checker struct {
 	report  func(*Finding) error
 	// unsound has the ids of damaged objects. Their keys may be all that is left of some data, so none is garbage.
 	unsound map[string]bool
+	// objects is the number that have been checked, and hidden is one that has other hash tags than the flags say.
+	objects int
+	hidden  hiddenRoot
 
 	// states is the registry at the start, and built those of its indexes whose values can be judged.
 	states map[string]string
@@ -54,7 +57,7 @@ func (c *Collection) Check(ctx context.Context, repair bool, report func(*Findin
 	}
 	deadlines := batch[ownedKey]{process: k.deadlines}
 	err = c.IDs(ctx, func(id string) error {
-		objects++
+		k.objects++
 		return k.checkObject(id, deadlines.add)
 	})
 	for _, step := range []func() error{deadlines.flush, k.recorded.flush, k.duplicates, k.garbage} {
@@ -62,7 +65,7 @@ func (c *Collection) Check(ctx context.Context, repair bool, report func(*Findin
 			err = step()
 		}
 	}
-	return objects, err
+	return k.objects, err
 }
 
 // refuseInsideObject fails if the flags lead into an object of another collection. Its fields would pass for the

@@ -21,7 +21,7 @@ import (
 type Database struct {
 	Backend  backend.Backend
 	Prefix   string
-	HashTags bool
+	HashTags layout.HashTags
 	// Eviction says that the collections are under WithEviction.
 	Eviction bool
 	// AllowEmpty says that Prefix is right even for a collection that has objects only under another.
@@ -38,25 +38,22 @@ func (db Database) warn(format string, args ...any) {
 
 // Collection is the objects of one name in a Database.
 type Collection struct {
-	// Zeros tells Check, by the name of a unique field, the text of its type's zero value, which many objects may have.
+	// Zeros tells Check, by the path of a unique index's last field, the text of its type's zero value, which many objects may have.
 	Zeros map[string]string
 
 	db    Database
 	name  string
 	store *store.Store
 	keys  layout.Collection
-	// otherKeys spells the keys with the opposite choice of hash tags.
-	otherKeys layout.Collection
 }
 
 // Collection checks a name and the prefix. It does no I/O.
 func (db Database) Collection(name string) (*Collection, error) {
-	s, err := store.New(db.Backend, nil, store.Config{Prefix: db.Prefix, Name: name, HashTags: layout.HashTags{On: db.HashTags}, Eviction: db.Eviction})
+	s, err := store.New(db.Backend, nil, store.Config{Prefix: db.Prefix, Name: name, HashTags: db.HashTags, Eviction: db.Eviction})
 	if err != nil {
 		return nil, err
 	}
-	other, err := layout.NewCollection(db.Prefix, name, layout.HashTags{On: !db.HashTags})
-	return &Collection{db: db, name: name, store: s, keys: s.Objects.Keys, otherKeys: other}, err
+	return &Collection{db: db, name: name, store: s, keys: s.Objects.Keys}, nil
 }
 
 func (c *Collection) begin(ctx context.Context) *session.Session {
@@ -73,22 +70,23 @@ func (c *Collection) Remove(ctx context.Context, id string) error {
 }
 
 // IDs gives visit the id of each object once, in byte order. To find none while there are some under another prefix,
-// or with the opposite choice of hash tags, is ErrInvalid.
+// or with other hash tags, is ErrInvalid.
 func (c *Collection) IDs(ctx context.Context, visit func(id string) error) error {
 	var ids spool.Sorter
 	defer ids.Reset()
-	if err := c.collectIDs(ctx, &ids); err != nil {
+	if _, err := c.collectIDs(ctx, &ids); err != nil {
 		return err
 	}
 	return ids.Each(func(e spool.Entry) error { return visit(e.Name) })
 }
 
-// collectIDs adds the id of each object to ids, and makes sure that the flags hide none in silence.
-func (c *Collection) collectIDs(ctx context.Context, ids *spool.Sorter) error {
-	found, otherTags := false, false
+// collectIDs adds the id of each object to ids, and makes sure that the flags hide none in silence. It returns one that
+// they hide by its hash tags, if there is any.
+func (c *Collection) collectIDs(ctx context.Context, ids *spool.Sorter) (hidden hiddenRoot, err error) {
+	found := false
 	// stray is a key in the place of a root, whose id is not spelled as the flags say.
 	stray := ""
-	err := c.scan(ctx, func(key string) error {
+	err = c.scan(ctx, func(key string) error {
 		id, rest, ok := c.keys.Owner(key)
 		if ok && rest == "" {
 			found = true
@@ -96,27 +94,24 @@ func (c *Collection) collectIDs(ctx context.Context, ids *spool.Sorter) error {
 		}
 		if !strings.Contains(key[len(c.keys.Base()):], ":") {
 			stray = key
-			otherTags = otherTags || c.isOtherRoot(key)
+			hidden.consider(c, key)
 		}
 		return nil
 	})
 	switch {
 	case err != nil:
-		return err
-	case !found && otherTags:
-		return fault.New(fault.ErrInvalid, "%s", c.wrongHashTags())
+		return hidden, err
+	case !found && hidden.found():
+		return hidden, fault.New(fault.ErrInvalid, "%s", c.wrongHashTags(hidden.rootKey))
+	case hidden.found():
+		c.db.warn("keys such as %q are passed over: they differ in --hash-tags or --hash-tags-before", hidden.key)
 	case stray != "":
-		c.db.warn("keys such as %q are passed over: they differ in --hash-tags, or their ids are not escaped as automap does it", stray)
+		c.db.warn("keys such as %q are passed over: their ids are not escaped as automap does it", stray)
 	}
 	if !found {
-		return c.confirmEmpty(ctx)
+		return hidden, c.confirmEmpty(ctx)
 	}
-	return nil
-}
-
-func (c *Collection) isOtherRoot(key string) bool {
-	_, rest, ok := c.otherKeys.Owner(key)
-	return ok && rest == ""
+	return hidden, nil
 }
 
 func (c *Collection) scan(ctx context.Context, visit func(key string) error) error {

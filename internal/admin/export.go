@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/automap/automap/internal/admin/spool"
@@ -12,13 +13,19 @@ import (
 )
 
 // Export writes the collection as JSON Lines, and returns the number of objects. Each is at one rev. An object that
-// is damaged, or that changes during each attempt, is left out, and leftOut is told why. So is a damaged registry.
-// It writes nothing if it fails as IDs does.
+// is damaged, or that changes during each attempt, is left out, and leftOut is told why. So are a damaged registry,
+// and objects with another kind of hash tags. It writes nothing if it fails as IDs does.
 func (c *Collection) Export(ctx context.Context, w io.Writer, leftOut func(error)) (int, error) {
 	var ids spool.Sorter
 	defer ids.Reset()
-	if err := c.collectIDs(ctx, &ids); err != nil {
+	hidden, err := c.collectIDs(ctx, &ids)
+	if err != nil {
 		return 0, err
+	}
+	// Objects with tags beside objects without are two copies of a collection. Two kinds of tags are more likely one
+	// collection, of which the flags show a part.
+	if c.db.HashTags.On && hidden.tag != "" {
+		leftOut(fmt.Errorf("%w: %s", ErrOtherHashTags, c.wrongHashTags(hidden.rootKey)))
 	}
 	s := c.begin(ctx)
 	indexes, err := c.registered(s)
@@ -27,7 +34,10 @@ func (c *Collection) Export(ctx context.Context, w io.Writer, leftOut func(error
 	} else if err != nil {
 		return 0, err
 	}
-	header := record{Record: headerRecord, Version: formatVersion, Name: c.name, Prefix: c.db.Prefix, HashTags: c.db.HashTags, Indexes: indexes}
+	header := record{
+		Record: headerRecord, Version: formatVersion(c.db.HashTags), Name: c.name, Prefix: c.db.Prefix,
+		HashTags: c.db.HashTags.On, HashTagsBefore: c.db.HashTags.Before, Indexes: indexes,
+	}
 	if err := writeRecord(w, header); err != nil {
 		return 0, err
 	}
@@ -62,6 +72,9 @@ func (c *Collection) Export(ctx context.Context, w io.Writer, leftOut func(error
 	}
 	return count, writeRecord(w, record{Record: endRecord, Count: &count})
 }
+
+// ErrOtherHashTags is matched by the one cause that Export gives for all the objects that the flags miss.
+var ErrOtherHashTags = errors.New("all objects with other hash tags")
 
 var errMaybePartial = fault.New(fault.ErrCorrupt, "the collection seems to be under WithEviction, and some of the exported objects have "+
 	"no meta hash, so they may be partial: add --eviction, which leaves those out")

@@ -10,6 +10,7 @@ import (
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/admin"
+	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/sample"
 	"github.com/automap/automap/internal/testbed"
 	"github.com/automap/automap/internal/testbed/must"
@@ -69,12 +70,18 @@ type site struct {
 }
 
 func newSite(t *testing.T, b backend.Backend, prefix string, hashTags bool) site {
+	return newTaggedSite(t, b, prefix, layout.HashTags{On: hashTags})
+}
+
+func newTaggedSite(t *testing.T, b backend.Backend, prefix string, tags layout.HashTags) site {
 	options := []automap.RepoOption{automap.WithPrefix(prefix)}
-	if hashTags {
+	if tags.Before != "" {
+		options = append(options, automap.WithHashTagsBefore(tags.Before))
+	} else if tags.On {
 		options = append(options, automap.WithHashTags())
 	}
 	repo := must.Open[estate](t, b, options...)
-	db := admin.Database{Backend: b, Prefix: prefix, HashTags: hashTags}
+	db := admin.Database{Backend: b, Prefix: prefix, HashTags: tags}
 	c, err := db.Collection("estate")
 	require.NoError(t, err)
 	return site{c, t, db, repo}

@@ -16,7 +16,7 @@ import (
 
 // garbage looks at every key of the collection that is not a root.
 func (k *checker) garbage() error {
-	indexes, mixed := map[string]bool{}, false
+	indexes := map[string]bool{}
 	probes := batch[*probe]{process: k.trace}
 	suspect := func(key string) bool {
 		id, rest, owned := k.keys.Owner(key)
@@ -37,7 +37,7 @@ func (k *checker) garbage() error {
 		case owned && isPath(rest):
 			return probes.add(newProbe(key, root))
 		default:
-			mixed = mixed || k.isOtherRoot(key)
+			k.hidden.consider(k.Collection, key)
 			return k.foreign(key)
 		}
 		return nil
@@ -49,8 +49,7 @@ func (k *checker) garbage() error {
 	if err == nil {
 		err = k.metas()
 	}
-	// Objects with and without hash tags share their indexes, and the entries of the others would look dead.
-	if err != nil || mixed {
+	if err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(indexes)) {
@@ -61,6 +60,9 @@ func (k *checker) garbage() error {
 		if err := k.reportDamage(k.deadEntries(name)); err != nil {
 			return err
 		}
+	}
+	if k.hidden.found() && len(indexes) > 0 {
+		k.db.warn("dead index entries are not looked for, since those of objects with other hash tags would pass for dead: %s", k.wrongHashTags(k.hidden.rootKey))
 	}
 	return nil
 }
@@ -162,7 +164,7 @@ func (k *checker) rootless(root string) error {
 // deadEntries looks for the entries of an index that no object holds.
 func (k *checker) deadEntries(name string) error {
 	key, dead := k.keys.Index(name), 0
-	for from := "-"; ; {
+	for from := "-"; !k.hidden.found(); {
 		page, err := k.session.One(layout.Op(backend.ZRangeByLex, key, from, "+", "0", strconv.Itoa(pageLength)))
 		if err != nil {
 			return err
@@ -174,7 +176,7 @@ func (k *checker) deadEntries(name string) error {
 			_, id, _ := layout.ParseMember(name, member.Text)
 			return k.unsound[id]
 		})
-		more, err := k.store.Indexes.Dead(k.session, name, members, k.repair)
+		more, err := k.deadAmong(name, members)
 		if err != nil {
 			return err
 		}
@@ -184,4 +186,32 @@ func (k *checker) deadEntries(name string) error {
 		return nil
 	}
 	return k.report(&Finding{Problem: DeadEntry, Key: key, Detail: fmt.Sprintf("entries that no object holds: %d", dead), Repaired: k.repair})
+}
+
+// deadAmong counts the dead among some members of an index, and removes them if that is asked for.
+//
+// The scans have shown no object with other hash tags. But all ids so far may have one key under several kinds of tags,
+// and a writer may since have stored the first that does not. So the flags are tested on each entry that looks dead.
+func (k *checker) deadAmong(name string, members backend.Reply) (int, error) {
+	// An object without a tag has its key under no other flags, so it proves them right.
+	if k.objects > 0 && !k.db.HashTags.On {
+		return k.store.Indexes.Dead(k.session, name, members, k.repair)
+	}
+	judged, err := k.store.Indexes.Judge(k.session, name, members)
+	if err == nil {
+		k.hidden, err = k.heldElsewhere(k.session, judged.Dead)
+	}
+	if err != nil || k.hidden.found() {
+		return 0, err
+	}
+	tested := map[string]bool{}
+	for _, e := range judged.Dead {
+		tested[e.Member(e.ID)] = true
+	}
+	// A member that is no entry names no object, and so needs no test.
+	members = slices.DeleteFunc(members, func(member backend.Value) bool {
+		_, _, isEntry := layout.ParseMember(name, member.Text)
+		return isEntry && !tested[member.Text]
+	})
+	return k.store.Indexes.Dead(k.session, name, members, k.repair)
 }

@@ -19,7 +19,7 @@ type Imported struct {
 	Written int `json:"written"`
 	// Present were there already, from an earlier import of the same content.
 	Present int `json:"present"`
-	// Refused have the id of another object, which stays.
+	// Refused have the id of another object, which stays, or an id that the hash tags do not allow.
 	Refused int `json:"refused"`
 	// Expired are past their deadline.
 	Expired int `json:"expired"`
@@ -41,17 +41,19 @@ type importer struct {
 }
 
 // Import stores the objects of an export under the database's prefix and hash tags. An object appears whole or not
-// at all. Without overwrite, one whose id is taken is left out, and refused is told. The counts hold after an error too.
+// at all. One whose hash tag would be empty is left out, and refused is told. So is one whose id is taken, without
+// overwrite. The counts hold after an error too.
 func (db Database) Import(ctx context.Context, input io.Reader, overwrite bool, refused func(error)) (Imported, error) {
 	rr := newRecordReader(input)
 	header, err := rr.next(headerRecord, headerRecord)
 	if err != nil {
 		return Imported{}, err
 	}
-	if header.Version != formatVersion {
-		return Imported{}, rr.bad("the format has version %d, and this release reads version %d", header.Version, formatVersion)
+	tags := layout.HashTags{On: header.HashTags || header.HashTagsBefore != "", Before: header.HashTagsBefore}
+	if header.Version != formatVersion(tags) {
+		return Imported{}, rr.bad(`the format has version %d, and this release reads version 1 without "hashTagsBefore" and version 2 with it`, header.Version)
 	}
-	source, err := layout.NewCollection(header.Prefix, header.Name, layout.HashTags{On: header.HashTags})
+	source, err := layout.NewCollection(header.Prefix, header.Name, tags)
 	if err != nil {
 		return Imported{}, rr.bad("%v", err)
 	}
@@ -59,7 +61,7 @@ func (db Database) Import(ctx context.Context, input io.Reader, overwrite bool, 
 	if err != nil {
 		return Imported{}, err
 	}
-	db.warnOfMissingFlag(spelling{prefix: header.Prefix, hashTags: header.HashTags})
+	db.warnOfMissingFlag(spellingFor(header.Prefix, tags))
 	im := &importer{Collection: c, session: c.begin(ctx), overwrite: overwrite, refused: refused, indexes: header.Indexes}
 	err = im.objects(rr, source)
 	if im.writing {
@@ -72,8 +74,8 @@ func (db Database) Import(ctx context.Context, input io.Reader, overwrite bool, 
 // warnOfMissingFlag warns if an import lacks a flag that its export had. A new prefix is no oversight.
 func (db Database) warnOfMissingFlag(source spelling) {
 	lostPrefix := source.prefix != "" && db.Prefix == ""
-	lostTags := source.hashTags && !db.HashTags && source.prefix == db.Prefix
-	if lostPrefix || lostTags {
+	lostTags := source.tagging != Untagged && !db.HashTags.On || source.separator != "" && db.HashTags.Before == ""
+	if lostPrefix || lostTags && source.prefix == db.Prefix {
 		db.warn("the export was made %s, and its objects are stored %s", source, db.spelling())
 	}
 }
@@ -123,6 +125,11 @@ var errTaken = fault.New(fault.ErrExists, "another object has this id: --overwri
 
 // importObject writes one object, or counts why it does not.
 func (im *importer) importObject(p *stagedObject) error {
+	if err := im.keys.CheckID(p.id); err != nil {
+		im.result.Refused++
+		im.refused(fault.At(p.id, "", err))
+		return nil
+	}
 	fingerprint := p.fingerprint()
 	for range attempts {
 		switch expired, err := im.expired(p); {

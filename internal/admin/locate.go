@@ -12,10 +12,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/index"
 	"github.com/automap/automap/internal/layout"
 )
 
-// A wrong --prefix or --hash-tags makes a collection look empty. So before the command says that there is nothing,
+// A wrong prefix or kind of hash tags makes a collection look empty. So before the command says that there is nothing,
 // it searches the names of all keys for objects of that collection under other flags.
 
 const (
@@ -25,26 +26,40 @@ const (
 	hintTime = 2 * time.Second
 )
 
-// spelling is the two flags that decide how the keys of a collection are spelled.
+// spelling is the flags that decide how the keys of a collection are spelled.
 type spelling struct {
-	prefix   string
-	hashTags bool
+	prefix  string
+	tagging Tagging
+	// separator is empty if it is not known, or if tagging has none.
+	separator string
 }
 
-func (db Database) spelling() spelling { return spelling{prefix: db.Prefix, hashTags: db.HashTags} }
+func spellingFor(prefix string, tags layout.HashTags) spelling {
+	s := spelling{prefix: prefix, tagging: Untagged, separator: tags.Before}
+	if tags.Before != "" {
+		s.tagging = TaggedBeforeSep
+	} else if tags.On {
+		s.tagging = TaggedByID
+	}
+	return s
+}
+
+func (db Database) spelling() spelling { return spellingFor(db.Prefix, db.HashTags) }
 
 func (s spelling) String() string {
-	text := "with no --prefix"
+	text, and := "with no --prefix", " and "
 	if s.prefix != "" {
-		text = fmt.Sprintf("with --prefix %q", s.prefix)
+		text, and = fmt.Sprintf("with --prefix %q", s.prefix), " "
 	}
 	switch {
-	case !s.hashTags:
+	case s.tagging == Untagged:
 		return text
-	case s.prefix == "":
-		return text + " and --hash-tags"
+	case s.tagging == TaggedByID:
+		return text + and + "--hash-tags"
+	case s.separator == "":
+		return text + and + "--hash-tags-before (automap list shows the separator)"
 	}
-	return text + " --hash-tags"
+	return text + and + fmt.Sprintf("--hash-tags-before %q", s.separator)
 }
 
 // spellings is a set that stops growing once it has more members than a message names.
@@ -53,6 +68,13 @@ type spellings map[spelling]bool
 func (set spellings) overflows() bool { return len(set) > maxSpellings }
 
 func (set spellings) add(s spelling) {
+	// An id without the separator is its own tag, so it does not show another choice of flags.
+	switch {
+	case s.tagging == TaggedByID && set[spelling{prefix: s.prefix, tagging: TaggedBeforeSep}]:
+		return
+	case s.tagging == TaggedBeforeSep:
+		delete(set, spelling{prefix: s.prefix, tagging: TaggedByID})
+	}
 	if !set.overflows() {
 		set[s] = true
 	}
@@ -87,8 +109,9 @@ func (c *Collection) search(ctx context.Context) (sightings, error) {
 		}
 		root, isMeta := strings.CutSuffix(key, layout.MetaKey(""))
 		s, ok := c.spellingOf(root)
+		_, rest, owned := c.keys.Owner(root)
 		switch {
-		case !ok || s == own:
+		case !ok || owned && rest == "":
 		// "superuser:1" is a user under the prefix "super", but more likely a superuser.
 		case !isMeta || endsInLetter(s.prefix) && !endsInLetter(own.prefix):
 			found.possible.add(s)
@@ -104,18 +127,13 @@ func (c *Collection) search(ctx context.Context) (sightings, error) {
 
 // spellingOf returns the flags, if there are any, under which key is the root of one of the collection's objects.
 func (c *Collection) spellingOf(key string) (spelling, bool) {
-	idStart := strings.LastIndexByte(key, ':') + 1
-	prefix, named := strings.CutSuffix(key[:idStart], layout.Escape(c.name)+":")
-	if !named {
+	root, ok := parseRoot(key)
+	prefix, named := strings.CutSuffix(root.base, layout.Escape(c.name)+":")
+	if !ok || !named {
 		return spelling{}, false
 	}
-	s := spelling{prefix: prefix, hashTags: strings.HasPrefix(key[idStart:], "{")}
-	keys, err := layout.NewCollection(s.prefix, c.name, layout.HashTags{On: s.hashTags})
-	if err != nil {
-		return spelling{}, false
-	}
-	_, _, ok := keys.Owner(key)
-	return s, ok
+	_, err := layout.NewCollection(prefix, c.name, layout.HashTags{})
+	return spelling{prefix: prefix, tagging: root.tagging()}, err == nil
 }
 
 func endsInLetter(text string) bool {
@@ -147,36 +165,33 @@ func (c *Collection) misplaced(elsewhere spellings) string {
 	return fmt.Sprintf("the collection %q has no objects %s, but has some %s", c.name, c.db.spelling(), elsewhere)
 }
 
-func (c *Collection) wrongHashTags() string {
-	if c.db.HashTags {
-		return fmt.Sprintf("the keys of %q have no hash tags: drop --hash-tags", c.name)
-	}
-	return fmt.Sprintf("the keys of %q have hash tags: add --hash-tags", c.name)
-}
-
 var errHasObjects = errors.New("the collection has objects")
 
-// Explain adds the likely cause to an ErrNotFound, if all of the collection is under other flags. It returns any
-// other error as it is.
-func (c *Collection) Explain(ctx context.Context, err error) error {
+// Explain adds the likely cause to the ErrNotFound for an id, if its object or all of the collection is under other
+// flags. It returns any other error as it is.
+func (c *Collection) Explain(ctx context.Context, id string, err error) error {
 	if !errors.Is(err, fault.ErrNotFound) || c.db.AllowEmpty {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, hintTime)
 	defer cancel()
-	otherTags := false
+	// If this read fails, the error only lacks its advice.
+	hidden, _ := c.heldElsewhere(c.begin(ctx), []index.Recorded{{ID: id}})
+	if hidden.found() {
+		return fmt.Errorf("%w: %s", err, c.wrongHashTags(hidden.rootKey))
+	}
 	stopped := c.scan(ctx, func(key string) error {
 		if _, rest, ok := c.keys.Owner(key); ok && rest == "" {
 			return errHasObjects
 		}
-		otherTags = otherTags || c.isOtherRoot(key)
+		hidden.consider(c, key)
 		return nil
 	})
 	switch {
 	case stopped != nil:
 		return err
-	case otherTags:
-		return fmt.Errorf("%w: %s", err, c.wrongHashTags())
+	case hidden.found():
+		return fmt.Errorf("%w: %s", err, c.wrongHashTags(hidden.rootKey))
 	}
 	// What a search that ran out of time has found is still true.
 	found, _ := c.search(ctx)

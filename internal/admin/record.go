@@ -16,10 +16,18 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/automap/automap/internal/codec"
+	"github.com/automap/automap/internal/layout"
 )
 
-// formatVersion is that of the export format, which docs/cli.md describes.
-const formatVersion = 1
+// formatVersion returns the version of the export format, which docs/cli.md describes, for a collection with these
+// hash tags. A reader of version 1 ignores "hashTagsBefore". It would then take the markers for plain text, and store
+// objects whose fields lead nowhere, so such an export has a version that it refuses.
+func formatVersion(tags layout.HashTags) int {
+	if tags.Before != "" {
+		return 2
+	}
+	return 1
+}
 
 // The kinds of record. An export is a header, then an object, its data and a done for each object, and then an end.
 const (
@@ -34,11 +42,12 @@ const (
 type record struct {
 	Record string `json:"record"`
 
-	Version  int      `json:"version,omitempty"`
-	Name     string   `json:"name,omitempty"`
-	Prefix   string   `json:"prefix,omitempty"`
-	HashTags bool     `json:"hashTags,omitempty"`
-	Indexes  []string `json:"indexes,omitempty"`
+	Version        int      `json:"version,omitempty"`
+	Name           string   `json:"name,omitempty"`
+	Prefix         string   `json:"prefix,omitempty"`
+	HashTags       bool     `json:"hashTags,omitempty"`
+	HashTagsBefore string   `json:"hashTagsBefore,omitempty"`
+	Indexes        []string `json:"indexes,omitempty"`
 
 	ID       string `json:"id,omitempty"`
 	Next     int64  `json:"next,omitempty"`

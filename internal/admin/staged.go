@@ -41,7 +41,7 @@ type stagedObject struct {
 
 // readObject reads the rest of the object that starts with the record r. The caller resets p's buffer.
 func readObject(rr *recordReader, r record, from, to layout.Collection, p *stagedObject) error {
-	if err := layout.CheckID(r.ID); err != nil {
+	if err := from.CheckID(r.ID); err != nil {
 		return rr.bad("%v", err)
 	}
 	if err := checkRoot(from.Root(r.ID), r.Root); err != nil {

@@ -25,7 +25,7 @@ type Node struct {
 // Tree gives visit the keys of an object, each before those beneath it. An empty field has a node of TypeNone.
 // It shows as much of a damaged object as can be reached, and is no snapshot.
 func (c *Collection) Tree(ctx context.Context, id string, visit func(Node) error) error {
-	if err := layout.CheckID(id); err != nil {
+	if err := c.keys.CheckID(id); err != nil {
 		return err
 	}
 	r, key := &reader{session: c.begin(ctx), onDamage: func(*Finding) error { return nil }}, c.keys.Root(id)

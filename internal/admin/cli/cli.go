@@ -14,6 +14,7 @@ import (
 	"github.com/automap/automap/backend/goredis"
 	"github.com/automap/automap/internal/admin"
 	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
 )
 
 // The exit codes.
@@ -34,20 +35,31 @@ const description = `Inspect, move and check the objects that automap stores in 
 Exit codes: 0 done, 1 failed, 2 bad usage, 3 no such object, 4 problems in the stored data, 5 bad export file.`
 
 type flags struct {
-	URL        string `name:"url" env:"REDIS_URL" placeholder:"URL" help:"The server, or any node of a cluster: redis://[user:password@]host[:port][/db], or rediss:// for TLS."`
-	Prefix     string `placeholder:"TEXT" help:"What the keys start with, as given to WithPrefix."`
-	HashTags   bool   `help:"The keys have hash tags, as with WithHashTags. A cluster needs it."`
-	Eviction   bool   `help:"The collection is under WithEviction, so a root without its meta hash is no object."`
-	AllowEmpty bool   `help:"Accept a collection that has no objects under --prefix, even if it has some under another."`
-	JSON       bool   `name:"json" help:"Print JSON Lines in place of text."`
+	URL            string  `name:"url" env:"REDIS_URL" placeholder:"URL" help:"The server, or any node of a cluster: redis://[user:password@]host[:port][/db], or rediss:// for TLS."`
+	Prefix         string  `placeholder:"TEXT" help:"What the keys start with, as given to WithPrefix."`
+	HashTags       bool    `help:"The keys have hash tags, as with WithHashTags. A cluster needs this or --hash-tags-before."`
+	HashTagsBefore *string `placeholder:"SEP" help:"The hash tags end before SEP in the id, as with WithHashTagsBefore."`
+	Eviction       bool    `help:"The collection is under WithEviction, so a root without its meta hash is no object."`
+	AllowEmpty     bool    `help:"Accept a collection that has no objects under --prefix, even if it has some under another."`
+	JSON           bool    `name:"json" help:"Print JSON Lines in place of text."`
 
 	Ls     lsCommand     `cmd:"" help:"List the ids of a collection."`
 	Get    getCommand    `cmd:"" help:"Print an object as JSON, with all its fields."`
 	Tree   treeCommand   `cmd:"" help:"Draw the keys of an object, with type, length, memory and TTL."`
 	Rm     rmCommand     `cmd:"" help:"Delete an object, with all its keys."`
 	Export exportCommand `cmd:"" help:"Write a collection as JSON Lines, to standard output or a file."`
-	Import importCommand `cmd:"" help:"Store the objects of an export, under --prefix and --hash-tags."`
+	Import importCommand `cmd:"" help:"Store the objects of an export, under the given prefix and hash tags."`
 	Check  checkCommand  `cmd:"" help:"Report garbage, damage, faulty indexes and an unsafe eviction policy."`
+}
+
+func (f *flags) hashTags() (layout.HashTags, error) {
+	switch {
+	case f.HashTagsBefore == nil:
+		return layout.HashTags{On: f.HashTags}, nil
+	case *f.HashTagsBefore == "":
+		return layout.HashTags{}, fault.New(fault.ErrInvalid, "--hash-tags-before needs a separator: use --hash-tags if the whole id is the tag")
+	}
+	return layout.HashTags{On: true, Before: *f.HashTagsBefore}, nil
 }
 
 // session is what a command runs in.
@@ -87,6 +99,10 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 // execute connects to the server, and runs a command that has been parsed.
 func execute(ctx context.Context, command *kong.Context, f *flags, stdin io.Reader, out *console) error {
+	tags, err := f.hashTags()
+	if err != nil {
+		return err
+	}
 	options, err := parseURL(f.URL)
 	if err != nil {
 		return err
@@ -98,11 +114,11 @@ func execute(ctx context.Context, command *kong.Context, f *flags, stdin io.Read
 	}
 	defer srv.client.Close()
 	db := admin.Database{
-		Backend: goredis.New(srv.client), Prefix: f.Prefix, HashTags: f.HashTags, Eviction: f.Eviction, AllowEmpty: f.AllowEmpty,
+		Backend: goredis.New(srv.client), Prefix: f.Prefix, HashTags: tags, Eviction: f.Eviction, AllowEmpty: f.AllowEmpty,
 		Warn: func(message string) { out.warn("warning: %s", message) },
 	}
-	if db.Backend.Info().Sharded && !db.HashTags {
-		return fault.New(fault.ErrInvalid, "the server is part of a cluster, where keys need hash tags: add --hash-tags")
+	if db.Backend.Info().Sharded && !tags.On {
+		return fault.New(fault.ErrInvalid, "the server is part of a cluster, where keys need hash tags: add --hash-tags or --hash-tags-before, as automap list shows")
 	}
 	if arg, ok := command.Selected().Target.Interface().(interface{ collectionName() string }); ok {
 		collection, err := db.Collection(arg.collectionName())

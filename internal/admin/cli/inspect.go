@@ -35,13 +35,13 @@ func (lsCommand) Run(s *session, c *admin.Collection) error {
 type getCommand struct{ ObjectArgs }
 
 func (cmd getCommand) Run(s *session, c *admin.Collection) error {
-	return c.Explain(s.ctx, c.Get(s.ctx, cmd.ID, s.buffered))
+	return c.Explain(s.ctx, cmd.ID, c.Get(s.ctx, cmd.ID, s.buffered))
 }
 
 type rmCommand struct{ ObjectArgs }
 
 func (cmd rmCommand) Run(s *session, c *admin.Collection) error {
-	if err := c.Explain(s.ctx, c.Remove(s.ctx, cmd.ID)); err != nil {
+	if err := c.Explain(s.ctx, cmd.ID, c.Remove(s.ctx, cmd.ID)); err != nil {
 		return err
 	}
 	return s.result(idLine{cmd.ID}, "removed %s", quoteIfAmbiguous(cmd.ID))
@@ -74,7 +74,7 @@ func (cmd treeCommand) Run(s *session, c *admin.Collection) error {
 		line := keyLine{n.Key, n.Depth, n.Type, n.Length, s.server.memory(s.ctx, n.Key), n.Deadline}
 		return s.result(line, "%s%s  %s", indent, quoteIfAmbiguous(n.Key), line.summary())
 	})
-	return c.Explain(s.ctx, err)
+	return c.Explain(s.ctx, cmd.ID, err)
 }
 
 func (l keyLine) summary() string {

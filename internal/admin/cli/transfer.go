@@ -55,15 +55,18 @@ func (s *session) export(c *admin.Collection, w io.Writer, showProgress bool) (i
 		defer stop()
 		w = io.MultiWriter(w, progress)
 	}
-	leftOut := 0
+	leftOut, atLeast := 0, ""
 	exported, err := c.Export(s.ctx, w, func(cause error) {
 		leftOut++
+		if errors.Is(cause, admin.ErrOtherHashTags) {
+			atLeast = "at least "
+		}
 		s.warn("left out: %v", cause)
 	})
 	if err != nil || leftOut == 0 {
 		return exported, err
 	}
-	s.warn("the export is incomplete: %d exported, %d left out", exported, leftOut)
+	s.warn("the export is incomplete: %d exported, %s%d left out", exported, atLeast, leftOut)
 	return exported, errProblems
 }
 
