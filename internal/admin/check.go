@@ -32,7 +32,7 @@ type checker struct {
 
 	// states is the registry at the start, and built those of its indexes whose values can be judged.
 	states map[string]string
-	built  []builtIndex
+	built  []Index
 	// recorded has the entries that are yet to be looked up in their indexes.
 	recorded batch[index.Recorded]
 	// missingIndexes names the indexes whose keys have been reported as gone.

@@ -3,10 +3,8 @@ package admin
 import (
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/automap/automap/internal/codec"
 	"github.com/automap/automap/internal/layout"
 )
 
@@ -20,15 +18,15 @@ type class struct {
 	zeroEntry string
 }
 
-// classes has each class by its word in a signature.
-var classes = map[string]class{
-	"text":    {canonical: func(text string) (string, bool) { return text, true }, isZero: zeroText.MatchString},
-	"integer": {canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.SortableInt(0)},
-	"float":   {canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.SortableFloat(0)},
-	"number":  {canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.ZeroNumber},
-	"bool":    {canonical: canonicalBool, isZero: equals("false"), zeroEntry: layout.SortableBool(false)},
-	"time":    {canonical: layout.SortableTimeText, isZero: equals(zeroTime), zeroEntry: zeroTime},
-	"ip":      {canonical: layout.SortableIP, isZero: equals("")},
+// classes has each class that a signature can name.
+var classes = map[layout.Class]class{
+	layout.ClassText:    {canonical: func(text string) (string, bool) { return text, true }, isZero: zeroText.MatchString},
+	layout.ClassInteger: {canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.SortableInt(0)},
+	layout.ClassFloat:   {canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.SortableFloat(0)},
+	layout.ClassNumber:  {canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.ZeroNumber},
+	layout.ClassBool:    {canonical: canonicalBool, isZero: equals("false"), zeroEntry: layout.SortableBool(false)},
+	layout.ClassTime:    {canonical: layout.SortableTimeText, isZero: equals(zeroTime), zeroEntry: zeroTime},
+	layout.ClassIP:      {canonical: layout.SortableIP, isZero: equals("")},
 }
 
 var zeroTime = layout.SortableTime(time.Time{})
@@ -44,30 +42,4 @@ func equals(expected string) func(string) bool {
 func canonicalBool(text string) (string, bool) {
 	b, err := strconv.ParseBool(text)
 	return strconv.FormatBool(b), err == nil
-}
-
-// indexedTexts returns the texts of a root's member: its own, or those of its elements if it is an array. A string
-// gives its content, and any other value its JSON. Left out is all that may stand for no value: null, the empty
-// string, and an object, which only a type's own marshaler writes for an indexed field.
-func indexedTexts(members []codec.Member, name string) []string {
-	var values []string
-	for _, m := range members {
-		if m.Name == name {
-			values = []string{m.Value}
-		}
-	}
-	if len(values) == 1 && strings.HasPrefix(values[0], "[") {
-		values, _ = codec.Elements(values[0])
-	}
-	var texts []string
-	for _, value := range values {
-		if value == "null" || value == `""` || isObject(value) {
-			continue
-		}
-		if content, isString := codec.Unquote(value); isString {
-			value = content
-		}
-		texts = append(texts, value)
-	}
-	return texts
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/automap/automap/backend"
-	"github.com/automap/automap/internal/codec"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/index"
 	"github.com/automap/automap/internal/layout"
@@ -26,18 +25,25 @@ func (k *checker) readRegistry() error {
 		return nil
 	}
 	k.states = states
-	for _, name := range slices.Sorted(maps.Keys(states)) {
-		ix, known := parseSignature(name, states[name])
+	for _, ix := range describeIndexes(states) {
 		switch {
-		case known:
+		case ix.Usable():
 			k.built = append(k.built, ix)
-		case states[name] == layout.Unbuilt:
-			k.warnUnbuilt(name)
+		case ix.Pending():
+			k.warnUnbuilt(ix.Name)
 		default:
-			k.db.warn("the index on %q has the signature %q, which this release does not know, so its values are not checked", name, states[name])
+			k.db.warn("the index on %q has the signature %q, which this release does not know, so its values are not checked", ix.Name, ix.State)
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	for _, path := range slices.Sorted(maps.Keys(k.Zeros)) {
+		if !slices.ContainsFunc(k.built, func(ix Index) bool { return ix.Unique && ix.Paths[len(ix.Paths)-1] == path }) {
+			k.db.warn("--zero names %q, which is not the last field of a unique index that is built", path)
+		}
+	}
+	return nil
 }
 
 func (k *checker) warnUnbuilt(name string) {
@@ -54,24 +60,24 @@ func (k *checker) indexes(h *object.Head) error {
 			return err
 		}
 	}
-	if len(k.built) == 0 {
-		return nil
-	}
-	members, _ := codec.Members(h.Root)
 	for position, ix := range k.built {
-		texts := indexedTexts(members, ix.name)
-		if len(texts) > 0 && len(entriesIn(h, ix.name)) == 0 {
+		if len(entriesIn(h, ix.Name)) == 0 && needsEntry(h, ix) {
 			if err := k.unindexed(h, ix); err != nil {
 				return err
 			}
 		}
-		for _, value := range k.uniqueValues(h, ix, texts) {
+		for _, value := range k.uniqueValues(h, ix) {
 			if err := k.holders.Add(holder{index: position, value: value, id: h.ID}.entry()); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// needsEntry reports whether an object surely belongs in an index. One of tuples takes nil too, and so every object.
+func needsEntry(h *object.Head, ix Index) bool {
+	return ix.Tuple || slices.ContainsFunc(cellsAt(h.Root, ix.Paths[0]), cell.isValue)
 }
 
 // entriesIn returns the entries that the object's meta hash records for an index, in order.
@@ -88,8 +94,8 @@ func (k *checker) reread(id string) (*object.Head, bool, error) {
 	return h, err == nil, err
 }
 
-// unindexed reports an object that has a value for an index, and records no entry in it.
-func (k *checker) unindexed(h *object.Head, ix builtIndex) error {
+// unindexed reports an object that belongs in an index, and records no entry in it.
+func (k *checker) unindexed(h *object.Head, ix Index) error {
 	built, err := k.stillBuilt(k.session, ix)
 	if !built {
 		return err
@@ -98,7 +104,7 @@ func (k *checker) unindexed(h *object.Head, ix builtIndex) error {
 	if !exists || !unchanged(h, now) {
 		return err
 	}
-	detail := fmt.Sprintf("the object has a value of %q and no entry, as when a writer lacks the tag, so queries miss it: call Reindex", ix.name)
+	detail := fmt.Sprintf("the object has no entry in the index on %q, as when a writer lacks the tag or the option, so queries miss it: call Reindex", ix.Name)
 	return k.report(&Finding{Problem: MissingEntry, Key: h.Key, Detail: detail})
 }
 

@@ -3,7 +3,6 @@ package admin
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/layout"
@@ -16,22 +15,42 @@ func (c *Collection) registered(s *session.Session) ([]string, error) {
 	return slices.Sorted(maps.Keys(states)), err
 }
 
-// builtIndex is an index that the registry calls complete, as its signature describes it.
-type builtIndex struct {
-	name, signature string
-	class           class
-	fold, unique    bool
+// Index is an index as the registry describes it.
+type Index struct {
+	Name string
+	// State is the registry's text: layout.Unbuilt, or a signature.
+	State string
+	// Paths has the path of each field.
+	Paths []string
+	// Signature has a column for each path, or none if the index is not built or is of a later release.
+	layout.Signature
 }
 
-// parseSignature fails for a signature with a word that this release does not know, and for layout.Unbuilt.
-func parseSignature(name, signature string) (builtIndex, bool) {
-	rest, unique := strings.CutSuffix(signature, ",unique")
-	rest, fold := strings.CutSuffix(rest, ",fold")
-	class, known := classes[rest]
-	return builtIndex{name: name, signature: signature, class: class, fold: fold, unique: unique}, known
+// Pending reports whether the index waits for Reindex.
+func (ix Index) Pending() bool { return ix.State == layout.Unbuilt }
+
+// Usable reports whether the index is built, with a signature that this release knows.
+func (ix Index) Usable() bool { return len(ix.Columns) > 0 }
+
+// describeIndexes returns the indexes in a registry, in the order of their names.
+func describeIndexes(states map[string]string) []Index {
+	var indexes []Index
+	for _, name := range slices.Sorted(maps.Keys(states)) {
+		ix := Index{Name: name, State: states[name], Paths: layout.IndexPaths(name)}
+		signature, known := layout.ParseSignature(ix.State)
+		if known && !signature.Tuple {
+			// An index from a tag has one field, even if that has a comma in its name.
+			ix.Paths = []string{name}
+		}
+		if known && len(signature.Columns) == len(ix.Paths) {
+			ix.Signature = signature
+		}
+		indexes = append(indexes, ix)
+	}
+	return indexes
 }
 
 // stillBuilt reports whether the registry still has the index's signature. An import or a Reindex changes that.
-func (c *Collection) stillBuilt(s *session.Session, ix builtIndex) (bool, error) {
-	return holds(s, layout.Op(backend.HEquals, c.keys.Registry(), ix.name, ix.signature))
+func (c *Collection) stillBuilt(s *session.Session, ix Index) (bool, error) {
+	return holds(s, layout.Op(backend.HEquals, c.keys.Registry(), ix.Name, ix.State))
 }

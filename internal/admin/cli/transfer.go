@@ -90,7 +90,7 @@ func (cmd importCommand) Run(s *session) error {
 	stop()
 	advice := ""
 	if len(r.Unbuilt) > 0 {
-		advice = "; call Reindex to build the indexes on " + strings.Join(r.Unbuilt, ", ")
+		advice = "; call Reindex to build the indexes on " + strings.Join(r.Unbuilt, " and on ")
 	} else {
 		r.Unbuilt = []string{}
 	}
