@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"math"
 	"regexp"
 	"strconv"
 	"time"
@@ -16,17 +17,36 @@ type class struct {
 	isZero func(canonical string) bool
 	// zeroEntry is the value of the index entry for the zero value, or empty if that depends on the type.
 	zeroEntry string
+	// encode returns the value of the index entry for a text that an operator gives. It fails for one that is not what
+	// expects describes.
+	encode  func(text string) (string, bool)
+	expects string
 }
 
 // classes has each class that a signature can name.
 var classes = map[layout.Class]class{
-	layout.ClassText:    {canonical: func(text string) (string, bool) { return text, true }, isZero: zeroText.MatchString},
-	layout.ClassInteger: {canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.SortableInt(0)},
-	layout.ClassFloat:   {canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.SortableFloat(0)},
-	layout.ClassNumber:  {canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.ZeroNumber},
-	layout.ClassBool:    {canonical: canonicalBool, isZero: equals("false"), zeroEntry: layout.SortableBool(false)},
-	layout.ClassTime:    {canonical: layout.SortableTimeText, isZero: equals(zeroTime), zeroEntry: zeroTime},
-	layout.ClassIP:      {canonical: layout.SortableIP, isZero: equals("")},
+	layout.ClassText: {canonical: func(text string) (string, bool) { return text, true }, isZero: zeroText.MatchString, encode: encodeText},
+	layout.ClassInteger: {
+		canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.SortableInt(0),
+		encode: encodeInteger, expects: "an integer (for a constant with a name, give its number)",
+	},
+	layout.ClassFloat: {
+		canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.SortableFloat(0),
+		encode: encodeFloat, expects: "a number",
+	},
+	layout.ClassNumber: {
+		canonical: layout.SortableNumber, isZero: equals(layout.ZeroNumber), zeroEntry: layout.ZeroNumber,
+		encode: layout.SortableNumber, expects: "a decimal number",
+	},
+	layout.ClassBool: {
+		canonical: encodeBool, isZero: equals(layout.SortableBool(false)), zeroEntry: layout.SortableBool(false),
+		encode: encodeBool, expects: "true or false",
+	},
+	layout.ClassTime: {
+		canonical: layout.SortableTimeText, isZero: equals(zeroTime), zeroEntry: zeroTime,
+		encode: layout.SortableTimeText, expects: "an RFC 3339 time or a date",
+	},
+	layout.ClassIP: {canonical: layout.SortableIP, isZero: equals(""), encode: layout.SortableIP, expects: "an IP address"},
 }
 
 var zeroTime = layout.SortableTime(time.Time{})
@@ -39,7 +59,22 @@ func equals(expected string) func(string) bool {
 	return func(text string) bool { return text == expected }
 }
 
-func canonicalBool(text string) (string, bool) {
+func encodeText(text string) (string, bool) { return layout.SortableText(text), true }
+
+func encodeInteger(text string) (string, bool) {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return layout.SortableInt(n), true
+	}
+	n, err := strconv.ParseUint(text, 10, 64)
+	return layout.SortableUint(n), err == nil
+}
+
+func encodeFloat(text string) (string, bool) {
+	f, err := strconv.ParseFloat(text, 64)
+	return layout.SortableFloat(f), err == nil && !math.IsNaN(f)
+}
+
+func encodeBool(text string) (string, bool) {
 	b, err := strconv.ParseBool(text)
-	return strconv.FormatBool(b), err == nil
+	return layout.SortableBool(b), err == nil
 }

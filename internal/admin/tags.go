@@ -26,6 +26,14 @@ const (
 	TaggedBeforeSep Tagging = "before"
 )
 
+// The further kinds that a Listing can have.
+const (
+	// TaggedUnevenly is for keys with hash tags that no one choice of flags gives.
+	TaggedUnevenly Tagging = "mixed"
+	// TaggingUnknown is for a collection without objects.
+	TaggingUnknown Tagging = "unknown"
+)
+
 // rootKey is a key that is an object's root under some flags. The zero value is no key.
 type rootKey struct {
 	key string

@@ -43,7 +43,9 @@ type flags struct {
 	AllowEmpty     bool    `help:"Accept a collection that has no objects under --prefix, even if it has some under another."`
 	JSON           bool    `name:"json" help:"Print JSON Lines in place of text."`
 
+	List   listCommand   `cmd:"" help:"List the collections on the server, with their flags and indexes."`
 	Ls     lsCommand     `cmd:"" help:"List the ids of a collection."`
+	Find   findCommand   `cmd:"" help:"List the ids of the objects that have some values in an index."`
 	Get    getCommand    `cmd:"" help:"Print an object as JSON, with all its fields."`
 	Tree   treeCommand   `cmd:"" help:"Draw the keys of an object, with type, length, memory and TTL."`
 	Rm     rmCommand     `cmd:"" help:"Delete an object, with all its keys."`
@@ -117,7 +119,7 @@ func execute(ctx context.Context, command *kong.Context, f *flags, stdin io.Read
 		Backend: goredis.New(srv.client), Prefix: f.Prefix, HashTags: tags, Eviction: f.Eviction, AllowEmpty: f.AllowEmpty,
 		Warn: func(message string) { out.warn("warning: %s", message) },
 	}
-	if db.Backend.Info().Sharded && !tags.On {
+	if _, lists := command.Selected().Target.Interface().(listCommand); !lists && db.Backend.Info().Sharded && !tags.On {
 		return fault.New(fault.ErrInvalid, "the server is part of a cluster, where keys need hash tags: add --hash-tags or --hash-tags-before, as automap list shows")
 	}
 	if arg, ok := command.Selected().Target.Interface().(interface{ collectionName() string }); ok {
@@ -137,6 +139,8 @@ func exitCode(err error) int {
 		return exitOK
 	case errors.Is(err, admin.ErrBadExport):
 		return exitBadExport
+	case errors.Is(err, fault.ErrNeedsReindex):
+		return exitProblems
 	case errors.Is(err, fault.ErrInvalid), errors.Is(err, fault.ErrTooLarge):
 		return exitUsage
 	case errors.Is(err, fault.ErrNotFound):

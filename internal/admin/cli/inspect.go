@@ -26,10 +26,12 @@ type idLine struct {
 	ID string `json:"id"`
 }
 
+func (s *session) printID(id string) error { return s.result(idLine{id}, "%s", quoteIfAmbiguous(id)) }
+
 type lsCommand struct{ CollectionArg }
 
 func (lsCommand) Run(s *session, c *admin.Collection) error {
-	return c.IDs(s.ctx, func(id string) error { return s.result(idLine{id}, "%s", quoteIfAmbiguous(id)) })
+	return c.IDs(s.ctx, s.printID)
 }
 
 type getCommand struct{ ObjectArgs }

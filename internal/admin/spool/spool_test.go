@@ -1,9 +1,11 @@
 package spool
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -52,4 +54,23 @@ func TestBufferSpillsAndLeavesNoFile(t *testing.T) {
 	files, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	require.Empty(t, files)
+}
+
+func TestDistinctKeepsTheFirstOfEachTextInOrder(t *testing.T) {
+	var d Distinct
+	defer d.Reset()
+	// These are enough to need a file, and some begin with others.
+	want := []string{""}
+	for i := 40_000; i > 0; i-- {
+		want = append(want, strconv.Itoa(i))
+	}
+	for i, text := range want {
+		require.NoError(t, errors.Join(d.Add(text), d.Add(want[i/2])))
+	}
+	var got []string
+	require.NoError(t, d.Each(func(text string) error {
+		got = append(got, text)
+		return nil
+	}))
+	require.Equal(t, want, got)
 }
