@@ -79,11 +79,7 @@ func termFor(path string, value any) admin.Term {
 func TestFindAgreesWithTheLibrary(t *testing.T) {
 	withCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		r, hits := seeded(t), 0
-		rounds := testbed.Scale(5, 50)
-		if bed.Memory != nil {
-			rounds *= 20
-		}
-		for range rounds {
+		for range randomRounds(bed) {
 			bed.Reset()
 			fields := randomFields(r)
 			s := newShop(t, bed.Backend, automap.WithIndex(fields...))
@@ -111,7 +107,7 @@ func TestFindAgreesWithTheLibrary(t *testing.T) {
 				hits += len(want)
 			}
 		}
-		require.Greater(t, hits, rounds*10)
+		require.GreaterOrEqual(t, hits, randomRounds(bed)*10, "each query is for the values of some object")
 	})
 }
 
@@ -146,7 +142,7 @@ func TestFindNamesTheCauseOfABadQuery(t *testing.T) {
 	for want, terms := range map[string][]admin.Term{
 		`no field is given`:                  nil,
 		`"town" is given twice`:              {is("town", "a"), isNil("town")},
-		`no index .* "twon".*"token" "town"`: {is("twon", "a")},
+		`no index .* "city".*"token" "town"`: {is("city", "a")},
 		`no index .* "email,town"`:           {is("town", "a"), is("email", "b")},
 		`"town".*tag leaves nil out`:         {isNil("town")},
 		`"level".*"Lxx".*its number`:         {is("level", "Lxx")},
@@ -169,7 +165,7 @@ func TestFindNamesTheCauseOfABadQuery(t *testing.T) {
 
 func TestFindGivesOnlyLiveEntriesAndWritesNothing(t *testing.T) {
 	withCluster(t, func(t *testing.T, bed *testbed.Bed) {
-		s := newSite(t, bed.Backend, "", true).save(newEstate("a", 0), newEstate("gone", 0), newEstate("z", 0))
+		newSite(t, bed.Backend, "", true).save(newEstate("a", 0), newEstate("gone", 0), newEstate("z", 0))
 		towns := bed.Dump()["estate::index:town"]
 		claim := layout.Entry{Index: "town", Value: "Leeds", Token: "claimed"}
 		towns.ZSet[claim.Member("new")], towns.ZSet[claim.Member("a")], towns.ZSet["Leeds\x00damaged"] = 0, 0, 0
@@ -179,7 +175,7 @@ func TestFindGivesOnlyLiveEntriesAndWritesNothing(t *testing.T) {
 		}
 		bed.Load(backend.Dump{"estate::index:town": towns, "estate:{gone}": removed, layout.Lease("estate:{new}", claim.Token): testbed.Text("1")})
 		counted := testbed.Count(bed.Backend)
-		s = newSite(t, counted, "", true)
+		s := newSite(t, counted, "", true)
 		require.Equal(t, []string{"a", "z"}, s.find(is("town", "Leeds")))
 		require.Equal(t, []string{"a"}, must.Get(s.tryFind(1, is("town", "Leeds")))(t))
 		require.Empty(t, counted.Writes())

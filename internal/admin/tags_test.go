@@ -38,7 +38,8 @@ func TestImportMovesBetweenAllKindsOfHashTags(t *testing.T) {
 	}
 	withCluster(t, func(t *testing.T, bed *testbed.Bed) {
 		for _, to := range allTags {
-			if bed.Sharded && !to.On {
+			// At the small scale, only memory takes every target.
+			if bed.Sharded && !to.On || bed.Memory == nil && to != beforeSlash && !testbed.Long() {
 				continue
 			}
 			bed.Reset()

@@ -74,6 +74,12 @@ func TestTheCommand(t *testing.T) {
 	users.stored(&User{ID: "ann", Email: "a@x"})
 	users.stored(&User{ID: "bo", Email: "b@x"})
 	tr.byHand(backend.Unlink, "user:bo")
+	tr.step("find by value", func() error {
+		return collection("user").Find(ctx, []admin.Term{{Path: "email", Text: "a@x"}}, 0, func(id string) error { return tr.result(id, nil) })
+	})
+	tr.step("list collections", func() error {
+		return admin.Database{Backend: tr, Prefix: "user"}.List(ctx, func(l admin.Listing) error { return tr.result(l, nil) })
+	})
 	tr.step("repair dead entries", repair("user"))
 	tr.step("export with indexes", exportOf("user"))
 	tr.step("import with indexes", importTo("new:", false))

@@ -69,16 +69,22 @@ func (p *peer) expect(call, want string) {
 // command runs the build's automap command on the bed, requires that it succeeds, and returns its standard output.
 func (b build) command(t *testing.T, bed *testbed.Bed, stdin string, args ...string) string {
 	t.Helper()
+	stdout, stderr, err := b.tryCommand(t, bed, stdin, args...)
+	require.NoError(t, err, "%s: automap %s: %s%s", b.name, args, stdout, stderr)
+	return stdout
+}
+
+// tryCommand is command for one that may fail.
+func (b build) tryCommand(t *testing.T, bed *testbed.Bed, stdin string, args ...string) (stdout, stderr string, err error) {
 	args = append(args, "--url", "redis://"+bed.Addr)
 	if bed.Sharded {
 		args = append(args, "--hash-tags")
 	}
-	var stderr strings.Builder
+	var messages strings.Builder
 	cmd := exec.CommandContext(t.Context(), filepath.Join(b.dir, "automap"), args...)
-	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
-	stdout, err := cmd.Output()
-	require.NoError(t, err, "%s: automap %s: %s%s", b.name, args, stdout, &stderr)
-	return string(stdout)
+	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &messages
+	output, err := cmd.Output()
+	return string(output), messages.String(), err
 }
 
 // check requires that neither build's command finds a problem in a collection.
