@@ -124,9 +124,13 @@ func (b *builder) tagIndex(m *Model, r route) {
 	words := tags(r.last().StructField)
 	unique := slices.Contains(words, "unique")
 	if unique || slices.Contains(words, "index") {
-		if c, problem := newColumn(r, words, false); problem != nil {
+		c, problem := newColumn(r, words, false)
+		switch named, _ := routeTo(m.Elem, r.Path); {
+		case problem != nil:
 			b.refuse(r.Label, "%v", problem)
-		} else {
+		case named.Label != r.Label:
+			b.refuse(r.Label, "its path %q leads to %s, whose name has a dot: store one of them under another name", r.Path, named.Label)
+		default:
 			b.addIndex(m, newIndex([]*Column{c}, false, unique), r.Label)
 		}
 		return

@@ -162,6 +162,10 @@ func TestRefusedTags(t *testing.T) {
 			N    int `automap:"index"`
 			Next *chain
 		}
+		dotted struct {
+			A     inner `json:"a"`
+			Other int   `json:"a.N"`
+		}
 		stamped struct {
 			At time.Time `automap:"created"`
 		}
@@ -176,6 +180,7 @@ func TestRefusedTags(t *testing.T) {
 		{"an index in a map", boxOf[map[string]inner](), "inner.N", "only through plain structs"},
 		{"an index in two slices", boxOf[[]struct{ Inner []inner }](), "inner.N", "index them apart"},
 		{"an index in a recursive type", boxOf[chain](), "chain.N", "give a path to WithIndex"},
+		{"a path that names another field", boxOf[dotted](), "Box.V.A.N", `"v.a.N" leads to Box.V.Other`},
 		{"a stamp in a nested struct", boxOf[stamped](), "stamped.At", "root's own fields: move the field there"},
 		{"two stamps of a kind", reflect.TypeFor[twoStamps](), "twoStamps.B", "tagged updated too: keep one"},
 		{"a stamp that is no time", tagged[int64]("created"), ".V", "created needs a time.Time"},
