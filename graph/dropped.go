@@ -3,7 +3,6 @@ package graph
 import (
 	"slices"
 
-	"github.com/automap/automap/internal/document"
 	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
@@ -32,14 +31,15 @@ func withoutDropped(f *model.Field, loaded *field.Observation, dropped *model.Dr
 		return nil, nil
 	}
 	changed := false
-	stored := slices.Concat(loaded.Pieces...)
-	for i := range len(stored) / f.Kind.Stride() {
-		e := f.Kind.ElementAt(stored, i)
+	for _, e := range loaded.Elements() {
 		kept := dropped.From(e.Value)
 		if kept != e.Value && f.Item.Shape.Custom {
-			if kept, err = throughMarshalers(f, e.Value, kept); err != nil {
+			// The type's methods may read a dropped member, as an old name, and then write its value under another.
+			known, err := knownValue(f, e.Value)
+			if err != nil {
 				return nil, err
 			}
+			kept = f.Item.Merge(kept, known)
 		}
 		changed, e.Value = changed || kept != e.Value, kept
 		args = f.Kind.AppendArgs(args, e)
@@ -48,18 +48,4 @@ func withoutDropped(f *model.Field, loaded *field.Observation, dropped *model.Dr
 		return nil, nil
 	}
 	return args, nil
-}
-
-// throughMarshalers returns what a type's own methods make of a stored value, with the unknown members that are kept.
-// The methods may read a dropped member, as an old name, and then write its value under another.
-func throughMarshalers(f *model.Field, stored, kept string) (string, error) {
-	list, docs := f.Item.NewList(1)
-	if err := document.DecodePlain(f.Item, stored, docs.Index(0)); err != nil {
-		return "", err
-	}
-	fresh, err := document.EncodeValue(f, list.Index(0))
-	if err != nil {
-		return "", err
-	}
-	return f.Item.Merge(kept, fresh), nil
 }

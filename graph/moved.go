@@ -32,28 +32,35 @@ func (src *source) list(rel string) *snapshot.List {
 
 // trace finds the source of each slot among the items that its list had.
 func trace(d *model.Doc, slots []slot, had []*snapshot.Doc) {
-	before, after := make([]string, len(had)), make([]string, len(slots))
-	for i := range max(len(had), len(slots)) {
-		if d.ID == nil && i < len(had) && i < len(slots) && had[i].Value.IsValid() && d.Shape.Equal(slots[i].value, had[i].Value) {
+	// content spares the encoding of an item that is as the one which had its position.
+	content := func(i int, value func() reflect.Value) string {
+		if i < len(had) && i < len(slots) && had[i].Value.IsValid() && d.Shape.Equal(slots[i].value, had[i].Value) {
 			// No encoding starts like this.
-			before[i] = "=" + strconv.Itoa(i)
-			after[i] = before[i]
-			continue
+			return "=" + strconv.Itoa(i)
 		}
-		if i < len(had) {
-			before[i] = had[i].Field
-			if d.ID == nil {
-				before[i] = storedIdentity(d, had[i])
-			}
-		}
-		if i < len(slots) {
-			after[i] = slots[i].field
-			if d.ID == nil {
-				after[i] = identity(d, slots[i].value)
-			}
+		return plainJSON(d, value())
+	}
+	before := codec.Side{IDs: make([]string, len(had)), Content: func(i int) string {
+		return content(i, func() reflect.Value { return storedValue(d, had[i]) })
+	}}
+	after := codec.Side{IDs: make([]string, len(slots)), Content: func(i int) string {
+		return content(i, func() reflect.Value { return slots[i].value })
+	}}
+	for i, doc := range had {
+		if d.ID != nil {
+			before.IDs[i] = doc.Field
+		} else if d.IsVariant {
+			before.IDs[i] = d.Dialect.IDIn(storedValue(d, doc))
 		}
 	}
-	for i, from := range codec.Pair(before, after, d.ID == nil) {
+	for i, s := range slots {
+		if d.ID != nil {
+			after.IDs[i] = s.field
+		} else if d.IsVariant {
+			after.IDs[i] = d.Dialect.IDIn(s.value)
+		}
+	}
+	for i, from := range codec.PairByID(before, after, true) {
 		var doc *snapshot.Doc
 		if from >= 0 {
 			doc = had[from]
@@ -64,23 +71,19 @@ func trace(d *model.Doc, slots []slot, had []*snapshot.Doc) {
 	}
 }
 
-// storedIdentity is identity for what the model sees of a stored document.
-func storedIdentity(d *model.Doc, doc *snapshot.Doc) string {
-	v := doc.Value
+// storedValue returns what the model sees of a stored document.
+func storedValue(d *model.Doc, doc *snapshot.Doc) reflect.Value {
 	// A marshaler may change its value, and the snapshot is shared.
-	if !v.IsValid() || d.Shape.Custom {
-		v = reflect.New(d.Elem).Elem()
-		_ = document.DecodePlain(d, doc.JSON, v)
+	if doc.Value.IsValid() && !d.Shape.Custom {
+		return doc.Value
 	}
-	return identity(d, v)
+	v := reflect.New(d.Elem).Elem()
+	_ = document.DecodePlain(d, doc.JSON, v)
+	return v
 }
 
-// identity returns what an item without an id is recognised by: its JSON without its detached fields, or the id of the
-// variant that it holds. One that cannot be encoded is refused later.
-func identity(d *model.Doc, v reflect.Value) string {
-	if id, ok := d.Dialect.VariantIdentity(v); ok {
-		return id
-	}
+// plainJSON encodes a document without its detached fields. One that cannot be encoded is refused later.
+func plainJSON(d *model.Doc, v reflect.Value) string {
 	if document.CheckSize(d, v, nil) != nil {
 		return ""
 	}

@@ -132,6 +132,9 @@ func (diff *Diff) Draft() (*Draft, error) {
 	if err := diff.Doc.Shape.CheckDepth(diff.Value, fault.MaxDepth); err != nil {
 		return nil, err
 	}
+	if diff.Doc.IsVariant && diff.Value.IsNil() {
+		return nil, model.ErrNilItem
+	}
 	if diff.ListKeys && diff.Base != nil {
 		p.listKeys()
 	}

@@ -126,9 +126,8 @@ func (c *Codec) tryDecode(data []byte, v reflect.Value) bool {
 
 func (c *Codec) marshalByModule(ptr any) ([]byte, error) {
 	out, err := json.Marshal(ptr, c.lenient)
-	if cause, ok := errors.AsType[variantError](err); ok {
-		return nil, cause
-	} else if err != nil {
+	if err != nil {
+		err = withoutHooks(err)
 		_, strictErr := json.Marshal(ptr, c.strict)
 		if path := errorPath(strictErr); path != "" {
 			return nil, fmt.Errorf("at %q: %w", path, err)
@@ -141,10 +140,8 @@ func (c *Codec) marshalByModule(ptr any) ([]byte, error) {
 // Canonical is Marshal with one spelling for equal values: members sorted, times in UTC, no negative zero.
 func (c *Codec) Canonical(ptr any) ([]byte, error) {
 	out, err := json.Marshal(ptr, c.canonical)
-	if cause, ok := errors.AsType[variantError](err); ok {
-		return nil, cause
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, withoutHooks(err)
 	}
 	return jsontext.AppendFormat(nil, out, jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawFloats(true))
 }

@@ -43,6 +43,17 @@ func redact[Data string | []byte](err error, data Data) error {
 	return decodeError{"the JSON is invalid or does not fit the Go type", err}
 }
 
+// withoutHooks takes off an error of encoding the words about a Dialect's hooks, which are no methods of the user's.
+func withoutHooks(err error) error {
+	for {
+		wrapper, ok := errors.AsType[*v1.MarshalerError](err)
+		if !ok || !strings.Contains(wrapper.Error(), "MarshalToFunc") {
+			return err
+		}
+		err = wrapper.Err
+	}
+}
+
 // EncodingError returns an error if the first thing that keeps text from being JSON is how its characters are
 // encoded. An editor hides such faults, so the error names them. It does not quote the text.
 func EncodingError(text string) error {

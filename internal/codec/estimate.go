@@ -49,7 +49,7 @@ func compileEstimator(t reflect.Type, started map[reflect.Type]*estimator) *esti
 			if !Visible(f) {
 				continue
 			}
-			field, _ := parseTag(asStored(f))
+			field, _ := parseTag(f)
 			inner := compileEstimator(f.Type, started)
 			e.fixed += len(field.JSONName)
 			if inner.kind == reflect.Invalid {

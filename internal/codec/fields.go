@@ -15,6 +15,9 @@ import (
 type Field struct {
 	reflect.StructField
 	JSONName string
+	// Hidden says that the field is stored, and yet not in the application's JSON. Only a name= tag can cause that, and
+	// only StructOf sets it.
+	Hidden bool
 	// named says that a tag gives the name.
 	named bool
 	// exactCase says that a member whose name differs in letter case is not decoded into the field.
@@ -49,16 +52,24 @@ func StructOf(t reflect.Type) *Struct {
 	}
 	fields, _ := collect(t, parseTag, nil, []reflect.Type{t})
 	s := &Struct{dominant(fields)}
+	if slices.ContainsFunc(s.Fields, Field.Renamed) {
+		markHidden(t, s.Fields)
+	}
 	structs.Store(t, s)
 	return s
 }
 
-// parseTag reads the json tag of a field by one fixed grammar, the same in every build.
-func parseTag(f reflect.StructField) (Field, role) {
+// parseTag reads the tags of a stored field by one fixed grammar, the same in every build.
+func parseTag(f reflect.StructField) (Field, role) { return parseJSONTag(asStored(f)) }
+
+// parseJSONTag is parseTag for the application's JSON, in which a name= tag counts for nothing.
+func parseJSONTag(f reflect.StructField) (Field, role) {
 	name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
-	field := Field{f, cmp.Or(name, f.Name), name != "", strings.Contains(","+options, ",case:strict")}
+	field := Field{StructField: f, JSONName: cmp.Or(name, f.Name), named: name != "", exactCase: strings.Contains(","+options, ",case:strict")}
 	embed := slices.Contains(strings.Split(options, ","), "embed")
 	switch {
+	case f.Tag.Get("json") == "-":
+		return field, ignored
 	case name == "" && Deref(f.Type).Kind() == reflect.Struct && (f.Anonymous || embed):
 		return field, promoted
 	case name == "" && embed:
@@ -75,7 +86,6 @@ func collect(t reflect.Type, read func(reflect.StructField) (Field, role), index
 		if !Visible(f) {
 			continue
 		}
-		f = asStored(f)
 		f.Index = slices.Concat(index, f.Index)
 		inner := Deref(f.Type)
 		switch field, role := read(f); {

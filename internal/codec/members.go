@@ -68,6 +68,7 @@ const (
 // probeTag reads the tag of a field as the JSON module does, by having it encode a struct whose one field has the
 // same tag. The module offers no other way to ask, and its grammar of tags varies with the Go version.
 func probeTag(f reflect.StructField) (Field, role) {
+	f = asStored(f)
 	// The format option is cut off, since the stand-in's type would refuse it. It comes last, and changes no name.
 	tag, _, _ := strings.Cut(f.Tag.Get("json"), ",format:")
 	value := standIn(f.Type)

@@ -45,7 +45,7 @@ func IsValidName(name string) bool {
 
 // Renames reports whether t is a struct with a name= tag on one of its fields, or on one that it takes from an embedded struct.
 func Renames(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && slices.ContainsFunc(StructOf(t).Fields, func(f Field) bool { return f.Renamed() })
+	return t.Kind() == reflect.Struct && slices.ContainsFunc(StructOf(t).Fields, Field.Renamed)
 }
 
 // Renamed reports whether a name= tag gives the field its name.
@@ -54,12 +54,22 @@ func (f Field) Renamed() bool {
 	return renamed
 }
 
-// Rivals returns two fields of struct t that would be stored under one name, at least one of them by a name= tag.
+// markHidden sets Hidden in the stored fields of struct t.
+func markHidden(t reflect.Type, stored []Field) {
+	all, _ := collect(t, parseJSONTag, nil, []reflect.Type{t})
+	shown := dominant(all)
+	for i, f := range stored {
+		stored[i].Hidden = !slices.ContainsFunc(shown, func(other Field) bool { return slices.Equal(other.Index, f.Index) })
+	}
+}
+
+// Rivals returns two fields of struct t that would be stored under one name, at least one of them by a name= tag. Letter
+// case does not keep them apart, since a struct that has only one of them would read the other into it.
 func Rivals(t reflect.Type) (renamed, other Field, found bool) {
 	fields, _ := collect(t, parseTag, nil, []reflect.Type{t})
 	for i, a := range fields {
 		for k, b := range fields {
-			if i != k && a.Renamed() && a.JSONName == b.JSONName {
+			if i != k && a.Renamed() && strings.EqualFold(a.JSONName, b.JSONName) {
 				return a, b, true
 			}
 		}

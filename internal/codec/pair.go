@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -8,8 +9,7 @@ import (
 
 // Pair returns, for each element of after, the position of the one in before that it came from, or -1. Equal
 // elements pair. With edits, an element also pairs with the different one at its position, but only if none was
-// removed or moved: a wrong pair would hand one element's data to another. For the same reason, a variant that
-// has an id pairs only by that: see VariantIdentity.
+// removed or moved: a wrong pair would hand one element's data to another.
 func Pair(before, after []string, edits bool) []int {
 	inPlace := func(i int) bool { return i < len(before) && i < len(after) && before[i] == after[i] }
 	unpaired := map[string][]int{}
@@ -32,49 +32,105 @@ func Pair(before, after []string, edits bool) []int {
 	}
 	if edits && !moved && len(after) >= len(before) {
 		for i := range before {
-			if !isVariantID(before[i]) && !isVariantID(after[i]) {
-				sources[i] = i
+			sources[i] = i
+		}
+	}
+	return sources
+}
+
+// Side is the elements of a list before or after a change, for PairByID.
+type Side struct {
+	// IDs has the id of each element, which is empty if it has none.
+	IDs []string
+	// Content returns what the element at a position holds. It is called only where the ids do not decide.
+	Content func(position int) string
+}
+
+// PairByID is Pair for elements that may have ids. Only those with the same id pair. Where several share one, or have
+// none, Pair decides among them.
+func PairByID(before, after Side, edits bool) []int {
+	had, has := before.positionsByID(), after.positionsByID()
+	sources := slices.Repeat([]int{-1}, len(after.IDs))
+	for id, targets := range has {
+		candidates := had[id]
+		switch {
+		case len(candidates) == 0:
+		case len(candidates) == 1 && len(targets) == 1 && (id != "" || edits):
+			sources[targets[0]] = candidates[0]
+		default:
+			for k, source := range Pair(before.contents(candidates), after.contents(targets), edits) {
+				if source >= 0 {
+					sources[targets[k]] = candidates[source]
+				}
 			}
 		}
 	}
 	return sources
 }
 
-// pairByType is Pair for the elements of two arrays of elem: by their id if they have one, and else by their known
-// content.
-func (d *Dialect) pairByType(elem reflect.Type, before, after *node) []int {
-	var id *Field
-	if s := Deref(elem); s.Kind() == reflect.Struct {
-		id = IDField(s)
+func (s Side) positionsByID() map[string][]int {
+	positions := map[string][]int{}
+	for i, id := range s.IDs {
+		positions[id] = append(positions[id], i)
 	}
-	identity := func(element *node) string {
-		v := reflect.New(elem).Elem()
-		if d.For(elem).Unmarshal([]byte(element.text), v) != nil {
-			return element.text
-		}
-		if identity, ok := d.VariantIdentity(v); ok {
-			return identity
-		}
-		if id != nil && reflect.Indirect(v).IsValid() {
-			if field, err := reflect.Indirect(v).FieldByIndexErr(id.Index); err == nil && field.CanInterface() {
-				v = field
-			}
-		}
-		known, _ := d.For(v.Type()).Marshal(v.Addr().Interface())
-		return string(known)
-	}
-	return Pair(identities(before, identity), identities(after, identity), id == nil)
+	return positions
 }
 
-// pairByText is Pair for the elements of two arrays that a marshaler wrote, and whose Go type is therefore not
-// certain: by the member named id if all have it, and else by their text.
-func pairByText(id string, before, after *node) []int {
-	byID := func(element *node) string { return element.memberInAnyCase(id).text }
-	byText := func(element *node) string { return element.text }
-	if before.allHaveMember(id) && after.allHaveMember(id) {
-		return Pair(identities(before, byID), identities(after, byID), false)
+func (s Side) contents(positions []int) []string {
+	contents := make([]string, len(positions))
+	for k, position := range positions {
+		contents[k] = s.Content(position)
 	}
-	return Pair(identities(before, byText), identities(after, byText), true)
+	return contents
+}
+
+// IDIn returns the id of the struct that v is, points to or holds as a variant, for a Side. It is empty if there is none.
+func (d *Dialect) IDIn(v reflect.Value) string {
+	if d.variants[v.Type()] != nil {
+		v = v.Elem()
+	}
+	if v = reflect.Indirect(v); v.Kind() != reflect.Struct || IDField(v.Type()) == nil {
+		return ""
+	}
+	field, err := v.FieldByIndexErr(IDField(v.Type()).Index)
+	if err != nil || !field.CanInterface() || field.IsZero() {
+		return ""
+	}
+	id := reflect.New(field.Type()).Elem()
+	id.Set(field)
+	if encoded := d.encode(id); encoded != nil {
+		return v.Type().String() + " " + encoded.text
+	}
+	return ""
+}
+
+// pairByType is PairByID for the elements of two arrays of elem. Their content is what the type knows of them.
+func (d *Dialect) pairByType(elem reflect.Type, before, after *node) []int {
+	side := func(array *node) Side {
+		elements := array.children()
+		ids, values := make([]string, len(elements)), make([]reflect.Value, len(elements))
+		for i, element := range elements {
+			if values[i] = d.decode(elem, element.text); values[i].IsValid() {
+				ids[i] = d.IDIn(values[i])
+			}
+		}
+		return Side{ids, func(i int) string { return cmp.Or(d.encode(values[i]), elements[i]).text }}
+	}
+	return PairByID(side(before), side(after), true)
+}
+
+// pairByText is PairByID for the elements of two arrays that a marshaler wrote, and whose Go type is therefore not
+// certain. The member named id counts if all have it.
+func pairByText(id string, before, after *node) []int {
+	byID := before.allHaveMember(id) && after.allHaveMember(id)
+	side := func(array *node) Side {
+		ids := make([]string, len(array.children()))
+		if byID {
+			ids = identities(array, func(element *node) string { return element.memberInAnyCase(id).text })
+		}
+		return Side{ids, func(i int) string { return array.children()[i].text }}
+	}
+	return PairByID(side(before), side(after), true)
 }
 
 // pairByCommonMembers is Pair for a stored array and the same array decoded and encoded again, which the type's

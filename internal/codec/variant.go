@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -144,7 +143,7 @@ func (all *Variants) marshal(enc *jsontext.Encoder, v reflect.Value) error {
 		return variantError(fmt.Sprintf("the %s in a %s is nil, or its JSON is no object", held.typ, all.Interface))
 	}
 	if slices.ContainsFunc(members, all.isMember) && (!held.namesItself || all.namedIn(members) != held) {
-		return variantError(fmt.Sprintf("a %s has a member %q of its own, where the name %q is to be stored", held.typ, all.Member, held.name))
+		return variantError(fmt.Sprintf("a %s has a member %q of its own, where the name %q is to be stored: remove it, or give WithVariants another member", held.typ, all.Member, held.name))
 	}
 	members = slices.Insert(slices.DeleteFunc(members, all.isMember), 0, Member{all.Member, Quote(held.name)})
 	return enc.WriteValue(jsontext.Value(Object(members)))
@@ -156,8 +155,10 @@ func (all *Variants) isMember(m Member) bool { return m.Name == all.Member }
 func (all *Variants) unmarshal(raw []byte, v reflect.Value, options json.Options) error {
 	members, _ := Members(string(raw))
 	stored := all.namedIn(members)
-	if stored == nil {
-		return variantError(fmt.Sprintf("a stored %s has no member %q with the name of a known variant: WithVariants has %q", all.Interface, all.Member, slices.Sorted(maps.Keys(all.byName))))
+	if !slices.ContainsFunc(members, all.isMember) {
+		return variantError(fmt.Sprintf("a stored %s is no object with the member %q, which names its variant: store that member with the struct that wrote it", all.Interface, all.Member))
+	} else if stored == nil {
+		return variantError(fmt.Sprintf("the %q of a stored %s names an unknown variant: add it to WithVariants, which has %q", all.Member, all.Interface, slices.Sorted(maps.Keys(all.byName))))
 	}
 	if !stored.namesItself {
 		members = slices.DeleteFunc(members, all.isMember)
@@ -177,30 +178,3 @@ func (e variantError) Error() string { return string(e) }
 
 // WithoutIDs implements fault.Discreet.
 func (e variantError) WithoutIDs() string { return string(e) }
-
-// idSign starts the identity of a variant that has an id, for Pair. No JSON starts with it.
-const idSign = "#"
-
-// VariantIdentity returns the type and the id of the variant in an interface, for Pair. It fails for any other value, and
-// for a variant without an id.
-func (d *Dialect) VariantIdentity(v reflect.Value) (identity string, ok bool) {
-	if d.variants[v.Type()] == nil || v.IsNil() {
-		return "", false
-	}
-	held := reflect.Indirect(v.Elem())
-	if held.Kind() != reflect.Struct || IDField(held.Type()) == nil {
-		return "", false
-	}
-	field, err := held.FieldByIndexErr(IDField(held.Type()).Index)
-	if err != nil || !field.CanInterface() || field.IsZero() {
-		return "", false
-	}
-	id := reflect.New(field.Type()).Elem()
-	id.Set(field)
-	if encoded := d.encode(id); encoded != nil {
-		return idSign + held.Type().String() + " " + encoded.text, true
-	}
-	return "", false
-}
-
-func isVariantID(identity string) bool { return strings.HasPrefix(identity, idSign) }

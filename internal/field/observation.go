@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/snapshot"
 )
@@ -34,6 +35,17 @@ func (o *Observation) Seen() bool { return o != nil && o.seen.Load() }
 
 // Digest returns the digest of Pieces.
 func (o *Observation) Digest() string { return o.Field.Kind.Digest(o.Pieces...) }
+
+// Elements returns the data in Pieces.
+func (o *Observation) Elements() (elements []layout.Element) {
+	kind := o.Field.Kind
+	for _, piece := range o.Pieces {
+		for i := 0; i < len(piece)/kind.Stride() && piece[i*kind.Stride()].Present; i++ {
+			elements = append(elements, kind.ElementAt(piece, i))
+		}
+	}
+	return elements
+}
 
 // With returns the observation after a Save of holder, which has left the field with the given data.
 func (o *Observation) With(holder *Handle, pieces ...backend.Reply) *Observation {

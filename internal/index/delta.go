@@ -68,7 +68,7 @@ func claimsIn(ix *model.Index, root reflect.Value) ([]claim, error) {
 // caller has it, and as it will be stored. stored returns the root from before the change, and is not called for a create.
 func (x *Indexes) Save(c *txn.Change, token string, root reflect.Value, text string, stored func() reflect.Value) ([]layout.Entry, error) {
 	indexes := x.Objects.Model.Indexes
-	if len(indexes) == 0 && x.Limit == 0 {
+	if !x.Objects.Indexed {
 		return c.Base.Entries, nil
 	}
 	d := &delta{Indexes: x, change: c, token: token}
@@ -110,7 +110,7 @@ func (x *Indexes) Delete(c *txn.Change) {
 }
 
 // set makes the change take its object from the entries that it holds to the needed ones, and returns the entries
-// after the write. Those of an index that the model does not know stay as they are.
+// after the write. Those of an index that the model does not know stay as they are, unless they hold a dropped member.
 func (d *delta) set(root reflect.Value, needed []claim, held []layout.Entry) (after []layout.Entry) {
 	c := d.change
 	c.Entries = d
@@ -132,7 +132,7 @@ func (d *delta) set(root reflect.Value, needed []claim, held []layout.Entry) (af
 	}
 	var record, forget []string
 	for _, e := range held {
-		if isNeeded[e.WithoutToken()] || d.Named(e.Index) == nil {
+		if isNeeded[e.WithoutToken()] || d.Named(e.Index) == nil && !d.Objects.Model.DropsFrom(e.Index) {
 			after = append(after, e)
 		} else {
 			d.releases = append(d.releases, e)

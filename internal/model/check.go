@@ -86,7 +86,7 @@ func (b *builder) checkDeclaration(t reflect.Type, owner string) bool {
 		b.checkTags(t, f, label)
 	}
 	if renamed, other, found := codec.Rivals(t); found {
-		b.refuse(owner+"."+renamed.Name, "the name %q is taken by %s too: give one of them another", renamed.JSONName, other.Name)
+		b.refuse(owner+"."+renamed.Name, "the name %q is taken by %s too, in some letter case: give one of them another", renamed.JSONName, other.Name)
 	}
 	return own
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/automap/automap/internal/codec"
 	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/layout"
 )
 
 // Dropped says which members go from a stored value, at any depth. It is a tree with the form of the value's type, but
@@ -36,7 +37,14 @@ func (b *builder) drop(m *Model, path string) {
 		b.refuse(fmt.Sprintf("WithDropped(%q)", path), "%v", problem)
 		return
 	}
-	m.Dropped = dropped
+	m.Dropped, m.droppedPaths = dropped, append(m.droppedPaths, path)
+}
+
+// DropsFrom reports whether the index with that name has a field that is dropped, or is inside one.
+func (m *Model) DropsFrom(index string) bool {
+	return slices.ContainsFunc(m.droppedPaths, func(dropped string) bool {
+		return slices.ContainsFunc(layout.IndexPaths(index), func(path string) bool { return strings.HasPrefix(path+".", dropped+".") })
+	})
 }
 
 type dropper struct {

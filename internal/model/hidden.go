@@ -8,9 +8,7 @@ import (
 	"github.com/automap/automap/internal/codec"
 )
 
-// A hidden field is one that is stored by its name= tag, and that json:"-" keeps out of the application's JSON.
-
-func isHidden(t reflect.Type, index []int) bool { return t.FieldByIndex(index).Tag.Get("json") == "-" }
+// A hidden field is one that a name= tag has stored, and that the application's JSON leaves out.
 
 var hasHidden sync.Map // reflect.Type → bool
 
@@ -20,33 +18,21 @@ func HasHidden(t reflect.Type) bool {
 		return known.(bool)
 	}
 	found := reachesThroughLazy(withoutVariants, t, func(t reflect.Type) bool {
-		return codec.Renames(t) && slices.ContainsFunc(codec.StructOf(t).Fields, func(f codec.Field) bool { return isHidden(t, f.Index) })
+		return t.Kind() == reflect.Struct && slices.ContainsFunc(codec.StructOf(t).Fields, func(f codec.Field) bool { return f.Hidden })
 	})
 	hasHidden.Store(t, found)
 	return found
 }
 
-// ShownID returns the id of an item type, or nil if it has none that the application's JSON shows.
-func ShownID(item reflect.Type) *ID {
-	if id := IDOf(item); id != nil && !isHidden(codec.Deref(item), id.index) {
-		return id
+// ShownID returns the id of the struct that v is or points to. It is empty if the application's JSON shows none.
+func ShownID(v reflect.Value) string {
+	if t := codec.Deref(v.Type()); t.Kind() != reflect.Struct || codec.IDField(t) == nil || codec.IDField(t).Hidden {
+		return ""
 	}
-	return nil
+	return withoutVariants.IDIn(v)
 }
 
-// EachField calls fn with each stored field of two addressable structs of one type, and stops at its first error.
-// It leaves out a field that the old struct lacks, as it is behind a nil pointer.
-func EachField(fresh, old reflect.Value, fn func(fresh, old reflect.Value, hidden bool) error) error {
-	for _, f := range codec.StructOf(fresh.Type()).Fields {
-		hidden, was := isHidden(fresh.Type(), f.Index), reach(old, f.Index, false)
-		if !was.IsValid() {
-			continue
-		}
-		if is := reach(fresh, f.Index, hidden); is.IsValid() {
-			if err := fn(is, was, hidden); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+// FieldOf returns a field of the addressable struct v. At a nil pointer on the way it allocates, or else gives the zero Value.
+func FieldOf(v reflect.Value, f codec.Field, allocate bool) reflect.Value {
+	return reach(v, f.Index, allocate)
 }

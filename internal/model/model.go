@@ -31,6 +31,8 @@ type Model struct {
 	LeafTag   string
 	// Created, Updated and Expires are the fields with those tags, or nil.
 	Created, Updated, Expires *Stamp
+
+	droppedPaths []string
 }
 
 // Doc describes a type that is stored as one JSON document: a root, an item or an entry.
@@ -183,10 +185,13 @@ func (d *Doc) Append(dst []byte, v reflect.Value) ([]byte, error) {
 // Merge adds to fresh the members of stored that the type does not know.
 func (d *Doc) Merge(stored, fresh string) string { return d.Dialect.Merge(d.Elem, stored, fresh) }
 
+// ErrNilItem is for a nil pointer or a nil variant as an item, an entry or a live value.
+var ErrNilItem = fault.New(fault.ErrInvalid, "an item is nil")
+
 // Open returns the document in an element of a list: the element itself, or what it points to.
 func (d *Doc) Open(element reflect.Value) (reflect.Value, error) {
 	if (d.Type != d.Elem || d.IsVariant) && element.IsNil() {
-		return element, fault.New(fault.ErrInvalid, "an item is nil")
+		return element, ErrNilItem
 	}
 	if d.Type != d.Elem {
 		element = element.Elem()

@@ -88,7 +88,7 @@ func New(b backend.Backend, t reflect.Type, config Config) (*Store, error) {
 	}
 	st := &Store{Config: config, Objects: objects, Named: named}
 	objects.Evicts, objects.Discard, objects.SlidingTTL = config.Eviction, st.discard, config.SlidingTTL
-	objects.Indexed = config.Limit > 0 || t != nil && len(objects.Model.Indexes) > 0
+	objects.Indexed = config.Limit > 0 || t != nil && (len(objects.Model.Indexes) > 0 || objects.Model.Dropped != nil)
 	st.loader = &read.Loader{Objects: objects, Repository: st}
 	st.Indexes = index.New(objects, st.loader, config.Limit)
 	if config.Cache != nil {

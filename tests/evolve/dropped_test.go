@@ -2,6 +2,7 @@ package evolve_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -165,4 +166,21 @@ func TestAWrongDroppedPathIsRefused(t *testing.T) {
 	older := testbed.Older(testbed.Memory.New(t).Backend)
 	assert.NoError(t, testbed.ErrOf(automap.NewRepository[everywhere[item]](older, automap.WithDropped("lazy.fax"))))
 	assert.ErrorIs(t, testbed.ErrOf(automap.NewRepository[everywhere[item]](older, automap.WithDropped("log.fax"))), automap.ErrUnsupported)
+}
+
+func TestADroppedMemberLeavesItsIndexes(t *testing.T) {
+	type indexed struct {
+		automap.Root
+		ID    string  `json:"id"`
+		N     int     `json:"n" automap:"index"`
+		Email string  `json:"email" automap:"unique"`
+		Owner contact `json:"owner"`
+	}
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		old := deploy[indexed](t, bed, automap.WithIndex("n", "owner.fax"))
+		old.edit(func(o *indexed) { o.Email, o.Owner.Fax = "private", "private" })
+		deploy[with[int]](t, bed, automap.WithDropped("email", "owner")).edit(func(*with[int]) {})
+		assert.NotContains(t, fmt.Sprint(bed.Dump()), "private")
+		assert.Equal(t, "a", must.Get(old.FetchBy(t.Context(), "n", 0))(t).ID)
+	})
 }

@@ -211,61 +211,6 @@ func TestStoredNamesInUnusualStructs(t *testing.T) {
 	assert.ErrorContains(t, testbed.ErrOf(v.Fetch(t.Context(), "a")), "does not fit the Go type evolve_test.awkward")
 }
 
-func TestDecodingTheApplicationsJSONKeepsHiddenFields(t *testing.T) {
-	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
-		v := deploy[everywhere[login]](t, bed)
-		must.Save(t, v.Repository, filledWith(login{"l", "old", "secret"}))
-		object := v.get(lazyFields...)
-		const edited = `{"id":"l","email":"new"}`
-		require.NoError(t, json.Unmarshal([]byte(`{"items":[{"id":"first"},`+edited+`],"lazy":[{"id":"first"},`+edited+`],"value":`+edited+
-			`,"map":{"j":{"id":"l"},"k":`+edited+`},"set":[{"id":"l","email":"old"},{"id":"m"}],"log":[{"id":"l","email":"old"},{"id":"m"}]`+
-			`,"nested":[{"id":"first","items":[{"id":"l"}]},{"id":"n","items":[`+edited+`]}]}`), object))
-		must.Save(t, v.Repository, object)
-
-		object = v.get(lazyFields...)
-		kept, same := login{"l", "new", "secret"}, login{"l", "old", "secret"}
-		assert.Equal(t, automap.List[login]{{ID: "first"}, kept}, object.Items)
-		assert.Equal(t, []login{{ID: "first"}, kept}, object.Lazy.Items())
-		assert.Equal(t, map[string]login{"j": {ID: "l"}, "k": kept}, object.Map.Items())
-		assert.Equal(t, []login{same, {ID: "m"}}, object.Set.Items())
-		assert.Equal(t, []login{same, {ID: "m"}}, object.Log.Items())
-		assert.Equal(t, automap.List[*nestedList[login]]{{"first", automap.List[login]{{ID: "l"}}}, {"n", automap.List[login]{kept}}}, object.Nested)
-		value, _ := object.Value.Value()
-		assert.Equal(t, kept, value)
-	})
-}
-
-func TestDecodingIntoAnUnloadedFieldWithHiddenFieldsIsRefused(t *testing.T) {
-	type owner struct {
-		ID    string               `json:"id"`
-		Login automap.Value[login] `json:"login"`
-	}
-	bed := testbed.Memory.New(t)
-	v := deploy[everywhere[login]](t, bed)
-	must.Save(t, v.Repository, filledWith(login{"l", "old", "secret"}))
-	object := v.get()
-	for _, body := range []string{`{"lazy":[{"id":"l"}]}`, `{"log":[{"id":"l"}]}`, `{"value":{"id":"l"}}`, `{"set":[]}`, `{"map":{}}`} {
-		err := json.Unmarshal([]byte(body), object)
-		assert.ErrorIs(t, err, automap.ErrInvalid, body)
-		assert.ErrorContains(t, err, "load the field", body)
-	}
-	require.NoError(t, json.Unmarshal([]byte(`{"lazy":null}`), object))
-	must.Save(t, v.Repository, object)
-	expectEverywhere(t, v, login{"l", "old", "secret"})
-
-	bed.Reset()
-	beneath := deploy[with[automap.List[*owner]]](t, bed)
-	beneath.edit(func(w *with[automap.List[*owner]]) {
-		w.F = automap.List[*owner]{{"o", automap.ValueOf(login{ID: "l", Hash: "secret"})}}
-	})
-	const body = `{"f":[{"id":"o","login":{"id":"l","email":"new"}}]}`
-	assert.ErrorIs(t, json.Unmarshal([]byte(body), beneath.get()), automap.ErrInvalid)
-	loaded := beneath.get("f.login")
-	require.NoError(t, json.Unmarshal([]byte(body), loaded))
-	must.Save(t, beneath.Repository, loaded)
-	assert.Contains(t, storedText(t, bed), `{"id":"l","mail":"new","pw":"secret"}`)
-}
-
 type encodesItself struct{ Login login }
 
 func (encodesItself) MarshalJSON() ([]byte, error) { return []byte("{}"), nil }
@@ -278,7 +223,7 @@ func TestAWrongStoredNameIsRefused(t *testing.T) {
 	type (
 		twice struct {
 			A string `automap:"name=x"`
-			B string `json:"x"`
+			B string `json:"X"`
 		}
 		shadows struct {
 			oldLogin
@@ -299,14 +244,14 @@ func TestAWrongStoredNameIsRefused(t *testing.T) {
 		}
 	)
 	for remedy, err := range map[string]error{
-		`twice.A: the name "x" is taken by B too: give one of them another`: refusal[with[twice]](),
-		`shadows.Password: the name "pw" is taken by Hash too`:              refusal[with[automap.List[shadows]]](),
-		`empty.A: "" cannot be a stored name`:                               refusal[with[empty]](),
-		`quoted.A: "a'b" cannot be a stored name`:                           refusal[with[automap.Value[quoted]]](),
-		"two.A: a field has one stored name":                                refusal[with[two]](),
-		"unexported.secret: an unexported field cannot be stored":           refusal[with[unexported]](),
-		"encodesItself has a marshaler, which would pass over the name=":    refusal[with[encodesItself]](),
-		"loginsAsText has a marshaler, which would pass over the name=":     refusal[with[loginsAsText]](),
+		`twice.A: the name "x" is taken by B too, in some letter case: give one of them another`: refusal[with[twice]](),
+		`shadows.Password: the name "pw" is taken by Hash too`:                                   refusal[with[automap.List[shadows]]](),
+		`empty.A: "" cannot be a stored name`:                                                    refusal[with[empty]](),
+		`quoted.A: "a'b" cannot be a stored name`:                                                refusal[with[automap.Value[quoted]]](),
+		"two.A: a field has one stored name":                                                     refusal[with[two]](),
+		"unexported.secret: an unexported field cannot be stored":                                refusal[with[unexported]](),
+		"encodesItself has a marshaler, which would pass over the name=":                         refusal[with[encodesItself]](),
+		"loginsAsText has a marshaler, which would pass over the name=":                          refusal[with[loginsAsText]](),
 	} {
 		assert.ErrorIs(t, err, automap.ErrInvalid, remedy)
 		assert.ErrorContains(t, err, remedy)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/internal/testbed"
+	"github.com/automap/automap/internal/testbed/must"
 )
 
 type oldPart struct {
@@ -227,5 +228,38 @@ func TestItemsWithoutIDsKeepTheirOwnUnknownMembers(t *testing.T) {
 		old.edit(func(d *with[automap.List[narrow]]) { d.F[2].A = 4 })
 		old.edit(func(d *with[automap.List[narrow]]) { d.F = d.F[1:] })
 		assert.Equal(t, automap.List[wide]{{2, 20}, {4, 30}}, next.get().F)
+	})
+}
+
+func TestElementsWithoutDistinctIDsKeepTheirOwnUnknownMembers(t *testing.T) {
+	bed := testbed.Memory.New(t)
+	for _, id := range []string{"", "same"} {
+		storePlain(bed, fmt.Sprintf(`{"id":"a","f":[{"id":%q,"n":1,"x":1},{"id":%[1]q,"n":2,"x":2}]}`, id))
+		deploy[with[[]item]](t, bed).edit(func(w *with[[]item]) { w.F = w.F[1:] })
+		assert.Equal(t, fmt.Sprintf(`{"id":"a","f":[{"id":%q,"n":2,"x":2}]}`, id), bed.Dump()["doc:a"].String)
+	}
+}
+
+func TestUnknownMembersSurviveTheAssignmentOfALoadedField(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		newer := deploy[everywhere[contact]](t, bed)
+		must.Save(t, newer.Repository, filledWith(contact{"c", "1", "2"}))
+		v := deploy[everywhere[item]](t, bed, automap.WithDropped("map.fax", "set.fax"))
+		object, same, added := v.get(lazyFields...), item{ID: "c"}, item{ID: "d"}
+		object.Value = automap.ValueOf(item{"c", 1})
+		object.Map = automap.MapOf(map[string]item{"j": same, "k": {"c", 1}})
+		object.Log, object.Set = automap.AppendListOf(added, same), automap.SetOf(added, same)
+		object.Ranks = automap.SortedSetOf(automap.Scored[item]{Member: same, Score: 7})
+		must.Save(t, v.Repository, object)
+
+		got, whole, withoutFax := newer.get(lazyFields...), contact{"c", "1", "2"}, contact{"c", "", "2"}
+		value, _ := got.Value.Value()
+		assert.Equal(t, whole, value)
+		assert.Equal(t, map[string]contact{"j": {ID: "c"}, "k": withoutFax}, got.Map.Items())
+		assert.Equal(t, []contact{{ID: "d"}, whole}, got.Log.Items())
+		assert.Equal(t, []contact{withoutFax, {ID: "d"}}, got.Set.Items())
+		score, found, err := got.Ranks.Score(t.Context(), whole)
+		require.NoError(t, err)
+		assert.True(t, found && score == 7)
 	})
 }

@@ -200,8 +200,11 @@ func TestAValueThatIsNoVariantIsNotStored(t *testing.T) {
 			for _, err := range []error{v.Save(ctx, object), testbed.ErrOf(object.Log.Append(ctx, bad)), testbed.ErrOf(object.Set.Insert(ctx, bad))} {
 				assert.ErrorIs(t, err, automap.ErrInvalid, cause)
 				assert.ErrorContains(t, err, cause)
+				assert.NotContains(t, err.Error(), "MarshalToFunc")
 			}
 		}
+		_, err := automap.UpdateItem(ctx, v.Repository, automap.Path{"a", "items", "0"}, func(s *shape) error { *s = nil; return nil })
+		assert.ErrorContains(t, err, "an item is nil")
 		object := v.get()
 		object.Items[0] = nil
 		assert.ErrorContains(t, v.Save(ctx, object), "an item is nil")
@@ -214,11 +217,14 @@ func TestAValueThatIsNoVariantIsNotStored(t *testing.T) {
 func TestAnUnknownStoredVariantIsDamage(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
 		v := deploy[with[[]shape]](t, bed, shapes)
-		for _, stored := range []string{`{"type":"private"}`, `{"r":1}`, `{"type":7}`, `"private"`, `{"type":"group","shapes":[{"type":"private"}]}`} {
+		const unknown, unnamed = `names an unknown variant: add it to WithVariants, which has ["arrow"`, `no object with the member "type"`
+		for stored, cause := range map[string]string{
+			`{"type":"private"}`: unknown, `{"type":7}`: unknown, `{"type":"group","shapes":[{"type":"private"}]}`: unknown, `{"r":1}`: unnamed, `"private"`: unnamed,
+		} {
 			storePlain(bed, `{"id":"a","f":[`+stored+`]}`)
 			_, err := v.Update(t.Context(), "a", func(*with[[]shape]) error { return nil })
 			require.ErrorIs(t, err, automap.ErrCorrupt, stored)
-			assert.ErrorContains(t, err, `no member "type" with the name of a known variant: WithVariants has ["arrow"`)
+			assert.ErrorContains(t, err, cause)
 			assert.NotContains(t, err.Error(), "private")
 		}
 		storePlain(bed, `{"id":"a","f":[{"type":"circle","r":"large"}]}`)
