@@ -44,7 +44,7 @@ func withIndex(fields []string, unique bool) RepoOption {
 // may be missed or come on both pages.
 //
 // A query never scans. One that no index serves is ErrInvalid, and names the index to add. Of several that serve it, it
-// takes the one with the fewest fields. If Reindex has yet to build that, the error is ErrNeedsReindex.
+// takes the one with the fewest fields that is built. If Reindex has yet to build any, the error is ErrNeedsReindex.
 type Query struct {
 	// Field is a stored name, or a path of them with dots between. It may be empty if Where is not.
 	Field string

@@ -130,10 +130,19 @@ func TestFindUsesTheIndexOfATag(t *testing.T) {
 }
 
 func TestFindChoosesTheIndexWithTheFewestFields(t *testing.T) {
-	s := newShop(t, memory.New(), automap.WithIndex("email", "big", "paid"), automap.WithIndex("email,fold", "tenant"))
-	must.Save(t, s.orders, &order{ID: "a", Email: "X", Tenant: "2"}, &order{ID: "b", Email: "x", Tenant: "1"})
+	bed := testbed.Memory.New(t)
+	s := newShop(t, bed.Backend, automap.WithIndex("email", "big", "paid"), automap.WithIndex("email", "tenant"))
+	must.Save(t, s.orders, &order{ID: "a", Email: "x", Tenant: "2"}, &order{ID: "b", Email: "x", Tenant: "1"})
 	require.Equal(t, []string{"b", "a"}, s.find(is("email", "x")))
-	require.Equal(t, []string{"b"}, s.find(is("big", "0"), is("email", "x")))
+	require.Equal(t, []string{"a", "b"}, s.find(is("big", "0"), is("email", "x")))
+
+	for key, registry := range bed.Dump() {
+		if strings.HasSuffix(key, "::indexes") {
+			registry.Hash["email,tenant"] = "pending"
+			bed.Load(backend.Dump{key: registry})
+		}
+	}
+	require.Equal(t, []string{"a", "b"}, s.find(is("email", "x")), "the other index is built")
 }
 
 func TestFindNamesTheCauseOfABadQuery(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/automap/automap/internal/admin/spool"
 	"github.com/automap/automap/internal/layout"
@@ -15,7 +16,8 @@ type Listing struct {
 	Prefix, Name string
 	Objects      int
 	Tagging      Tagging
-	// Under TaggedBeforeSep, each start of LongestSeparator from Separator on gives the keys that there are.
+	// Under TaggedBeforeSep, each start of LongestSeparator from Separator on gives the keys that there are. The two are
+	// equal if a built index records the separator.
 	Separator, LongestSeparator string
 	Indexes                     []Index
 }
@@ -127,6 +129,11 @@ func (c census) listings(l Listing) []Listing {
 		l.Tagging = TaggedUnevenly
 	default:
 		l.Tagging, l.Separator, l.LongestSeparator = TaggedBeforeSep, separator, c.clues.common
+		for _, ix := range l.Indexes {
+			if strings.HasPrefix(ix.TagsBefore, separator) && strings.HasPrefix(c.clues.common, ix.TagsBefore) {
+				l.Separator, l.LongestSeparator = ix.TagsBefore, ix.TagsBefore
+			}
+		}
 	}
 	return append(all, l)
 }

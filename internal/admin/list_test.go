@@ -66,7 +66,7 @@ func TestListFindsEachCollectionWithNoFlags(t *testing.T) {
 		want := []string{
 			`"a*:b:" estate: 4, id, town pending`,
 			`"emptied:" estate: 0, unknown, town text`,
-			`"" estate: 4, before, town text`,
+			`"" estate: 4, before, town text,tags=/`,
 			`"my app " estate: 4, id, town text`,
 			`"" my:orders: 1, id, tenant,email (text)(text,fold),unique`,
 		}
@@ -139,6 +139,13 @@ func TestListSaysWhatTheKeysShowOfTheSeparator(t *testing.T) {
 		want := admin.Listing{Name: "x", Objects: len(strings.Fields(c.roots)), Tagging: c.tagging, Separator: c.shortest, LongestSeparator: c.longest}
 		require.Equal(t, []admin.Listing{want}, list(t, admin.Database{Backend: bed.Backend}), c.roots)
 	}
+}
+
+func TestListTakesTheSeparatorFromABuiltIndex(t *testing.T) {
+	b := memory.New()
+	must.Save(t, must.Open[order](t, b, automap.WithIndex("tenant"), automap.WithHashTagsBefore("::")), &order{ID: "acme::17"})
+	l := list(t, admin.Database{Backend: b})[0]
+	require.Equal(t, []string{"::", "::"}, []string{l.Separator, l.LongestSeparator})
 }
 
 func TestListReadsNoMoreOfACollectionThanABatch(t *testing.T) {

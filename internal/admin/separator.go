@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 )
 
-// separatorClues is what the tagged roots of a collection show of its separator, which is stored nowhere. The separator
+// separatorClues is what the tagged roots of a collection show of its separator, which only a built index records. The separator
 // starts what follows each tag, and begins nowhere inside a tag.
 type separatorClues struct {
 	// seen says that some tag ends before its id does, and common is the start that all those ids share after their tags.

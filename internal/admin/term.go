@@ -18,7 +18,7 @@ type Term struct {
 }
 
 // indexFor returns the index that the library takes for the terms: of those that start with their fields, the one
-// with the fewest fields. The registry does not keep the order of the options, so the name decides a tie.
+// with the fewest fields that is built. The registry does not keep the order of the options, so the name decides a tie.
 func (c *Collection) indexFor(indexes []Index, terms map[string]Term) (Index, error) {
 	var paths, names []string
 	asksForNil := false
@@ -37,6 +37,9 @@ func (c *Collection) indexFor(indexes []Index, terms map[string]Term) (Index, er
 		default:
 			serving = append(serving, ix)
 		}
+	}
+	if slices.ContainsFunc(serving, Index.Usable) {
+		serving = slices.DeleteFunc(serving, func(ix Index) bool { return !ix.Usable() })
 	}
 	switch {
 	case len(serving) > 0:

@@ -48,7 +48,9 @@ func (x *Indexes) unbuilt(s *session.Session, empty bool) ([]error, error) {
 	var unbuilt []error
 	for _, ix := range x.Objects.Model.Indexes {
 		state, registered := states[ix.Name]
-		switch {
+		switch wrongTags := x.checkHashTags(state); {
+		case wrongTags != nil:
+			unbuilt = append(unbuilt, wrongTags)
 		case state != ix.Signature() && (registered || !empty):
 			unbuilt = append(unbuilt, x.errUnbuilt(ix))
 		case x.Objects.Evicts && !empty:

@@ -13,20 +13,22 @@ import (
 
 // The functions here choose the index for a query, and work out which of its members the query takes.
 
-// Serving returns the index for a query: of those that serve it, the first with the fewest fields.
-func (x *Indexes) Serving(q Query) (*model.Index, error) {
-	var best, withoutNil *model.Index
+// Serving returns the indexes that serve a query, those with the fewest fields first. With no error, there is at least one.
+func (x *Indexes) Serving(q Query) ([]*model.Index, error) {
+	var serving []*model.Index
+	var withoutNil *model.Index
 	for _, ix := range x.Objects.Model.Indexes {
 		switch {
 		case !q.fits(ix):
 		case !ix.Tuple && q.asksForNil():
 			withoutNil = ix
-		case best == nil || len(ix.Columns) < len(best.Columns):
-			best = ix
+		default:
+			serving = append(serving, ix)
 		}
 	}
-	if best != nil {
-		return best, nil
+	if len(serving) > 0 {
+		slices.SortStableFunc(serving, func(a, b *model.Index) int { return len(a.Columns) - len(b.Columns) })
+		return serving, nil
 	}
 	needed := model.IndexOption{Fields: slices.Sorted(maps.Keys(q.Where))}
 	if q.Field != "" {

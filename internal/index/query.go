@@ -2,11 +2,13 @@ package index
 
 import (
 	"encoding/base64"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/session"
 )
 
@@ -26,32 +28,62 @@ func (x *Indexes) Search(s *session.Session, q Query) (*Search, error) {
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	ix, err := x.Serving(q)
+	serving, err := x.Serving(q)
 	if err != nil {
 		return nil, err
 	}
-	starts, err := q.starts(ix)
-	if err != nil {
-		return nil, err
+	if q.After != "" {
+		// The order depends on the index, so a later page comes from the same one as the first.
+		i := slices.IndexFunc(serving, func(ix *model.Index) bool { _, ok := positionIn(ix.Name, q.After); return ok })
+		serving = serving[max(i, 0):][:1]
 	}
-	ranges, err := q.ranges(ix, starts)
+	search := &Search{scan: scan{indexes: x, session: s}, query: q, spare: serving[1:], done: map[string]bool{}}
+	return search, search.use(serving[0])
+}
+
+// use makes a search start on an index.
+func (q *Search) use(ix *model.Index) error {
+	x, query := q.indexes, q.query
+	starts, err := query.starts(ix)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	sc := scan{indexes: x, session: s, name: ix.Name, desc: q.Desc, rest: slices.Clone(ranges), width: 8, unchecked: ix}
+	ranges, err := query.ranges(ix, starts)
+	if err != nil {
+		return err
+	}
+	sc := scan{indexes: x, session: q.session, ForWrite: q.ForWrite, name: ix.Name, desc: query.Desc, rest: slices.Clone(ranges), width: 8, unchecked: ix}
 	if x.Objects.Evicts {
 		sc.evictable = ix
 	}
 	if ix.Unique {
 		sc.width = maxWidth
 	}
-	if q.Desc {
+	if query.Desc {
 		slices.Reverse(sc.rest)
 	}
-	if q.After != "" {
-		err = sc.skipCursor(q.After, starts)
+	if query.After != "" {
+		err = sc.skipCursor(query.After, starts)
 	}
-	return &Search{scan: sc, query: q, index: ix, ranges: ranges, done: map[string]bool{}}, err
+	q.scan, q.index, q.ranges = sc, ix, ranges
+	return err
+}
+
+// next is scan.next. If the first read finds that the index needs Reindex, it turns to another that serves the query, so
+// that adding an index takes no working query down.
+func (q *Search) next(size int) ([]entry, error) {
+	entries, err := q.scan.next(size)
+	spare := q.spare
+	q.spare = nil
+	for i := 0; errors.Is(err, fault.ErrNeedsReindex) && i < len(spare); i++ {
+		if q.use(spare[i]) != nil {
+			continue
+		}
+		if entries, other := q.scan.next(size); !errors.Is(other, fault.ErrNeedsReindex) {
+			return entries, other
+		}
+	}
+	return entries, err
 }
 
 // check refuses a query whose parts contradict each other.
@@ -79,11 +111,17 @@ func cursorAfter(e entry) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(e.Index + "\x00" + e.Value + "\x00" + layout.Escape(e.id)))
 }
 
+// positionIn returns the value and the id in a cursor, if it is one for the index with that name.
+func positionIn(index, cursor string) (position string, ok bool) {
+	decoded, err := base64.RawURLEncoding.DecodeString(cursor)
+	position, ok = strings.CutPrefix(string(decoded), index+"\x00")
+	return position, err == nil && ok && strings.Count(position, "\x00") == 1
+}
+
 // skipCursor moves the scan past the entries that a cursor names. starts is what Query.starts gave.
 func (sc *scan) skipCursor(cursor string, starts []string) error {
-	decoded, err := base64.RawURLEncoding.DecodeString(cursor)
-	position, ok := strings.CutPrefix(string(decoded), sc.name+"\x00")
-	if err != nil || !ok || strings.Count(position, "\x00") != 1 {
+	position, ok := positionIn(sc.name, cursor)
+	if !ok {
 		return fault.New(fault.ErrInvalid, "the query's After is not a cursor that Find gave for %q", sc.name)
 	}
 	// To go on from another tenant's cursor would give the first page again, or none.

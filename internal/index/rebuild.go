@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -23,6 +24,8 @@ type rebuild struct {
 	incomplete map[string]bool
 	// sealing is nil unless the server may evict the indexes.
 	sealing *sealing
+	// states is the registry as it was when the attempt began.
+	states map[string]string
 }
 
 func (x *Indexes) newRebuild(s *session.Session) *rebuild {
@@ -44,6 +47,9 @@ func (x *Indexes) Reindex(s *session.Session) (problems *fault.Problems, err err
 }
 
 func (r *rebuild) run() (err error) {
+	if err := r.readStates(); err != nil {
+		return err
+	}
 	if r.indexes.Objects.Evicts {
 		r.sealing, err = r.indexes.beginSealing(r.session)
 	}
@@ -61,6 +67,14 @@ func (r *rebuild) run() (err error) {
 	}
 	// An incomplete index is sealed too, so that a value which is held twice can be changed.
 	return r.sealing.seal(r.session)
+}
+
+func (r *rebuild) readStates() (err error) {
+	r.states, err = r.indexes.Registry(r.session)
+	for _, name := range slices.Sorted(maps.Keys(r.states)) {
+		err = cmp.Or(err, r.indexes.checkHashTags(r.states[name]))
+	}
+	return err
 }
 
 // repairAll gives every healthy object its entries, and removes the dead ones.
@@ -145,11 +159,17 @@ func (r *rebuild) reportDuplicate(ix *model.Index, id, other string) {
 // checkIndex removes every dead entry of an index, and reports each unique value that is held twice.
 func (r *rebuild) checkIndex(name string) error {
 	ix := r.indexes.Named(name)
+	var former *model.Index
+	if ix != nil {
+		former = ix.Former(r.states[name])
+	}
+	// Writers still make the entries of a former index, in which the zero value may be spelled otherwise.
+	exclusive := func(value string) bool { return ix.Exclusive(value) && (former == nil || former.Exclusive(value)) }
 	var last entry
 	return r.indexes.eachLive(r.session, name, false, func(e entry) error {
 		previous := last
 		last = e
-		if ix == nil || previous.id == "" || previous.id == e.id || previous.Value != e.Value || !ix.Exclusive(e.Value) {
+		if ix == nil || previous.id == "" || previous.id == e.id || previous.Value != e.Value || !exclusive(e.Value) {
 			return nil
 		}
 		// The value may have passed from one object to the other between two pages.

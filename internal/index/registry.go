@@ -1,6 +1,7 @@
 package index
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/automap/automap/backend"
@@ -59,6 +60,9 @@ func (d *delta) checkRegistry(s *session.Session) error {
 		if states[i].Text == ix.Signature() {
 			continue
 		}
+		if err := d.checkHashTags(states[i].Text); err != nil {
+			return err
+		}
 		if former := ix.Former(states[i].Text); former != nil {
 			formers = append(formers, former)
 		}
@@ -68,6 +72,21 @@ func (d *delta) checkRegistry(s *session.Session) error {
 		return nil
 	}
 	return txn.ErrRedraft
+}
+
+// checkHashTags refuses an index, given its state, that was built under another WithHashTagsBefore. Its entries would lead
+// to no keys here, and so be removed as dead.
+func (x *Indexes) checkHashTags(state string) error {
+	built, ok := layout.ParseSignature(state)
+	if !ok || built.TagsBefore == x.Objects.Keys.HashTags().Before {
+		return nil
+	}
+	option := "no WithHashTagsBefore"
+	if built.TagsBefore != "" {
+		option = fmt.Sprintf("WithHashTagsBefore(%q)", built.TagsBefore)
+	}
+	return fault.At(x.Objects.Keys.Registry(), "", fault.New(fault.ErrInvalid,
+		"the collection was indexed with %s: open it in the same way, or export it and import it with the new hash tags. If no object depends on that, delete this key and call Reindex", fault.Safe(option)))
 }
 
 // register enters the model's indexes in the registry before the first write that they must cover. It returns the

@@ -150,6 +150,9 @@ func (sc *scan) read(ops []backend.Op) ([]backend.Reply, error) {
 	if state.Err != nil || state.Replies[0][0].Text == ix.Signature() {
 		return ranges.Replies, cmp.Or(state.Err, ranges.Err)
 	}
+	if err := sc.indexes.checkHashTags(state.Replies[0][0].Text); err != nil {
+		return nil, err
+	}
 	isEmpty := sc.collectionEmpty
 	// Where keys are evicted, a missing record does not show that nobody has written since the last scan.
 	if !state.Replies[0][0].Present && !sc.indexes.Objects.Evicts && !sc.ForWrite {

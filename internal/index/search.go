@@ -1,6 +1,7 @@
 package index
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -24,6 +25,8 @@ type Search struct {
 	query  Query
 	index  *model.Index
 	ranges []lexRange
+	// spare holds the other indexes that serve the query, until the first read.
+	spare []*model.Index
 	// missed says that some entry has led to no object.
 	missed bool
 	// done holds the ids whose further entries can give nothing: the object has been given or reported, or its first
@@ -50,7 +53,12 @@ func (q *Search) FirstMatch(root reflect.Value) (value string, ok bool) {
 // Each gives fn the objects that match, each once, up to the query's limit. It returns the cursor after the last one
 // if there may be more.
 func (q *Search) Each(fn func(id string, root reflect.Value) error) (cursor string, err error) {
-	defer q.indexes.sweep(q.session, 0)
+	defer func() {
+		// An error may be that the index is not this repository's to judge.
+		if !errors.Is(err, fault.ErrInvalid) {
+			q.indexes.sweep(q.session, 0)
+		}
+	}()
 	limit, given := q.query.Limit, 0
 	// exact says that each entry so far has given an object, so the number of entries still needed is known.
 	exact := func() bool { return limit > 0 && !q.missed }

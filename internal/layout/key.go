@@ -50,6 +50,9 @@ func (c Collection) Root(id string) string {
 	return c.base + "{" + Escape(tag) + "}" + Escape(id[len(tag):])
 }
 
+// HashTags returns which part of an id is put in braces.
+func (c Collection) HashTags() HashTags { return c.tags }
+
 // Tag returns the part of an id that decides its slot, if the collection has hash tags.
 func (c Collection) Tag(id string) string {
 	if c.tags.Before == "" {

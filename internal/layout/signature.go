@@ -36,7 +36,12 @@ type Signature struct {
 	// may be nil.
 	Tuple  bool
 	Unique bool
+	// TagsBefore is the collection's HashTags.Before, by which the ids in the entries lead to keys.
+	TagsBefore string
 }
+
+// tagsSign comes before the separator, at the end of a signature.
+const tagsSign = ",tags="
 
 // Column says how one field of an index is encoded.
 type Column struct {
@@ -74,13 +79,18 @@ func (s Signature) String() string {
 	if s.Unique {
 		text.WriteString(",unique")
 	}
+	if s.TagsBefore != "" {
+		text.WriteString(tagsSign + Escape(s.TagsBefore))
+	}
 	return text.String()
 }
 
 // ParseSignature reverses Signature.String. It fails for Unbuilt, and for what only a later release writes.
 func ParseSignature(text string) (s Signature, ok bool) {
 	classes := []Class{ClassText, ClassInteger, ClassFloat, ClassBool, ClassTime, ClassNumber, ClassIP}
-	columns, unique := strings.CutSuffix(text, ",unique")
+	columns, separator, _ := strings.Cut(text, tagsSign)
+	s.TagsBefore, _ = Unescape(separator)
+	columns, unique := strings.CutSuffix(columns, ",unique")
 	s.Unique, s.Tuple = unique, strings.HasPrefix(text, "(")
 	for column := range strings.SplitSeq(strings.Trim(columns, "()"), ")(") {
 		words := strings.Split(column, ",")

@@ -12,13 +12,14 @@ import (
 )
 
 type builder struct {
-	root     reflect.Type
-	dialect  *codec.Dialect
-	docs     map[reflect.Type]*Doc
-	structs  map[reflect.Type]*Struct
-	checked  map[inlineUse]bool
-	lists    []*Field
-	problems []string
+	root       reflect.Type
+	dialect    *codec.Dialect
+	tagsBefore string
+	docs       map[reflect.Type]*Doc
+	structs    map[reflect.Type]*Struct
+	checked    map[inlineUse]bool
+	lists      []*Field
+	problems   []string
 }
 
 // Options is what a repository's options add to its model.
@@ -27,6 +28,8 @@ type Options struct {
 	Variants []*codec.Variants
 	// Dropped holds paths of members.
 	Dropped []string
+	// TagsBefore is the separator of WithHashTagsBefore, which the signature of each index records.
+	TagsBefore string
 }
 
 // New builds the model of a root type. Its error names every field and option that is wrong, and the remedy.
@@ -34,7 +37,7 @@ func New(t reflect.Type, options Options) (*Model, error) {
 	if t.Kind() != reflect.Struct {
 		return nil, fault.New(fault.ErrInvalid, "%s is not a struct: give NewRepository the struct type, with no pointer", t)
 	}
-	b := &builder{root: t, docs: map[reflect.Type]*Doc{}, structs: map[reflect.Type]*Struct{}, checked: map[inlineUse]bool{}}
+	b := &builder{root: t, tagsBefore: options.TagsBefore, docs: map[reflect.Type]*Doc{}, structs: map[reflect.Type]*Struct{}, checked: map[inlineUse]bool{}}
 	b.setDialect(options.Variants)
 	m := &Model{Doc: b.doc(t, TypeName(t)), State: rootIndex(t)}
 	if m.State == nil {

@@ -130,6 +130,11 @@ func (c *Column) encodedAs(encoding layout.Column, inTuple bool) *Column {
 	return &other
 }
 
+// equatesMoreThan reports whether the column may take two values for equal that another column on the field tells apart.
+func (c *Column) equatesMoreThan(other *Column) bool {
+	return c.Fold && !other.Fold || c.NFC && !other.NFC || c.ordered && c.Class != other.Class
+}
+
 // values returns the distinct encoded values that the addressable root doc has in the column, in order.
 func (c *Column) values(doc reflect.Value) ([]string, error) {
 	var values []string

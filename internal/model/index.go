@@ -20,19 +20,21 @@ type Index struct {
 	// Many says that a column leads through a slice, so that one object can have several values.
 	Many bool
 
-	signature string
+	// signature says how the entries are made, and spelled is its text.
+	signature layout.Signature
+	spelled   string
 }
 
-func newIndex(columns []*Column, tuple, unique bool) *Index {
+func newIndex(columns []*Column, tuple, unique bool, tagsBefore string) *Index {
 	ix := &Index{Columns: columns, Tuple: tuple, Unique: unique}
-	signature := layout.Signature{Tuple: tuple, Unique: unique}
+	ix.signature = layout.Signature{Tuple: tuple, Unique: unique, TagsBefore: tagsBefore}
 	var paths, labels []string
 	for _, c := range columns {
 		paths, labels = append(paths, c.Path), append(labels, c.Label)
-		signature.Columns = append(signature.Columns, c.Column)
+		ix.signature.Columns = append(ix.signature.Columns, c.Column)
 		ix.Many = ix.Many || c.many()
 	}
-	ix.Name, ix.Label, ix.signature = layout.IndexName(paths), strings.Join(labels, ", "), signature.String()
+	ix.Name, ix.Label, ix.spelled = layout.IndexName(paths), strings.Join(labels, ", "), ix.signature.String()
 	if unique {
 		columns[len(columns)-1].findZeros()
 	}
@@ -40,7 +42,7 @@ func newIndex(columns []*Column, tuple, unique bool) *Index {
 }
 
 // Signature names the encoding and the uniqueness of the index. An index that was built under another needs Reindex.
-func (ix *Index) Signature() string { return ix.signature }
+func (ix *Index) Signature() string { return ix.spelled }
 
 // Former returns the index as an earlier tag or option defined it, given its state in the registry, or nil if no entries
 // are to be made for that. A writer makes the entries of both until Reindex has run, since a program with the earlier
@@ -52,8 +54,7 @@ func (ix *Index) Former(state string) *Index {
 		state = layout.Signature{Columns: []layout.Column{plainText}, Unique: true}.String()
 	}
 	earlier, ok := layout.ParseSignature(state)
-	// Objects may share a value in an index that was not unique, and those entries would look like duplicates in this one.
-	if !ok || len(earlier.Columns) != len(ix.Columns) || ix.Unique && !earlier.Unique {
+	if !ok || len(earlier.Columns) != len(ix.Columns) {
 		return nil
 	}
 	columns := make([]*Column, len(ix.Columns))
@@ -61,8 +62,12 @@ func (ix *Index) Former(state string) *Index {
 		if columns[i] = c.encodedAs(earlier.Columns[i], earlier.Tuple); columns[i] == nil {
 			return nil
 		}
+		// Two values that this index allows could share an entry of the earlier one, which would look like a duplicate.
+		if ix.Unique && !earlier.Unique && columns[i].equatesMoreThan(c) {
+			return nil
+		}
 	}
-	if former := newIndex(columns, earlier.Tuple, ix.Unique); former.Signature() != ix.Signature() {
+	if former := newIndex(columns, earlier.Tuple, ix.Unique, ix.signature.TagsBefore); former.Signature() != ix.Signature() {
 		return former
 	}
 	return nil
@@ -85,6 +90,26 @@ func (ix *Index) Respelled(before, after reflect.Value) bool {
 		is, _ := plain.values(after)
 		return !slices.Equal(was, is)
 	})
+}
+
+// Contradicts returns a field that one query could find by either index, and that the two compare in different ways.
+func (ix *Index) Contradicts(other *Index) (path string, found bool) {
+	// A query takes the first fields of an index, in any order.
+	for n := min(len(ix.Columns), len(other.Columns)); n > 0; n-- {
+		shared, differing := 0, ""
+		for _, c := range ix.Columns[:n] {
+			if i := slices.IndexFunc(other.Columns[:n], func(o *Column) bool { return o.Path == c.Path }); i >= 0 {
+				shared++
+				if c.equatesMoreThan(other.Columns[i]) || other.Columns[i].equatesMoreThan(c) {
+					differing = c.Path
+				}
+			}
+		}
+		if shared == n {
+			return differing, differing != ""
+		}
+	}
+	return "", false
 }
 
 // Exclusive reports whether at most one object may have the encoded value.

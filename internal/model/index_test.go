@@ -228,17 +228,18 @@ func TestFormerGivesTheEntriesOfAnEarlierTag(t *testing.T) {
 		// values is nil if no more entries are to be made.
 		values []string
 	}{
-		"the same tag":              {indexed(t, "index,fold", "Ada"), "text,fold", nil},
-		"only unique has changed":   {indexed(t, "index", "Ada"), "text,unique", nil},
-		"fold was added":            {indexed(t, "index,fold", "Ada"), "text", []string{"Ada"}},
-		"fold was removed":          {indexed(t, "unique", "Ada"), "text,fold,unique", []string{"ada"}},
-		"an order was added":        {indexed(t, "index,order=number", "7.0"), "text", []string{"7.0"}},
-		"an order was removed":      {indexed(t, "index", "7.0"), "number", []string{numberSeven}},
-		"the type has changed":      {indexed(t, "index", "7"), "integer", nil},
-		"the order no longer fits":  {indexed(t, "index", 7), "ip", nil},
-		"its entries may be shared": {indexed(t, "unique,fold", "Ada"), "text", nil},
-		"not built":                 {indexed(t, "index,fold", "Ada"), "pending", nil},
-		"not built, and unique":     {indexed(t, "unique,fold", "Ada"), "pending", []string{"Ada"}},
+		"the same tag":               {indexed(t, "index,fold", "Ada"), "text,fold", nil},
+		"only unique has changed":    {indexed(t, "index", "Ada"), "text,unique", nil},
+		"fold was added":             {indexed(t, "index,fold", "Ada"), "text", []string{"Ada"}},
+		"fold was removed":           {indexed(t, "unique", "Ada"), "text,fold,unique", []string{"ada"}},
+		"an order was added":         {indexed(t, "index,order=number", "7.0"), "text", []string{"7.0"}},
+		"an order was removed":       {indexed(t, "index", "7.0"), "number", []string{numberSeven}},
+		"the type has changed":       {indexed(t, "index", "7"), "integer", nil},
+		"the order no longer fits":   {indexed(t, "index", 7), "ip", nil},
+		"unique and fold were added": {indexed(t, "unique,fold", "Ada"), "text", []string{"Ada"}},
+		"its entries may be shared":  {indexed(t, "unique", "Ada"), "text,fold", nil},
+		"not built":                  {indexed(t, "index,fold", "Ada"), "pending", nil},
+		"not built, and unique":      {indexed(t, "unique,fold", "Ada"), "pending", []string{"Ada"}},
 	} {
 		former := c.field.Former(c.registered)
 		if c.values == nil {

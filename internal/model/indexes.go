@@ -52,6 +52,11 @@ func (b *builder) addIndex(m *Model, ix *Index, source string) {
 		b.refuse(source, "there is an index on %q already, from a tag or an option: keep one. A unique index serves queries too", ix.Name)
 		return
 	}
+	for _, other := range m.Indexes {
+		if path, found := ix.Contradicts(other); found {
+			b.refuse(source, "the index on %q serves the same queries on %q, and compares it in another way: give the field the same fold, nfc and order= in both", other.Name, path)
+		}
+	}
 	m.Indexes = append(m.Indexes, ix)
 }
 
@@ -70,7 +75,7 @@ func (b *builder) optionIndex(m *Model, o IndexOption) {
 		}
 		columns = append(columns, c)
 	}
-	b.addIndex(m, newIndex(columns, true, o.Unique), o.String())
+	b.addIndex(m, newIndex(columns, true, o.Unique, b.tagsBefore), o.String())
 }
 
 // optionColumn returns the column for one field of an option, given the columns before it.
@@ -131,7 +136,7 @@ func (b *builder) tagIndex(m *Model, r route) {
 		case named.Label != r.Label:
 			b.refuse(r.Label, "its path %q leads to %s, whose name has a dot: store one of them under another name", r.Path, named.Label)
 		default:
-			b.addIndex(m, newIndex([]*Column{c}, false, unique), r.Label)
+			b.addIndex(m, newIndex([]*Column{c}, false, unique, b.tagsBefore), r.Label)
 		}
 		return
 	}

@@ -41,8 +41,8 @@ func (st *Store) FetchBy(s *session.Session, name string, value any, o Options) 
 			return reflect.Value{}, err
 		}
 		if len(found) == 0 {
-			ix, _ := st.Indexes.Serving(q)
-			return reflect.Value{}, fault.At("", ix.Columns[0].Label, fault.New(fault.ErrNotFound, "no object has this value of %q", name))
+			serving, _ := st.Indexes.Serving(q)
+			return reflect.Value{}, fault.At("", serving[0].Columns[0].Label, fault.New(fault.ErrNotFound, "no object has this value of %q", name))
 		}
 		// If that object is gone by now, another may have the value.
 		if err := st.slideAfterFetch(s, found[0]); err == nil || object.FailedRemoval(err) != nil {

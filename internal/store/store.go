@@ -72,6 +72,7 @@ func New(b backend.Backend, t reflect.Type, config Config) (*Store, error) {
 	}
 	objects, named := &object.Collection{Driver: driver, Queue: new(queue.Queue), Looks: object.NewInterruptedLooks()}, config.Name != ""
 	if t != nil {
+		config.Model.TagsBefore = config.HashTags.Before
 		if objects.Model, err = model.New(t, config.Model); err != nil {
 			return nil, err
 		}

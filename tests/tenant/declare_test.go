@@ -95,13 +95,15 @@ func TestAWrongIndexIsRefused(t *testing.T) {
 		"WithIndex(): an index has 1 to 16 fields":                                                                        {automap.WithIndex()},
 		`"id"): an index has 1 to 16 fields`:                                                                              {automap.WithIndex(slices.Repeat([]string{"id"}, 17)...)},
 		`has no field that is stored as ""`:                                                                               {automap.WithIndex("billing.")},
-		"nfc needs a string":                                                                                              {automap.WithIndex("lines.count,nfc")},
-		"an index has one order":                                                                                          {automap.WithIndex("id,order=size")},
-		"address cannot be indexed: use a string":                                                                         {automap.WithIndex("billing")},
-		"order.Parts is a List, which is stored apart from its root":                                                      {automap.WithIndex("Parts.count")},
-		"only through plain structs":                                                                                      {automap.WithIndex("notes.x")},
-		"WithHashTagsBefore needs a separator":                                                                            {automap.WithHashTagsBefore("")},
-		"separator that ends a hash tag is not valid UTF-8":                                                               {automap.WithHashTagsBefore("\xff")},
+		`serves the same queries on "id", and compares it in another way`:                                                 {automap.WithIndex("a.b", "id", "tags"), automap.WithUnique("id,fold", "a.b")},
+		`the index on "billing.city" serves the same queries`:                                                             {automap.WithIndex("billing.city", "id")},
+		"nfc needs a string":                                         {automap.WithIndex("lines.count,nfc")},
+		"an index has one order":                                     {automap.WithIndex("id,order=size")},
+		"address cannot be indexed: use a string":                    {automap.WithIndex("billing")},
+		"order.Parts is a List, which is stored apart from its root": {automap.WithIndex("Parts.count")},
+		"only through plain structs":                                 {automap.WithIndex("notes.x")},
+		"WithHashTagsBefore needs a separator":                       {automap.WithHashTagsBefore("")},
+		"separator that ends a hash tag is not valid UTF-8":          {automap.WithHashTagsBefore("\xff")},
 	} {
 		err := testbed.ErrOf(automap.NewRepository[order](memory.New(), options...))
 		assert.ErrorIs(t, err, automap.ErrInvalid, remedy)

@@ -103,3 +103,54 @@ func TestTheStoredEntriesOfATuple(t *testing.T) {
 		assert.Equal(t, ticket.Rev(), dump["ticket:a%20b::meta"].Hash["ix:"+name+":"+value])
 	})
 }
+
+func TestAddingANarrowerIndexTakesNoQueryDown(t *testing.T) {
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx, byRank := t.Context(), automap.WithIndex("tenant", "rank", "due")
+		must.Save(t, must.Open[Ticket](t, bed.Backend, byRank), &Ticket{ID: "a", Tenant: "acme", Rank: 1, Email: "z"}, &Ticket{ID: "b", Tenant: "acme", Rank: 2, Email: "y"})
+		repo := must.Open[Ticket](t, bed.Backend, byRank, uniqueEmail)
+		assert.Equal(t, []string{"a", "b"}, find(t, repo, acme))
+		assert.Equal(t, 2, must.Get(repo.UpdateWhere(ctx, acme, func(*Ticket) error { return nil }))(t))
+		_, next, err := repo.Find(ctx, automap.Query{Where: acme.Where, Limit: 1})
+		require.NoError(t, err)
+
+		require.NoError(t, repo.Reindex(ctx))
+		assert.Equal(t, []string{"b", "a"}, find(t, repo, acme))
+		assert.Equal(t, []string{"b"}, find(t, repo, automap.Query{Where: acme.Where, After: next}), "the cursor keeps its order")
+	})
+}
+
+func TestAProgramKeepsItsIndexWhileAnotherMakesItUniqueAndFolded(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx := t.Context()
+		old, repo := must.Open[Ticket](t, bed.Backend, automap.WithIndex("tenant", "email")), must.Open[Ticket](t, bed.Backend, uniqueEmail)
+		must.Save(t, old, &Ticket{ID: "a", Tenant: "acme", Email: "Ann"})
+		must.Save(t, repo, &Ticket{ID: "b", Tenant: "acme", Email: "Bob"})
+		assert.ErrorIs(t, repo.Save(ctx, &Ticket{ID: "c", Tenant: "acme", Email: "Ann"}), automap.ErrDuplicate)
+		must.Get(repo.Update(ctx, "a", func(ticket *Ticket) error { ticket.Rank++; return nil }))(t)
+		assert.Equal(t, []string{"a", "b"}, find(t, old, acme))
+		assert.NoError(t, repo.Reindex(ctx))
+	})
+}
+
+func TestOtherHashTagsLeaveTheIndexAlone(t *testing.T) {
+	whole, slash, dash := automap.WithHashTags(), automap.WithHashTagsBefore("/"), automap.WithHashTagsBefore("-")
+	testbed.EachWithCluster(t, func(t *testing.T, bed *testbed.Bed) {
+		for _, c := range []struct {
+			right, wrong automap.RepoOption
+			remedy       string
+		}{{slash, whole, `WithHashTagsBefore("/")`}, {slash, dash, `WithHashTagsBefore("/")`}, {whole, slash, "no WithHashTagsBefore"}} {
+			bed.Reset()
+			must.Save(t, must.Open[Ticket](t, bed.Backend, uniqueEmail, c.right), &Ticket{ID: "acme/a-1", Tenant: "acme", Email: "e"})
+			ctx, before, repo := t.Context(), bed.Dump(), must.Open[Ticket](t, bed.Backend, uniqueEmail, c.wrong)
+			for _, err := range []error{
+				testbed.ErrOf3(repo.Find(ctx, acme)), testbed.ErrOf(repo.Count(ctx, acme)), repo.Reindex(ctx), automap.Check(ctx, repo),
+				repo.Save(ctx, &Ticket{ID: "acme/b-1", Tenant: "acme", Email: "e"}),
+			} {
+				assert.ErrorIs(t, err, automap.ErrInvalid)
+				assert.ErrorContains(t, err, "indexed with "+c.remedy)
+			}
+			assert.Equal(t, before, bed.Dump())
+		}
+	})
+}
