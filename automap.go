@@ -16,8 +16,8 @@
 //
 // # Fields
 //
-// A struct means here what it means to encoding/json, but for a name= tag and [WithVariants]. Its id is the field tagged automap:"id", or else the one
-// whose stored name is "id" in any letter case.
+// A struct means here what it means to encoding/json, but for a name= tag and [WithVariants]. Its id is the field
+// tagged automap:"id", or else the one whose stored name is "id" in any letter case.
 //
 // LazyList, AppendList and the live fields [Counter], [Value], [Set], [SortedSet] and [Map] are lazy: Fetch leaves
 // them unloaded. A lazy field belongs to its place, the path of ids that leads to it, and its zero value means

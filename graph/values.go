@@ -37,7 +37,7 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 	}
 	observed := p.Instance.Observations.For(key, h)
 	if err == nil && whole && !empty && observed != nil && place.Item.HasMembers {
-		keepUnknown(place.Field, args, observed, p.droppedAt(key))
+		args = keepUnknown(place.Field, args, observed, p.droppedAt(key))
 	}
 	// A loaded field with dropped members is overwritten by what it holds without them, and then by what is added.
 	var purged []string

@@ -21,16 +21,16 @@ func StoredName(f reflect.StructField) (name string, ok bool) {
 	return "", false
 }
 
-// asStored returns a field with the json tag by which it is stored. The tag keeps the options that go with a name.
+// asStored returns a field with the json tag by which it is stored. The tag keeps its options.
 func asStored(f reflect.StructField) reflect.StructField {
 	name, renamed := StoredName(f)
 	if !renamed {
 		return f
 	}
 	words := strings.Split(f.Tag.Get("json"), ",")
-	options := slices.DeleteFunc(words[1:], func(option string) bool { return option == "embed" || option == "inline" || option == "unknown" })
+	words[0] = name
 	// Of two json keys in a tag, the first counts.
-	f.Tag = jsonTag(strings.Join(append([]string{name}, options...), ",")) + " " + f.Tag
+	f.Tag = jsonTag(strings.Join(words, ",")) + " " + f.Tag
 	return f
 }
 
@@ -41,6 +41,17 @@ func jsonTag(value string) reflect.StructTag {
 // IsValidName reports whether every build of the JSON module takes a name as it is spelled.
 func IsValidName(name string) bool {
 	return name != "" && name != "-" && strconv.Quote(name) == `"`+name+`"` && !strings.ContainsAny(name, "'`")
+}
+
+// SpreadsMembers reports whether a field is no member of the application's JSON, but puts its own members there.
+func SpreadsMembers(f reflect.StructField) bool {
+	_, role := parseJSONTag(f)
+	return role == promoted || role == catchAll
+}
+
+// HasCatchAll reports whether struct t has a field that takes the members which match no other.
+func HasCatchAll(t reflect.Type) bool {
+	return membersOf(t).rest != nil || len(StoredFields(t)) > len(StructOf(t).Fields)
 }
 
 // Renames reports whether t is a struct with a name= tag on one of its fields, or on one that it takes from an embedded struct.

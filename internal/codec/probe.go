@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// probe learns which stored members a type with JSON methods does not know, by giving the methods variants of the
+// probe learns which stored members a type with JSON methods does not know, by giving the methods altered copies of the
 // text and comparing what they make of them.
 type probe struct {
 	*Dialect

@@ -50,7 +50,8 @@ func (k keeper) keepInStruct(fresh, old reflect.Value) error {
 		if !was.IsValid() {
 			continue
 		}
-		if is := model.FieldOf(fresh, f, f.Hidden); f.Hidden {
+		is := model.FieldOf(fresh, f, f.Hidden)
+		if f.Hidden {
 			is.Set(was)
 		} else if is.IsValid() {
 			if err := k.keep(is, was); err != nil {

@@ -38,11 +38,8 @@ func (o *Observation) Digest() string { return o.Field.Kind.Digest(o.Pieces...) 
 
 // Elements returns the data in Pieces.
 func (o *Observation) Elements() (elements []layout.Element) {
-	kind := o.Field.Kind
 	for _, piece := range o.Pieces {
-		for i := 0; i < len(piece)/kind.Stride() && piece[i*kind.Stride()].Present; i++ {
-			elements = append(elements, kind.ElementAt(piece, i))
-		}
+		elements = append(elements, o.Field.Kind.Elements(piece)...)
 	}
 	return elements
 }

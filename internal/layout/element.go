@@ -33,6 +33,14 @@ func (k Kind) ElementAt(reply backend.Reply, i int) Element {
 	return Element{Value: reply[i].Text}
 }
 
+// Elements returns all the elements of such a reply.
+func (k Kind) Elements(reply backend.Reply) (elements []Element) {
+	for i := 0; i < len(reply)/k.Stride() && reply[i*k.Stride()].Present; i++ {
+		elements = append(elements, k.ElementAt(reply, i))
+	}
+	return elements
+}
+
 // AppendArgs appends the arguments with which Add stores an element. The value comes last.
 func (k Kind) AppendArgs(args []string, e Element) []string {
 	switch {

@@ -59,7 +59,7 @@ func (p dropper) add(to *Dropped, t reflect.Type, path string, depth int) (_ *Dr
 	if to != nil {
 		*d = *to
 	}
-	d.signs = append(slices.Clip(d.signs), string(codec.AppendEscaped(nil, path[strings.LastIndex(path, ".")+1:])))
+	d.signs = append(slices.Clip(d.signs), codec.Quote(path[strings.LastIndex(path, ".")+1:]))
 	switch kind := t.Kind(); {
 	case depth > fault.MaxDepth:
 		return nil, fmt.Errorf("it is nested more than %d levels deep", fault.MaxDepth)
@@ -95,7 +95,7 @@ func (p dropper) addToStruct(d *Dropped, t reflect.Type, path string, depth int)
 	case strings.Contains(path, "."):
 		name, _, _ := strings.Cut(path, ".")
 		return fmt.Errorf("%s has no field that is stored as %q; %s", t, name, validNames(storedNames(d.json.Fields)))
-	case len(codec.StoredFields(t)) > len(d.json.Fields):
+	case codec.HasCatchAll(t):
 		return fmt.Errorf("%s keeps all unknown members in a field of its own: delete the member there", t)
 	}
 	d.names = append(slices.Clip(d.names), path)

@@ -108,8 +108,12 @@ func (b *builder) tagIndexes(m *Model, t reflect.Type, r route, within []reflect
 		toField := r.to(t, f)
 		b.tagIndex(m, toField)
 		tagged := b.indexTagIn(f.Type, map[reflect.Type]bool{})
-		// What a root's marshaler does with the structs in its fields is its own business.
-		if tagged == "" || codec.Custom(t) {
+		if tagged == "" {
+			continue
+		}
+		// The first release took such a model, and made no index.
+		if codec.Custom(t) {
+			m.idleTags = append(m.idleTags, tagged)
 			continue
 		}
 		inside, inner, problem := toField.enter()
@@ -160,6 +164,8 @@ func (b *builder) indexTagIn(t reflect.Type, seen map[reflect.Type]bool) (label 
 	switch {
 	case Detached(t):
 		inner = []reflect.Type{Parameter(t)}
+	case t.Kind() == reflect.Map:
+		inner = []reflect.Type{t.Elem()}
 	case t.Kind() != reflect.Struct:
 		inner = b.dialect.Parts(t)
 	case rootIndex(t) == nil:

@@ -33,6 +33,8 @@ type Model struct {
 	Created, Updated, Expires *Stamp
 
 	droppedPaths []string
+	// idleTags holds the labels of the nested fields whose index tags make no index, since the root has a marshaler.
+	idleTags []string
 }
 
 // Doc describes a type that is stored as one JSON document: a root, an item or an entry.

@@ -66,7 +66,7 @@ func (b *builder) checkTags(t reflect.Type, f reflect.StructField, label string)
 		case !slices.Contains([]string{"id", "eager", "created", "updated"}, tag) && !isIndexWord(tag) && !strings.HasPrefix(tag, "expires=") && !strings.HasPrefix(tag, "name="):
 			b.refuse(label, "unknown automap tag %q: use id, eager, index, unique, fold, nfc, order=ORDER, created, updated, expires=DURATION or name=NAME", tag)
 		case strings.HasPrefix(tag, "name="):
-			b.checkName(f, label)
+			b.checkName(t, f, stored, label)
 		case !stored:
 			b.refuse(label, "the field is not in the JSON, so the tag %q has nothing to work on: export it and give it a JSON name", tag)
 		case tag == "id":
@@ -85,8 +85,8 @@ func (b *builder) checkTags(t reflect.Type, f reflect.StructField, label string)
 	}
 }
 
-// checkName checks the name= tag of a field.
-func (b *builder) checkName(f reflect.StructField, label string) {
+// checkName checks the name= tag of a field of struct t.
+func (b *builder) checkName(t reflect.Type, f reflect.StructField, stored bool, label string) {
 	switch name, _ := codec.StoredName(f); {
 	case !f.IsExported():
 		b.refuse(label, "an unexported field cannot be stored: export it, and hide it from the application's JSON with json:\"-\"")
@@ -94,6 +94,14 @@ func (b *builder) checkName(f reflect.StructField, label string) {
 		b.refuse(label, `%q cannot be a stored name: give one that is not empty or "-", with no quote, backslash or control character`, name)
 	case strings.Count(","+f.Tag.Get("automap"), ",name=") > 1:
 		b.refuse(label, "a field has one stored name: keep one name=")
+	case codec.SpreadsMembers(f):
+		b.refuse(label, "an embedded field has no name to replace: put name= on its fields, or give it a JSON name")
+	case codec.HasCatchAll(t):
+		b.refuse(label, "%s also has a field that takes all unknown members, so a request could set the stored name through that: move one of them to another struct", t)
+	case !stored:
+		if _, _, taken := codec.Rivals(t); !taken {
+			b.refuse(label, `the struct that it is embedded from is not stored: remove json:"-" from that, and put it on each field`)
+		}
 	}
 }
 

@@ -7,8 +7,9 @@ import (
 	"github.com/automap/automap/internal/fault"
 )
 
-// Warnings returns an error for each fault that New lets pass: a field that JSON cannot bring back, and an index
-// whose text does not sort as its values do. It calls the methods of the fields' types on made-up values.
+// Warnings returns an error for each fault that New lets pass: a field that JSON cannot bring back, an index tag that
+// does nothing, and an index whose text does not sort as its values do.
+// It calls the methods of the fields' types on made-up values.
 func (m *Model) Warnings() []error {
 	var warnings []error
 	m.walk(func(t reflect.Type, label string) bool {
@@ -22,6 +23,10 @@ func (m *Model) Warnings() []error {
 		// What a marshaler does with its fields is its own business.
 		return !codec.EncodesItself(t)
 	})
+	for _, label := range m.idleTags {
+		warnings = append(warnings, fault.At("", label, fault.New(fault.ErrInvalid,
+			"the index tag does nothing, since %s has a marshaler: remove it, and give the field's path to WithIndex or WithUnique", m.Elem)))
+	}
 	for _, ix := range m.Indexes {
 		for _, c := range ix.Columns {
 			if err := c.checkSpelling(); err != nil {

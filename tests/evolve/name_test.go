@@ -238,6 +238,16 @@ func TestAWrongStoredNameIsRefused(t *testing.T) {
 		two struct {
 			A string `automap:"name=a,name=b"`
 		}
+		embedded struct {
+			Secrets `automap:"name=secrets"`
+		}
+		skipped struct {
+			Secrets `json:"-"`
+		}
+		open struct {
+			Hash string            `json:"-" automap:"name=pw"`
+			Rest map[string]string `json:",embed"` //nolint:staticcheck // The JSON module knows the option.
+		}
 		unexported struct {
 			A      int
 			secret string `automap:"name=pw"` //nolint:unused // Only its tag matters.
@@ -248,6 +258,9 @@ func TestAWrongStoredNameIsRefused(t *testing.T) {
 		`shadows.Password: the name "pw" is taken by Hash too`:                                   refusal[with[automap.List[shadows]]](),
 		`empty.A: "" cannot be a stored name`:                                                    refusal[with[empty]](),
 		`quoted.A: "a'b" cannot be a stored name`:                                                refusal[with[automap.Value[quoted]]](),
+		"embedded.Secrets: an embedded field has no name to replace":                             refusal[with[embedded]](),
+		"skipped.Token: the struct that it is embedded from is not stored":                       refusal[with[skipped]](),
+		"open.Hash: evolve_test.open also has a field that takes all unknown members":            refusal[with[open]](),
 		"two.A: a field has one stored name":                                                     refusal[with[two]](),
 		"unexported.secret: an unexported field cannot be stored":                                refusal[with[unexported]](),
 		"encodesItself has a marshaler, which would pass over the name=":                         refusal[with[encodesItself]](),

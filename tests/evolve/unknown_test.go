@@ -248,8 +248,8 @@ func TestUnknownMembersSurviveTheAssignmentOfALoadedField(t *testing.T) {
 		object, same, added := v.get(lazyFields...), item{ID: "c"}, item{ID: "d"}
 		object.Value = automap.ValueOf(item{"c", 1})
 		object.Map = automap.MapOf(map[string]item{"j": same, "k": {"c", 1}})
-		object.Log, object.Set = automap.AppendListOf(added, same), automap.SetOf(added, same)
-		object.Ranks = automap.SortedSetOf(automap.Scored[item]{Member: same, Score: 7})
+		object.Log, object.Set = automap.AppendListOf(added, same), automap.SetOf(added, same, same)
+		object.Ranks = automap.SortedSetOf(automap.Scored[item]{Member: same, Score: 1}, automap.Scored[item]{Member: same, Score: 7})
 		must.Save(t, v.Repository, object)
 
 		got, whole, withoutFax := newer.get(lazyFields...), contact{"c", "1", "2"}, contact{"c", "", "2"}
@@ -261,5 +261,11 @@ func TestUnknownMembersSurviveTheAssignmentOfALoadedField(t *testing.T) {
 		score, found, err := got.Ranks.Score(t.Context(), whole)
 		require.NoError(t, err)
 		assert.True(t, found && score == 7)
+		assert.Len(t, got.Ranks.Items(), 1)
+
+		object.Value = automap.ValueOf(added)
+		must.Save(t, v.Repository, object)
+		value, _ = newer.get("value").Value.Value()
+		assert.Equal(t, contact{ID: "d"}, value, "a value with another id has inherited members")
 	})
 }

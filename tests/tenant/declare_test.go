@@ -1,6 +1,7 @@
 package tenant_test
 
 import (
+	"encoding/json"
 	"math/big"
 	"runtime"
 	"slices"
@@ -165,4 +166,33 @@ func TestEntriesThatNoWriteTakesAreRefusedBeforeTheyAreMade(t *testing.T) {
 	runtime.ReadMemStats(&after)
 	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(100<<20), "the entries would take 300 MB")
 	assert.Empty(t, calls.Writes())
+}
+
+type (
+	// selfDecoding is a root with a marshaler, and key a map key with one. The first release ignored the tags beneath both.
+	selfDecoding struct {
+		automap.Root
+		ID      string  `json:"id"`
+		Billing address `json:"billing"`
+	}
+	key struct {
+		N int `automap:"index"`
+	}
+	keyed struct {
+		automap.Root
+		ID     string `json:"id"`
+		Counts map[key]int
+	}
+)
+
+func (s *selfDecoding) UnmarshalJSON(data []byte) error {
+	type fields selfDecoding
+	return json.Unmarshal(data, (*fields)(s))
+}
+
+func (k key) MarshalText() ([]byte, error) { return []byte(strconv.Itoa(k.N)), nil }
+
+func TestIndexTagsBeneathAMarshalerAreStillAccepted(t *testing.T) {
+	must.Open[keyed](t, memory.New())
+	assert.ErrorContains(t, automap.Check(t.Context(), must.Open[selfDecoding](t, memory.New())), "address.City: invalid: the index tag does nothing")
 }
