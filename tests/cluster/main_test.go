@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/automap/automap"
+	"github.com/automap/automap/backend/memory"
 	"github.com/automap/automap/internal/redistest"
 	"github.com/automap/automap/internal/testbed"
 	"github.com/automap/automap/internal/testbed/ledger"
@@ -18,6 +19,16 @@ func TestMain(m *testing.M) { testbed.MainWithoutLeaks(m) }
 // each runs test for both drivers, on a cluster that other tests use afterwards.
 func each(t *testing.T, test func(*testing.T, *testbed.Bed)) {
 	testbed.On(t, test, testbed.GoRedisCluster, testbed.RueidisCluster)
+}
+
+// everywhere runs test on all setups: memory, single servers, clusters, and memory that refuses what a cluster does.
+func everywhere(t *testing.T, test func(*testing.T, *testbed.Bed)) {
+	testbed.EachWithCluster(t, test)
+	t.Run("memory-sharded", func(t *testing.T) {
+		bed, store := testbed.Memory.New(t), memory.NewSharded()
+		bed.Memory, bed.Backend, bed.Sharded = store, store, true
+		test(t, bed)
+	})
 }
 
 func slotOf(t *testing.T, cluster *redistest.Cluster, key string) int {
