@@ -228,3 +228,18 @@ func TestLoadOfARefWithAnEmptyTagFindsNothing(t *testing.T) {
 		assert.ErrorIs(t, testbed.ErrOf(stray.Parent.Load(t.Context())), automap.ErrNotFound)
 	})
 }
+
+// TestOnlyTheStoredSpellingOfAnIDNeedsATag uses "0101", which starts with the separator but is the integer 101.
+func TestOnlyTheStoredSpellingOfAnIDNeedsATag(t *testing.T) {
+	type room struct {
+		automap.Root
+		ID int `json:"id"`
+	}
+	everywhere(t, func(t *testing.T, bed *testbed.Bed) {
+		repo := must.Open[room](t, bed.Backend, automap.WithHashTagsBefore("0"))
+		must.Save(t, repo, &room{ID: 101})
+		assert.Equal(t, 101, must.Fetch(t, repo, "0101").ID)
+		assert.NoError(t, repo.Delete(t.Context(), "0101"))
+		assert.Empty(t, bed.Keys())
+	})
+}

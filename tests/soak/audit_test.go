@@ -105,19 +105,6 @@ func (u *user[T]) stored(ctx context.Context) ([]object, error) {
 	return objects, err
 }
 
-func (u *user[T]) checkUnique(ctx context.Context) error {
-	objects, err := u.stored(ctx)
-	holders := map[address]int{}
-	for _, o := range objects {
-		f := o.fields()
-		if other, taken := holders[f.Email]; taken && f.Email != "" {
-			return fmt.Errorf("%s:%d and %s:%d both have %q", u.segment, other, u.segment, f.ID, f.Email)
-		}
-		holders[f.Email] = f.ID
-	}
-	return err
-}
-
 func (u *user[T]) checkIndexes(ctx context.Context) error {
 	objects, err := u.stored(ctx)
 	if err != nil {
@@ -125,6 +112,7 @@ func (u *user[T]) checkIndexes(ctx context.Context) error {
 	}
 	for _, f := range u.filters() {
 		var want, got []int
+		slices.SortFunc(objects, f.compare)
 		for _, o := range objects {
 			if f.matches(o) {
 				want = append(want, o.fields().ID)
@@ -141,7 +129,6 @@ func (u *user[T]) checkIndexes(ctx context.Context) error {
 		for _, hit := range hits {
 			got = append(got, asObject(hit).fields().ID)
 		}
-		slices.Sort(got)
 		if n != len(want) || !slices.Equal(got, want) {
 			return fmt.Errorf("in %q the ids %v have %s, but Find gives %v and Count %d", u.segment, want, f, got, n)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
 )
 
 const boundedCreate = "Save under WithLimit"
@@ -44,15 +45,11 @@ func (r *round) playBounded() error {
 	if err != nil {
 		return err
 	}
-	var clients []*client
-	repos := map[*client]*automap.Repository[plain]{}
-	for n := range 4 {
-		d := r.drivers[n%len(r.drivers)]
-		c := r.newClient(n, d.name, r.conditions)
-		if repos[c], err = automap.NewRepository[plain](d.backend, options...); err != nil {
-			return err
-		}
-		clients = append(clients, c)
+	clients, repos, err := startClients(r, 4, func(_ *client, b backend.Backend) (*automap.Repository[plain], error) {
+		return automap.NewRepository[plain](b, options...)
+	})
+	if err != nil {
+		return err
 	}
 	for _, each := range []int{max(b.limit/len(clients), 2), 1} {
 		r.underFaults(clients, func(c *client) {

@@ -20,6 +20,8 @@ const (
 	deleteCall = "Delete"
 )
 
+const severalCall = "Commit of several"
+
 // outracedDeleteCall is a Delete of which every write that the rev guards is refused, as beside a busy rival.
 const outracedDeleteCall = "Delete that is outraced"
 
@@ -39,7 +41,7 @@ func calls[T any]() []call[T] {
 		{fetchOrCreateCall, 8, (*user[T]).fetchOrCreate},
 		{failOpenCall, 12, (*user[T]).fetchOrCreate},
 		{"Touch", 16, (*user[T]).touch},
-		{"Commit of several", 20, (*user[T]).commitSeveral},
+		{severalCall, 20, (*user[T]).commitSeveral},
 		{"Commit of a Deleting", 12, (*user[T]).commitDeleting},
 		{"Commit of a Deleting, twice", 12, (*user[T]).consumeTwice},
 		{"Save at the deadline", 30, (*user[T]).raceDeadline},

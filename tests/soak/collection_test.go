@@ -10,7 +10,11 @@ import (
 )
 
 // ids are those of the objects in each collection. They are few, so that clients meet.
-var ids = []int{1, 2}
+var ids = []int{101, 102}
+
+// tagEnd is the separator of WithHashTagsBefore. It gives all the ids the tag "1", and lets them stay integers, which
+// have other spellings: "00101" must not pass for an id with an empty tag.
+const tagEnd = "0"
 
 // kind is a stored type with the options of its repository.
 type kind struct {
@@ -19,9 +23,9 @@ type kind struct {
 	// firstLife is the duration of WithTTL, and renewal that of an "updated,expires" tag.
 	firstLife, renewal time.Duration
 	// sliding is the duration of WithSlidingTTL.
-	sliding         time.Duration
-	hasRank, evicts bool
-	open            opener
+	sliding                    time.Duration
+	hasRank, hasTuples, evicts bool
+	open                       opener
 }
 
 // opener makes a repository for a collection, with its Refs pointing into owners. It returns what makes its users.
@@ -68,6 +72,7 @@ type collection struct {
 	// outages has the time from each eviction of an index or the registry to the end of its repair, and rebuilds each
 	// call of Reindex.
 	outages, rebuilds history
+	claimants         claimants
 }
 
 func newCollection(segment string, k kind) *collection {

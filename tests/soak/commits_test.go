@@ -7,6 +7,8 @@ import (
 	"github.com/automap/automap"
 )
 
+const sharedTagCommit = "Commit of several ids, under WithHashTagsBefore"
+
 // staged is one object's share of a Commit. The zero value is no share.
 type staged struct {
 	change automap.Change
@@ -45,16 +47,19 @@ func (u *user[T]) commitDeleting(id int) {
 	}
 }
 
-// commitSeveral changes the objects with one id in each collection, which share a slot on a cluster. Elsewhere it
-// may take objects with other ids instead.
+// commitSeveral changes the objects with one id in each collection, which share a slot on a cluster. Where all
+// ids do, and elsewhere, it may take objects with other ids instead.
 func (u *user[T]) commitSeveral(id int) {
 	token := u.newToken()
 	var parts []staged
-	if u.sharded || u.chance(0.5) {
+	if u.sharded && !u.sharedTag || u.chance(0.5) {
 		for _, c := range u.callers {
 			parts = append(parts, c.stage(id, token))
 		}
 	} else {
+		if u.sharedTag {
+			u.call = sharedTagCommit
+		}
 		for _, id := range ids {
 			parts = append(parts, pick(u.client, u.callers).stage(id, token))
 		}

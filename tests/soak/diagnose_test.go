@@ -22,6 +22,8 @@ const (
 	wrongHit         class = "a query gave what does not match"
 	wrongIndex       class = "an index disagrees with the objects"
 	heldTwice        class = "a unique value is held twice"
+	falseDuplicate   class = "a write was refused for a unique value that no other object had"
+	wrongBooks       class = "the accounts disagree with the answers to the transfers"
 	strayKey         class = "a key does not share its object's life"
 	lostData         class = "a large object does not hold what was written to it"
 	staleLoad        class = "a load was stored after its id had been invalidated"

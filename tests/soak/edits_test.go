@@ -154,7 +154,11 @@ func (d *draft) try(table []edit, n int) {
 
 // edit changes a copy at random, and returns the write that would store it.
 func (u *user[T]) edit(c *replica[T], token string, life lifetime) *write {
-	w := u.editWith(slices.Concat(indexedEdits, eagerEdits), c, token, life)
+	table := slices.Concat(indexedEdits, eagerEdits)
+	if u.hasTuples {
+		table = append(table, tupleEdits...)
+	}
+	w := u.editWith(table, c, token, life)
 	u.meddle(asObject(c.value).fields().ID, w.lazyEdits)
 	return w
 }
@@ -182,9 +186,10 @@ func (u *user[T]) editWith(eager []edit, c *replica[T], token string, life lifet
 		// A new object starts with many keys, so that there is something to lose.
 		w.role, lazyEdits = creates, 6
 		o.setGroup(pick(u.client, groups))
+		d.Tenant = pick(u.client, tenants)
 		d.addRoom()
 	}
-	d.try(eager, u.random.IntN(3))
+	d.try(eager, u.random.IntN(2+len(eager)/5))
 	for _, e := range eager {
 		if u.favoured[e.name] {
 			d.try([]edit{e}, 1)
@@ -192,6 +197,7 @@ func (u *user[T]) editWith(eager []edit, c *replica[T], token string, life lifet
 	}
 	d.try(lazyEditTable, lazyEdits)
 	w.eager = eagerView(o)
+	u.claimants.add(d.ID, u.claimsOf(w.eager))
 	for _, slot := range roomSlots {
 		if before.has(slot.notes) && d.room(slot.id) == nil {
 			_, wasInMemory := c.everInMemory[slot.notes]

@@ -24,7 +24,7 @@ const (
 	evictedRegistry = "evicted: a registry"
 )
 
-var evictions = []string{evictedRoot, evictedMeta, evictedField, evictedNested, evictedLease, evictedIndex, evictedRegistry}
+var evictions = []string{evictedRoot, evictedMeta, evictedField, evictedNested, evictedLease, evictedIndex, evictedTuples, evictedRegistry}
 
 // What follows the root in the keys of the meta hash and of the lease of a load.
 const metaSuffix, loadSuffix = "::meta", "::w:load"
@@ -102,6 +102,8 @@ func (e *evictor) before(ops ...[]backend.Op) {
 		name := evictedIndex
 		if isRegistry(key) {
 			name = evictedRegistry
+		} else if strings.HasSuffix(key, floorIndex) || strings.HasSuffix(key, handleIndex) {
+			name = evictedTuples
 		}
 		r.tally.count(name, ok)
 		e.repairs.Go(func() { e.repair(c, removal, pause) })
@@ -128,7 +130,7 @@ func (e *evictor) choose(plan [][]backend.Op) (key string, pause time.Duration) 
 		for _, op := range slices.Concat(plan...) {
 			candidates = append(candidates, op.Key)
 		}
-	case draw < 11:
+	case draw < 13:
 		candidates = r.indexKeys(c)
 	default:
 		root := r.rootKey(c, ids[e.random.IntN(len(ids))])

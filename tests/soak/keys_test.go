@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -31,16 +32,24 @@ func (r *round) rootOf(key string) (string, bool) {
 
 // rootKey returns the root key of an object.
 func (r *round) rootKey(c *collection, id int) string {
-	if r.sharded {
-		return fmt.Sprintf("%s%s:{%d}", r.prefix, c.segment, id)
+	segment := strconv.Itoa(id)
+	if r.sharedTag {
+		tag, _, _ := strings.Cut(segment, tagEnd)
+		segment = "{" + tag + "}" + segment[len(tag):]
+	} else if r.sharded {
+		segment = "{" + segment + "}"
 	}
-	return fmt.Sprintf("%s%s:%d", r.prefix, c.segment, id)
+	return r.prefix + c.segment + ":" + segment
 }
 
-// indexKeys returns the keys of the indexes that every collection has, and that of the registry.
+// indexKeys returns the keys of the indexes that every collection of the round has, and that of the registry.
 func (r *round) indexKeys(c *collection) []string {
 	base := r.prefix + c.segment
-	return []string{base + "::index:group", base + "::index:email", r.registryKey(c)}
+	keys := []string{base + "::index:group", base + "::index:email", r.registryKey(c)}
+	if c.hasTuples {
+		keys = append(keys, base+"::index:"+floorIndex, base+"::index:"+handleIndex)
+	}
+	return keys
 }
 
 func (r *round) registryKey(c *collection) string { return r.prefix + c.segment + "::indexes" }
@@ -52,7 +61,7 @@ func (r *round) parse(key string) (c *collection, id int, suffix string) {
 		c = r.owners
 	}
 	root, _ := r.rootOf(key)
-	id = int(number(strings.Trim(strings.TrimPrefix(root, r.prefix+c.segment), ":{}")))
+	id = int(number(strings.Replace(strings.TrimLeft(strings.TrimPrefix(root, r.prefix+c.segment), ":{"), "}", "", 1)))
 	return c, id, strings.TrimPrefix(key, root)
 }
 

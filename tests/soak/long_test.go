@@ -103,15 +103,9 @@ func (r *round) playLong() error {
 	if err := l.create(); err != nil {
 		return err
 	}
-	var clients []*client
-	clerks := map[*client]*clerk{}
-	for n := range 4 {
-		d := r.drivers[n%len(r.drivers)]
-		c := r.newClient(n, d.name, r.conditions)
-		if clerks[c], err = l.newClerk(c, d.backend); err != nil {
-			return err
-		}
-		clients = append(clients, c)
+	clients, clerks, err := startClients(r, 4, l.newClerk)
+	if err != nil {
+		return err
 	}
 	moves, writes, pause := 8, 10, 3*time.Millisecond
 	if l.wide {

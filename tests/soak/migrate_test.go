@@ -12,6 +12,7 @@ import (
 
 const (
 	movedSlot = "slots moved"
+	movedBank = "bank: slots moved"
 	movedKey  = "keys moved one at a time"
 	// maxMoves bounds the moves of a round, since clients wait for most of each.
 	maxMoves = 3
@@ -20,11 +21,18 @@ const (
 // migrates reports whether slots move during the round. A move sets the deadlines of an object apart, and only
 // WithEviction keeps a read between the first and the last from being partial. So without it no deadline may be near.
 func (r *round) migrates() bool {
-	return r.cluster != nil && playOf(r.number) == callsRound && (r.others.evicts || r.reprieve > 0)
+	switch playOf(r.number) {
+	case callsRound:
+		return r.cluster != nil && (r.others.evicts || r.reprieve > 0)
+	case transferRound:
+		return r.cluster != nil
+	default:
+		return false
+	}
 }
 
-// whileSlotsMove runs play, and moves the slots of the round's objects and indexes meanwhile.
-func (r *round) whileSlotsMove(play func()) error {
+// whileSlotsMove runs play, and moves meanwhile the slots of the given roots, and now and then that of an index.
+func (r *round) whileSlotsMove(roots, indexes []string, play func()) error {
 	if !r.migrates() {
 		play()
 		return nil
@@ -39,7 +47,11 @@ func (r *round) whileSlotsMove(play func()) error {
 			case <-over:
 				return
 			case <-time.After(time.Duration(2+random.IntN(30)) * time.Millisecond):
-				err = r.moveSlot(random)
+				keys := roots
+				if len(indexes) > 0 && random.IntN(5) == 0 {
+					keys = indexes
+				}
+				err = r.moveSlot(keys[random.IntN(len(keys))], random)
 			}
 		}
 	}()
@@ -48,12 +60,8 @@ func (r *round) whileSlotsMove(play func()) error {
 	return <-failure
 }
 
-// moveSlot moves the slot of one id, which has an object of each collection, or now and then that of an index.
-func (r *round) moveSlot(random *rand.Rand) error {
-	key := r.rootKey(r.others, ids[random.IntN(len(ids))])
-	if indexes := r.indexKeys(r.others); random.IntN(5) == 0 {
-		key = indexes[random.IntN(len(indexes))]
-	}
+// moveSlot moves the slot of a key, and records that in the history of each object in the slot.
+func (r *round) moveSlot(key string, random *rand.Rand) error {
 	slot, err := r.cluster.Slot(key)
 	if err != nil {
 		return err
@@ -73,6 +81,9 @@ func (r *round) moveSlot(random *rand.Rand) error {
 	move.end = now()
 	r.skew += skew
 	r.tally.count(movedSlot, ok)
+	if playOf(r.number) == transferRound {
+		r.tally.count(movedBank, ok)
+	}
 	for _, id := range ids {
 		if at, err := r.cluster.Slot(r.rootKey(r.others, id)); err != nil {
 			return err

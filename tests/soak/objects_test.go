@@ -17,6 +17,9 @@ type Fields struct {
 	Group  int64                      `json:"group" automap:"index"`
 	Email  address                    `json:"email" automap:"unique"`
 	Owner  automap.Ref[plain]         `json:"owner"`
+	Tenant string                     `json:"tenant"`
+	Floor  *int                       `json:"floor"`
+	Handle string                     `json:"handle"`
 	Rooms  automap.List[*room]        `json:"rooms"`
 	Guests automap.LazyList[guest]    `json:"guests"`
 	Log    automap.AppendList[string] `json:"log"`
@@ -129,6 +132,7 @@ func sinceOf(g int64) string {
 func eagerView(o object) view {
 	f := o.fields()
 	v := view{stamp: f.Stamp, group: spellNumber(f.Group), email: strings.ToLower(string(f.Email)), owner: f.Owner.ID()}
+	v[tenant], v[floor], v[handle] = f.Tenant, spellFloor(f.Floor), f.Handle
 	var order []string
 	for _, r := range f.Rooms {
 		order = append(order, r.ID)

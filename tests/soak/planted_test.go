@@ -68,6 +68,15 @@ func twice(ctx context.Context, b backend.Backend, plan backend.WritePlan) (back
 	return result, err
 }
 
+// reposting applies a plan, and then its ops again without the guards, which would refuse a second copy.
+func reposting(ctx context.Context, b backend.Backend, plan backend.WritePlan) (backend.WriteResult, error) {
+	result, err := b.Write(ctx, plan)
+	if result.Failed == nil {
+		_, _ = b.Write(ctx, backend.WritePlan{Ops: plan.Ops})
+	}
+	return result, err
+}
+
 func denying(ctx context.Context, b backend.Backend, plan backend.WritePlan) (backend.WriteResult, error) {
 	_, _ = b.Write(ctx, plan)
 	return backend.WriteResult{}, backend.NotApplied(errors.New("planted"))
@@ -114,6 +123,19 @@ func oncePerCall(broken plant) plant {
 	}
 }
 
+// transfers breaks the plans that post to a journal.
+func transfers(broken plant) plant { return only(opsOn(backend.RPush, ":journal"), broken) }
+
+// onKeysWith chooses the guards and ops of any kind whose key has a text in it.
+func onKeysWith(keyPart string) choice {
+	return func(op backend.Op) bool { return strings.Contains(op.Key, keyPart) }
+}
+
+// addingNil chooses the op that adds an index entry whose floor is nil: an empty part between two separators.
+func addingNil(op backend.Op) bool {
+	return opsOn(backend.ZAdd, floorIndex)(op) && strings.Contains(strings.Join(op.Args, " "), "\x01\x01\x01\x01")
+}
+
 // shortening makes each new deadline a minute away.
 func shortening(ctx context.Context, b backend.Backend, plan backend.WritePlan) (backend.WriteResult, error) {
 	plan.Ops = slices.Clone(plan.Ops)
@@ -152,15 +174,19 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 	ordinary := kind{label: "plain", open: openAs[plain]}
 	evicts, slid := evicting(ordinary), sliding(longLife)
 	// Some faults show only in a call or an edit that is rare, so their rounds favour it.
-	favours := map[class][]string{
-		heldTwice: {setUnique}, staleLoad: {fetchOrCreateCall, failOpenCall},
-		brokenFailOpen: {failOpenCall}, refusedButStored: {failOpenCall},
+	favours := map[string][]string{
+		"a unique value is not checked": {setUnique}, "a tenant's handle is not checked": {setTenantUnique},
+		"a load's lease is not checked": {fetchOrCreateCall, failOpenCall}, "FailOpen ignores the lease": {failOpenCall},
+		"FailOpen gives the server's error": {failOpenCall}, "FailOpen stores a refused load": {failOpenCall},
+		"a Commit within a tag reaches one id": {severalCall},
 	}
 	// The other faults are looked for in the table of calls.
 	plays := map[string]play{
 		"an object's age is not recorded": boundedRound,
 		"a look outlasts any write":       longRound, "a note is only acknowledged": longRound,
 		"no key is prolonged": wideRound, "no key is aligned": wideRound,
+		"a transfer reaches one account": transferRound, "a transfer is applied twice": transferRound,
+		"a refused transfer is applied": transferRound, "a new balance is not indexed": transferRound,
 	}
 	for name, c := range map[string]struct {
 		write plant
@@ -192,16 +218,27 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"no key is prolonged":         {guardedBy(opsOn(backend.Equals, deadlineLock), dropping(opsOn(backend.ExpireIn, ":marks"))), ordinary, strayKey},
 		"no key is aligned":           {dropping(opsOn(backend.ExpireAlong, "")), ordinary, strayKey},
 
+		"a transfer reaches one account": {transfers(dropping(onKeysWith("savings:"))), ordinary, wrongBooks},
+		"a transfer is applied twice":    {transfers(reposting), ordinary, wrongBooks},
+		"a refused transfer is applied":  {transfers(denying), ordinary, wrongBooks},
+		"a new balance is not indexed":   {dropping(opsOn(backend.ZAdd, "::index:tenant,balance")), ordinary, wrongIndex},
+
+		"a Commit within a tag reaches one id": {only(opsOn(backend.Set, "{1}01"), dropping(onKeysWith("{1}02"))), slid, unexplained},
+		"nil is not indexed":                   {dropping(addingNil), slid, wrongIndex},
+		"a tuple's entry is not removed":       {dropping(opsOn(backend.ZRem, floorIndex)), ordinary, leftKey},
+		"a tenant's handle is not checked":     {dropping(opsOn(backend.ZOnly, handleIndex)), slid, heldTwice},
+
 		"FailOpen gives the server's error": {failOpenCreates(blamingLoad), ordinary, brokenFailOpen},
 		"FailOpen stores a refused load":    {failOpenCreates(denying), ordinary, refusedButStored},
 		"FailOpen ignores the lease":        {failOpenCreates(dropping(opsOn(backend.Equals, loadSuffix))), ordinary, staleLoad},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			store, counts := memory.New(), &tally{}
+			// A Commit compares the backends of its repositories, which takes a pointer here.
+			store, counts := &planted{memory.New(), c.write}, &tally{}
 			l := &lane{
-				network: &network{tally: counts}, drivers: []driver{{"planted", planted{store, c.write}}},
-				direct: planted{store, c.write}, kinds: []kind{c.in}, tally: counts,
+				network: &network{tally: counts}, drivers: []driver{{"planted", store}},
+				direct: store, kinds: []kind{c.in}, tally: counts,
 			}
 			found, played := map[class]int{}, 0
 			for n := 0; played < overtimeRounds && found[c.want] == 0; n++ {
@@ -212,8 +249,8 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 				r := newRound(l, seed, n, n)
 				// Faults would only slow the round down.
 				r.faultRate = 0
-				for _, name := range favours[c.want] {
-					r.favoured[name] = true
+				for _, favourite := range favours[name] {
+					r.favoured[favourite] = true
 				}
 				violations, err := r.run()
 				require.NoError(t, err)

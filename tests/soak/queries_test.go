@@ -1,6 +1,7 @@
 package soak_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,36 +12,88 @@ import (
 // filter is a query, and its model.
 type filter struct {
 	query automap.Query
-	// place is the indexed field, and takes lists its contents that match.
-	place place
-	takes []string
+	takes contents
+	// order lists the indexed places in which matches can differ. They sort the results, before the id does.
+	order []place
 }
 
-func (f filter) String() string { return fmt.Sprintf("%s in %v", f.query.Field, f.takes) }
+// contents lists, for each place that a query asks about, the contents that match.
+type contents map[place][]string
 
-func (f filter) matches(o object) bool      { return slices.Contains(f.takes, eagerView(o)[f.place]) }
-func (f filter) matchesState(s *state) bool { return slices.Contains(f.takes, s.content[f.place]) }
+func (f filter) String() string {
+	return fmt.Sprintf("%q (Field %q, Desc %t)", f.takes, f.query.Field, f.query.Desc)
+}
+
+func (f filter) matches(o object) bool {
+	v := eagerView(o)
+	return f.accepts(func(p place) string { return v[p] })
+}
+
+func (f filter) matchesState(s *state) bool {
+	return f.accepts(func(p place) string { return s.content[p] })
+}
+
+func (f filter) accepts(contentOf func(place) string) bool {
+	for p, takes := range f.takes {
+		if !slices.Contains(takes, contentOf(p)) {
+			return false
+		}
+	}
+	return true
+}
+
+// compare gives the order of two matches. Each content that is indexed sorts by its length first, as a number does.
+func (f filter) compare(a, b object) int {
+	if f.query.Desc {
+		a, b = b, a
+	}
+	first, second := eagerView(a), eagerView(b)
+	for _, p := range f.order {
+		if order := cmp.Or(len(first[p])-len(second[p]), cmp.Compare(first[p], second[p])); order != 0 {
+			return order
+		}
+	}
+	return a.fields().ID - b.fields().ID
+}
 
 // filters returns the queries that are made on a kind of collection.
 func (k kind) filters() []filter {
 	var all []filter
 	for _, e := range emails {
-		all = append(all, filter{automap.Query{Field: "email", In: []any{e}}, email, []string{string(e)}})
+		all = append(all, filter{automap.Query{Field: "email", In: []any{e}}, contents{email: {string(e)}}, nil})
 	}
 	var upToHere []string
 	for _, g := range groups {
 		upToHere = append(slices.Clip(upToHere), spellNumber(g))
-		all = append(all,
-			filter{automap.Query{Field: "group", In: []any{g}}, group, []string{spellNumber(g)}},
-			filter{automap.Query{Field: "group", Max: g, Desc: true}, group, upToHere})
+		all = append(all, filter{automap.Query{Field: "group", In: []any{g}}, contents{group: {spellNumber(g)}}, nil})
+		ranges := []automap.Query{{Field: "group", Max: g, Desc: true}}
 		if k.hasRank {
-			all = append(all,
-				filter{automap.Query{Field: "rank", Max: rankOf(g)}, group, upToHere},
-				filter{automap.Query{Field: "since", Max: sinceOf(g)}, group, upToHere},
-				filter{automap.Query{Field: "host", Max: hostOf(g)}, group, upToHere})
+			ranges = append(ranges,
+				automap.Query{Field: "rank", Max: rankOf(g)}, automap.Query{Field: "since", Max: sinceOf(g)}, automap.Query{Field: "host", Max: hostOf(g)})
+		}
+		for _, q := range ranges {
+			f := filter{query: q, takes: contents{group: upToHere}}
+			if len(upToHere) > 1 {
+				f.order = []place{group}
+			}
+			all = append(all, f)
+		}
+	}
+	if k.hasTuples {
+		for _, name := range tenants {
+			all = append(all, tupleFilters(name)...)
 		}
 	}
 	return all
+}
+
+// someFilter draws the query of the call that is running. One with a Where is counted under a name of its own.
+func (u *user[T]) someFilter() filter {
+	f := pick(u.client, u.filters())
+	if f.query.Where != nil {
+		u.call += byWhere
+	}
+	return f
 }
 
 // sawHits records the answer to a query that leaves out no match.
@@ -50,7 +103,7 @@ func (u *user[T]) sawHits(r result, f filter, hits []*T) {
 	}
 	missing := u.sawEach(r, hits)
 	// An object can be missed while it moves from one matching value to another.
-	if len(f.takes) > 1 {
+	if len(f.order) > 0 {
 		return
 	}
 	for _, id := range missing {
@@ -65,7 +118,7 @@ func (c *client) checkHit(f filter, o object) {
 }
 
 func (u *user[T]) find(int) {
-	f := pick(u.client, u.filters())
+	f := u.someFilter()
 	var hits []*T
 	r := u.ask(func(ctx context.Context) (err error) {
 		hits, _, err = u.repo.Find(ctx, f.query, u.somePaths()...)
@@ -77,7 +130,7 @@ func (u *user[T]) find(int) {
 }
 
 func (u *user[T]) fetchBy(int) {
-	f := pick(u.client, slices.DeleteFunc(u.filters(), func(f filter) bool { return len(f.query.In) != 1 }))
+	f := pick(u.client, slices.DeleteFunc(u.filters(), func(f filter) bool { return len(f.query.In) != 1 || f.query.Where != nil }))
 	var hit *T
 	r := u.ask(func(ctx context.Context) (err error) {
 		hit, err = u.repo.FetchBy(ctx, f.query.Field, f.query.In[0], u.somePaths()...)
@@ -102,7 +155,7 @@ func (u *user[T]) fetchBy(int) {
 
 // count does not learn which objects were counted, so it tells of each only if that was all or none.
 func (u *user[T]) count(int) {
-	f := pick(u.client, u.filters())
+	f := u.someFilter()
 	var n int
 	r := u.ask(func(ctx context.Context) (err error) {
 		n, err = u.repo.Count(ctx, f.query)
@@ -122,7 +175,7 @@ func (u *user[T]) count(int) {
 }
 
 func (u *user[T]) updateWhere(int) {
-	f, life := pick(u.client, u.filters()), u.someLifetime()
+	f, life := u.someFilter(), u.someLifetime()
 	var attempts []attempt[T]
 	var n int
 	r := u.ask(func(ctx context.Context) (err error) {
@@ -156,7 +209,7 @@ func (u *user[T]) updateWhere(int) {
 }
 
 func (u *user[T]) deleteWhere(int) {
-	f := pick(u.client, u.filters())
+	f := u.someFilter()
 	var n int
 	r := u.ask(func(ctx context.Context) (err error) {
 		n, err = u.repo.DeleteWhere(ctx, f.query)

@@ -72,8 +72,15 @@ func (u *user[T]) writeBeside(id int, p place) {
 // ambush makes it likely that the request which carries a write meets a fault. Most other requests only prepare it.
 // The client's next call is then often cancelled too, so that it cannot find out what became of the write.
 func (c *client) ambush(w *write) {
-	if w.baseRev != "" && c.chance(5*c.faultRate) {
-		c.network.ambush(w.baseRev)
+	if w.baseRev != "" {
+		c.ambushText(w.baseRev)
+	}
+}
+
+// ambushText is ambush for the next request that has a text as an argument.
+func (c *client) ambushText(text string) {
+	if c.chance(5 * c.faultRate) {
+		c.network.ambush(text)
 		c.cancelNext = c.chance(0.4)
 	}
 }

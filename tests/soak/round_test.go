@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
 )
 
 const (
@@ -27,6 +28,8 @@ const (
 	// longRound and wideRound move the deadline of a ledger.
 	longRound
 	wideRound
+	// transferRound moves money between accounts.
+	transferRound
 )
 
 // playOf returns the play of a round. A wide one costs as much as several others, so it is rare, but even a short run has one.
@@ -34,6 +37,8 @@ func playOf(number int) play {
 	switch {
 	case number%12 == 11:
 		return boundedRound
+	case number%12 == 5:
+		return transferRound
 	case number%24 == 6:
 		return longRound
 	case number%96 == 3:
@@ -49,6 +54,8 @@ type round struct {
 	number int
 	prefix string
 	random *rand.Rand
+	// sharedTag says that the repositories have WithHashTagsBefore, so that all the objects are in one slot.
+	sharedTag bool
 	// Refs of both collections point into owners.
 	owners, others *collection
 
@@ -82,7 +89,7 @@ type conditions struct {
 func newRound(l *lane, seed uint64, number, serial int) *round {
 	random := rand.New(rand.NewPCG(seed, uint64(number)))
 	oneOf := func(rates ...float64) float64 { return rates[random.IntN(len(rates))] }
-	r := &round{lane: l, number: number, prefix: fmt.Sprintf("r%d:", serial), random: random}
+	r := &round{lane: l, number: number, prefix: fmt.Sprintf("r%d:", serial), random: random, sharedTag: random.IntN(2) == 0}
 	r.conditions = conditions{
 		faultRate: oneOf(0, 0.01, 0.03, 0.08), lifetimeRate: oneOf(0, 0.2, 0.6), aimRate: oneOf(0.1, 0.5),
 		oddSpellings: random.IntN(10) == 0, favoured: map[string]bool{},
@@ -95,13 +102,21 @@ func newRound(l *lane, seed uint64, number, serial int) *round {
 	if second.evicts {
 		first, r.evictionRate = evicting(first), oneOf(0.01, 0.04, 0.1)
 	}
+	// Few rounds evict an index, so most of those that can have the tuples.
+	if draw := random.IntN(4); draw < 2 || draw < 3 && second.evicts {
+		first, second = withTuples(first), withTuples(second)
+	}
 	if second.sliding == longLife {
 		// Only an option can bring such a deadline near enough for a slide.
 		r.reprieve, r.lifetimeRate = longLife/2, max(r.lifetimeRate, 0.2)
 	}
-	if p := playOf(number); p == longRound || p == wideRound {
+	switch playOf(number) {
+	case longRound, wideRound:
 		// These rounds are few, so each has faults. A look takes many reads, so at a higher rate none would finish.
 		r.faultRate = 0.015
+	case transferRound:
+		r.faultRate = max(r.faultRate, 0.03)
+	default:
 	}
 	r.owners, r.others, r.evictor.round = newCollection("owner", first), newCollection("other", second), r
 	return r
@@ -110,8 +125,8 @@ func newRound(l *lane, seed uint64, number, serial int) *round {
 func (r *round) collections() []*collection { return []*collection{r.owners, r.others} }
 
 func (r *round) String() string {
-	return fmt.Sprintf("round %d (faults %g, deadlines %g, evictions %g, odd spellings %t, %q is %s)",
-		r.number, r.faultRate, r.lifetimeRate, r.evictionRate, r.oddSpellings, r.others.segment, r.others.label)
+	return fmt.Sprintf("round %d (faults %g, deadlines %g, evictions %g, odd spellings %t, shared tag %t, tuples %t, %q is %s)",
+		r.number, r.faultRate, r.lifetimeRate, r.evictionRate, r.oddSpellings, r.sharedTag, r.others.hasTuples, r.others.segment, r.others.label)
 }
 
 func (r *round) report(c class, format string, args ...any) {
@@ -122,13 +137,40 @@ func (r *round) report(c class, format string, args ...any) {
 
 func (r *round) repoOptions(cached bool) []automap.RepoOption {
 	options := []automap.RepoOption{automap.WithPrefix(r.prefix)}
-	if r.sharded {
+	if r.sharedTag {
+		options = append(options, automap.WithHashTagsBefore(tagEnd))
+	} else if r.sharded {
 		options = append(options, automap.WithHashTags())
 	}
 	if cached {
 		options = append(options, automap.WithCache(automap.CacheConfig{}))
 	}
 	return options
+}
+
+// ownOptions is repoOptions for a round with a type of its own. It has WithEviction if the round has drawn that, but
+// no key is evicted.
+func (r *round) ownOptions(cached bool) []automap.RepoOption {
+	if r.others.evicts {
+		return append(r.repoOptions(cached), automap.WithEviction())
+	}
+	return r.repoOptions(cached)
+}
+
+// startClients returns n clients, spread over the drivers, and what open has made for each on its driver.
+func startClients[A any](r *round, n int, open func(*client, backend.Backend) (A, error)) ([]*client, map[*client]A, error) {
+	var clients []*client
+	access := map[*client]A{}
+	for i := range n {
+		d := r.drivers[i%len(r.drivers)]
+		c := r.newClient(i, d.name, r.conditions)
+		opened, err := open(c, d.backend)
+		if err != nil {
+			return nil, nil, err
+		}
+		clients, access[c] = append(clients, c), opened
+	}
+	return clients, access, nil
 }
 
 // newClient returns a client whose name starts with a letter of its own, as its tokens do.
@@ -143,6 +185,7 @@ func (r *round) newClient(n int, about string, c conditions) *client {
 func (r *round) run() ([]violation, error) {
 	play := map[play]func() error{
 		callsRound: r.playCalls, boundedRound: r.playBounded, longRound: r.playLong, wideRound: r.playLong,
+		transferRound: r.playTransfers,
 	}[playOf(r.number)]
 	if r.cluster != nil {
 		// The lanes share the slots, so a round that moves them plays alone.
@@ -200,7 +243,11 @@ func (r *round) playCalls() error {
 		return err
 	}
 	r.evictor.start(operator)
-	err = r.whileSlotsMove(func() {
+	var roots []string
+	for _, id := range ids {
+		roots = append(roots, r.rootKey(r.others, id))
+	}
+	err = r.whileSlotsMove(roots, r.indexKeys(r.others), func() {
 		r.underFaults(clients, func(c *client) {
 			for range callsPerClient {
 				pick(c, c.callers).callAny()

@@ -19,6 +19,7 @@ func (u *user[T]) send(store writer[T], c *replica[T], w *write, options ...auto
 	r, repeated := u.askUntilKnown(func(ctx context.Context) error { return store(ctx, c.value, options...) })
 	u.settle(c, w, r)
 	w.recordRefusal(r)
+	u.judgeDuplicate(asObject(c.value).fields().ID, w, r)
 	if repeated {
 		w.recordResending(r)
 	}

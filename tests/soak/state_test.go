@@ -18,6 +18,9 @@ const (
 	group
 	email
 	owner
+	tenant
+	floor
+	handle
 	roomOrder
 	roomA
 	roomB
@@ -36,7 +39,7 @@ const (
 var placeNames = [placeCount]string{
 	stamp: "stamp", group: "group", email: "email", owner: "owner", roomOrder: "rooms", roomA: "rooms.a",
 	roomB: "rooms.b", notesA: "rooms.a.notes", notesB: "rooms.b.notes", guests: "guests", log: "log", stock: "stock",
-	motto: "motto", tags: "tags", prices: "prices", scores: "scores",
+	motto: "motto", tags: "tags", prices: "prices", scores: "scores", tenant: "tenant", floor: "floor", handle: "handle",
 }
 
 func (p place) String() string { return placeNames[p] }

@@ -32,10 +32,12 @@ func required() []string {
 	names := []string{checkedRound, aimedWrite, repeatedCall, cancelledContext, auditRead, boundedCreate, "TTL", "ExpireAt", "Persist"}
 	names = append(append(names, evictions...), invalidatedLoad, unstoredLoad, failedOpen, failedLoad)
 	names = append(names, ledgerTouch, ledgerUpdate, ledgerWrite, recalledLook, movedInSteps, lockTakenOver)
+	names = append(names, sharedTagCommit, "Find"+byWhere, "Count"+byWhere, "UpdateWhere"+byWhere, "DeleteWhere"+byWhere)
+	names = append(names, transferCall, indexedTransferCall)
 	for _, c := range calls[plain]() {
 		names = append(names, c.name)
 	}
-	for _, e := range slices.Concat(indexedEdits, eagerEdits, lazyEditTable) {
+	for _, e := range slices.Concat(indexedEdits, tupleEdits, eagerEdits, lazyEditTable) {
 		names = append(names, e.name)
 	}
 	for _, f := range faults {
