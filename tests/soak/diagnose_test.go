@@ -24,6 +24,8 @@ const (
 	heldTwice        class = "a unique value is held twice"
 	falseDuplicate   class = "a write was refused for a unique value that no other object had"
 	wrongBooks       class = "the accounts disagree with the answers to the transfers"
+	wrongProfile     class = "two versions of a struct disagree with what was written"
+	droppedKeyLeft   class = "a dropped member has left data behind"
 	strayKey         class = "a key does not share its object's life"
 	lostData         class = "a large object does not hold what was written to it"
 	staleLoad        class = "a load was stored after its id had been invalidated"

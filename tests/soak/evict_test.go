@@ -130,7 +130,7 @@ func (e *evictor) choose(plan [][]backend.Op) (key string, pause time.Duration) 
 		for _, op := range slices.Concat(plan...) {
 			candidates = append(candidates, op.Key)
 		}
-	case draw < 13:
+	case draw < 12:
 		candidates = r.indexKeys(c)
 	default:
 		root := r.rootKey(c, ids[e.random.IntN(len(ids))])
@@ -150,8 +150,12 @@ func (e *evictor) choose(plan [][]backend.Op) (key string, pause time.Duration) 
 		}
 		e.spareIndexes--
 		e.repairs.Add(1)
-		if e.random.IntN(3) == 0 {
+		// Requests seldom name these.
+		switch draw := e.random.IntN(3); {
+		case draw == 0:
 			key = r.registryKey(c)
+		case draw == 1 && c.hasTuples:
+			key = r.indexKey(c, []string{floorIndex, handleIndex}[e.random.IntN(2)])
 		}
 	}
 	return key, delays[e.random.IntN(len(delays))]

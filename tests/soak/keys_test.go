@@ -44,12 +44,15 @@ func (r *round) rootKey(c *collection, id int) string {
 
 // indexKeys returns the keys of the indexes that every collection of the round has, and that of the registry.
 func (r *round) indexKeys(c *collection) []string {
-	base := r.prefix + c.segment
-	keys := []string{base + "::index:group", base + "::index:email", r.registryKey(c)}
+	keys := []string{r.indexKey(c, "group"), r.indexKey(c, "email"), r.registryKey(c)}
 	if c.hasTuples {
-		keys = append(keys, base+"::index:"+floorIndex, base+"::index:"+handleIndex)
+		keys = append(keys, r.indexKey(c, floorIndex), r.indexKey(c, handleIndex))
 	}
 	return keys
+}
+
+func (r *round) indexKey(c *collection, name string) string {
+	return r.prefix + c.segment + "::index:" + name
 }
 
 func (r *round) registryKey(c *collection) string { return r.prefix + c.segment + "::indexes" }

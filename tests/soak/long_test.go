@@ -364,18 +364,24 @@ func (k *clerk) checkData(ctx context.Context) error {
 			entries++
 		}
 	}
-	stored := map[string]int{}
-	for _, word := range words {
-		stored[word]++
-	}
+	marks := len(words) - len(slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == firstMark }))
 	wantEntries, wantMarks := longEntries, 0
 	if k.long.wide {
 		wantEntries, wantMarks = wideEntries, wideEntries
 	}
-	if entries != wantEntries || stored[firstMark] != wantMarks {
-		return fmt.Errorf("%d of the first %d entries are left, and %d of their %d marks", entries, wantEntries, stored[firstMark], wantMarks)
+	if entries != wantEntries || marks != wantMarks {
+		return fmt.Errorf("%d of the first %d entries are left, and %d of their %d marks", entries, wantEntries, marks, wantMarks)
 	}
-	for token, o := range k.long.outcomes {
+	return checkTokens(words, k.long.outcomes)
+}
+
+// checkTokens checks that the words have the token of each acknowledged write once, and that of no refused one.
+func checkTokens(words []string, outcomes map[string]outcome) error {
+	stored := map[string]int{}
+	for _, word := range words {
+		stored[word]++
+	}
+	for token, o := range outcomes {
 		if n := stored[token]; n > 1 || n == 0 && o == ok || n == 1 && o != ok && o != unknown {
 			return fmt.Errorf("%s is stored %d times, and the outcome of its write was: %s", token, n, o)
 		}

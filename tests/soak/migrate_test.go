@@ -11,12 +11,13 @@ import (
 )
 
 const (
-	movedSlot = "slots moved"
-	movedBank = "bank: slots moved"
-	movedKey  = "keys moved one at a time"
+	movedKey = "keys moved one at a time"
 	// maxMoves bounds the moves of a round, since clients wait for most of each.
 	maxMoves = 3
 )
+
+// movedIn names, for each play in which slots move, what the tally counts them as.
+var movedIn = map[play]string{callsRound: "slots moved", transferRound: "bank: slots moved", deployRound: "profile: slots moved"}
 
 // migrates reports whether slots move during the round. A move sets the deadlines of an object apart, and only
 // WithEviction keeps a read between the first and the last from being partial. So without it no deadline may be near.
@@ -24,7 +25,7 @@ func (r *round) migrates() bool {
 	switch playOf(r.number) {
 	case callsRound:
 		return r.cluster != nil && (r.others.evicts || r.reprieve > 0)
-	case transferRound:
+	case transferRound, deployRound:
 		return r.cluster != nil
 	default:
 		return false
@@ -80,10 +81,7 @@ func (r *round) moveSlot(key string, random *rand.Rand) error {
 	// No key comes to the old node once it has none, so the rest of the migration moves no deadline.
 	move.end = now()
 	r.skew += skew
-	r.tally.count(movedSlot, ok)
-	if playOf(r.number) == transferRound {
-		r.tally.count(movedBank, ok)
-	}
+	r.tally.count(movedIn[playOf(r.number)], ok)
 	for _, id := range ids {
 		if at, err := r.cluster.Slot(r.rootKey(r.others, id)); err != nil {
 			return err

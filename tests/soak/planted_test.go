@@ -90,11 +90,16 @@ func blamingLoad(context.Context, backend.Backend, backend.WritePlan) (backend.W
 // failOpenCreates breaks the plans that store a load under FailOpen.
 func failOpenCreates(broken plant) plant {
 	creates := guardedBy(opsOn(backend.Equals, loadSuffix), only(opsOn(backend.Set, ""), broken))
+	return inCalls(func(call string) bool { return call == failOpenCall }, creates)
+}
+
+// inCalls breaks the plans of the calls whose names are chosen.
+func inCalls(chosen func(call string) bool, broken plant) plant {
 	return func(ctx context.Context, b backend.Backend, plan backend.WritePlan) (backend.WriteResult, error) {
-		if troubleOf(ctx).call != failOpenCall {
+		if !chosen(troubleOf(ctx).call) {
 			return b.Write(ctx, plan)
 		}
-		return creates(ctx, b, plan)
+		return broken(ctx, b, plan)
 	}
 }
 
@@ -134,6 +139,27 @@ func onKeysWith(keyPart string) choice {
 // addingNil chooses the op that adds an index entry whose floor is nil: an empty part between two separators.
 func addingNil(op backend.Op) bool {
 	return opsOn(backend.ZAdd, floorIndex)(op) && strings.Contains(strings.Join(op.Args, " "), "\x01\x01\x01\x01")
+}
+
+// rewriting replaces a text in the arguments of the ops of one kind.
+func rewriting(kind backend.Kind, text, replacement string) plant {
+	return func(ctx context.Context, b backend.Backend, plan backend.WritePlan) (backend.WriteResult, error) {
+		plan.Ops = slices.Clone(plan.Ops)
+		for i, op := range plan.Ops {
+			if op.Kind == kind {
+				plan.Ops[i].Args = nil
+				for _, arg := range op.Args {
+					plan.Ops[i].Args = append(plan.Ops[i].Args, strings.ReplaceAll(arg, text, replacement))
+				}
+			}
+		}
+		return b.Write(ctx, plan)
+	}
+}
+
+// newWrites breaks the plans of the new version of a profile.
+func newWrites(broken plant) plant {
+	return inCalls(func(call string) bool { return strings.HasSuffix(call, byNew) }, broken)
 }
 
 // shortening makes each new deadline a minute away.
@@ -187,6 +213,8 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"no key is prolonged": wideRound, "no key is aligned": wideRound,
 		"a transfer reaches one account": transferRound, "a transfer is applied twice": transferRound,
 		"a refused transfer is applied": transferRound, "a new balance is not indexed": transferRound,
+		"a hidden field is stored under another name": deployRound, "an entry is stored as another variant": deployRound,
+		"a dropped list leaves a key": deployRound, "a dropped member is stored again": deployRound,
 	}
 	for name, c := range map[string]struct {
 		write plant
@@ -227,6 +255,11 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		"nil is not indexed":                   {dropping(addingNil), slid, wrongIndex},
 		"a tuple's entry is not removed":       {dropping(opsOn(backend.ZRem, floorIndex)), ordinary, leftKey},
 		"a tenant's handle is not checked":     {dropping(opsOn(backend.ZOnly, handleIndex)), slid, heldTwice},
+
+		"a hidden field is stored under another name": {newWrites(rewriting(backend.HSet, `"text":`, `"Token":`)), ordinary, wrongProfile},
+		"an entry is stored as another variant":       {rewriting(backend.RPush, `"type":"label","text":`, `"type":"circle","token":`), ordinary, wrongProfile},
+		"a dropped list leaves a key":                 {dropping(opsOn(backend.Unlink, ":dust")), ordinary, droppedKeyLeft},
+		"a dropped member is stored again":            {newWrites(rewriting(backend.Set, `"pw":`, `"fax":["first"],"pw":`)), ordinary, wrongProfile},
 
 		"FailOpen gives the server's error": {failOpenCreates(blamingLoad), ordinary, brokenFailOpen},
 		"FailOpen stores a refused load":    {failOpenCreates(denying), ordinary, refusedButStored},

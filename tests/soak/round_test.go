@@ -30,6 +30,8 @@ const (
 	wideRound
 	// transferRound moves money between accounts.
 	transferRound
+	// deployRound has two versions of a struct share an object.
+	deployRound
 )
 
 // playOf returns the play of a round. A wide one costs as much as several others, so it is rare, but even a short run has one.
@@ -39,6 +41,8 @@ func playOf(number int) play {
 		return boundedRound
 	case number%12 == 5:
 		return transferRound
+	case number%12 == 8:
+		return deployRound
 	case number%24 == 6:
 		return longRound
 	case number%96 == 3:
@@ -114,7 +118,7 @@ func newRound(l *lane, seed uint64, number, serial int) *round {
 	case longRound, wideRound:
 		// These rounds are few, so each has faults. A look takes many reads, so at a higher rate none would finish.
 		r.faultRate = 0.015
-	case transferRound:
+	case transferRound, deployRound:
 		r.faultRate = max(r.faultRate, 0.03)
 	default:
 	}
@@ -185,7 +189,7 @@ func (r *round) newClient(n int, about string, c conditions) *client {
 func (r *round) run() ([]violation, error) {
 	play := map[play]func() error{
 		callsRound: r.playCalls, boundedRound: r.playBounded, longRound: r.playLong, wideRound: r.playLong,
-		transferRound: r.playTransfers,
+		transferRound: r.playTransfers, deployRound: r.playDeploy,
 	}[playOf(r.number)]
 	if r.cluster != nil {
 		// The lanes share the slots, so a round that moves them plays alone.

@@ -53,7 +53,7 @@ func soak(t *testing.T, name string, seed uint64, duration time.Duration) {
 	if hasTime && *roundFlag < 0 {
 		r.required = required()
 		if bed.Cluster != nil {
-			r.required = append(r.required, movedSlot, movedKey, movedBank)
+			r.required = slices.AppendSeq(append(r.required, movedKey), maps.Values(movedIn))
 		}
 	}
 	var lanes []*lane

@@ -33,7 +33,7 @@ func required() []string {
 	names = append(append(names, evictions...), invalidatedLoad, unstoredLoad, failedOpen, failedLoad)
 	names = append(names, ledgerTouch, ledgerUpdate, ledgerWrite, recalledLook, movedInSteps, lockTakenOver)
 	names = append(names, sharedTagCommit, "Find"+byWhere, "Count"+byWhere, "UpdateWhere"+byWhere, "DeleteWhere"+byWhere)
-	names = append(names, transferCall, indexedTransferCall)
+	names = append(append(names, transferCall, indexedTransferCall), deployCalls()...)
 	for _, c := range calls[plain]() {
 		names = append(names, c.name)
 	}
