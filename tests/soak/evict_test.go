@@ -54,7 +54,7 @@ type evictor struct {
 // start lets the evictions begin. p is the process that repairs the indexes.
 func (e *evictor) start(p process) {
 	r := e.round
-	e.random, e.rate, e.spareIndexes = rand.New(rand.NewPCG(r.random.Uint64(), 0)), r.evictionRate, r.random.IntN(3)
+	e.random, e.rate, e.spareIndexes = rand.New(rand.NewPCG(r.random.Uint64(), 0)), r.evictionRate, min(r.random.IntN(4), 2)
 	e.evicted, e.reindex = map[string]bool{}, map[*collection]func(context.Context) error{}
 	for i, c := range r.collections() {
 		e.reindex[c] = p[i](nil).rebuild
@@ -92,12 +92,17 @@ func (e *evictor) before(ops ...[]backend.Op) {
 	if err != nil {
 		r.report(wrongError, "%s: %v", removal.call, err)
 	}
+	e.mu.Lock()
+	if removed {
+		e.evicted[key] = true
+	} else if id == 0 {
+		// Early in a round there is no index yet, and the attempt does not count.
+		e.spareIndexes++
+	}
+	e.mu.Unlock()
 	if !removed {
 		return
 	}
-	e.mu.Lock()
-	e.evicted[key] = true
-	e.mu.Unlock()
 	if id == 0 {
 		name := evictedIndex
 		if isRegistry(key) {
@@ -130,7 +135,7 @@ func (e *evictor) choose(plan [][]backend.Op) (key string, pause time.Duration) 
 		for _, op := range slices.Concat(plan...) {
 			candidates = append(candidates, op.Key)
 		}
-	case draw < 12:
+	case draw < 15 && e.spareIndexes > 0:
 		candidates = r.indexKeys(c)
 	default:
 		root := r.rootKey(c, ids[e.random.IntN(len(ids))])

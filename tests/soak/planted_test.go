@@ -157,6 +157,11 @@ func rewriting(kind backend.Kind, text, replacement string) plant {
 	}
 }
 
+// callingDuplicate refuses a write as if its unique value were taken.
+func callingDuplicate(context.Context, backend.Backend, backend.WritePlan) (backend.WriteResult, error) {
+	return backend.WriteResult{}, backend.NotApplied(failure.ErrDuplicate)
+}
+
 // newWrites breaks the plans of the new version of a profile.
 func newWrites(broken plant) plant {
 	return inCalls(func(call string) bool { return strings.HasSuffix(call, byNew) }, broken)
@@ -202,6 +207,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 	// Some faults show only in a call or an edit that is rare, so their rounds favour it.
 	favours := map[string][]string{
 		"a unique value is not checked": {setUnique}, "a tenant's handle is not checked": {setTenantUnique},
+		"a free handle is refused":      {setTenantUnique},
 		"a load's lease is not checked": {fetchOrCreateCall, failOpenCall}, "FailOpen ignores the lease": {failOpenCall},
 		"FailOpen gives the server's error": {failOpenCall}, "FailOpen stores a refused load": {failOpenCall},
 		"a Commit within a tag reaches one id": {severalCall},
@@ -253,6 +259,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 
 		"a Commit within a tag reaches one id": {only(opsOn(backend.Set, "{1}01"), dropping(onKeysWith("{1}02"))), slid, unexplained},
 		"nil is not indexed":                   {dropping(addingNil), slid, wrongIndex},
+		"a free handle is refused":             {guardedBy(opsOn(backend.ZOnly, handleIndex), callingDuplicate), slid, falseDuplicate},
 		"a tuple's entry is not removed":       {dropping(opsOn(backend.ZRem, floorIndex)), ordinary, leftKey},
 		"a tenant's handle is not checked":     {dropping(opsOn(backend.ZOnly, handleIndex)), slid, heldTwice},
 

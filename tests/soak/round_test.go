@@ -34,14 +34,17 @@ const (
 	deployRound
 )
 
+// playCycle is the number of rounds after which the frequent plays repeat.
+const playCycle = 12
+
 // playOf returns the play of a round. A wide one costs as much as several others, so it is rare, but even a short run has one.
 func playOf(number int) play {
 	switch {
-	case number%12 == 11:
+	case number%playCycle == 11:
 		return boundedRound
-	case number%12 == 5:
+	case number%playCycle == 5:
 		return transferRound
-	case number%12 == 8:
+	case number%playCycle == 8:
 		return deployRound
 	case number%24 == 6:
 		return longRound
@@ -99,10 +102,13 @@ func newRound(l *lane, seed uint64, number, serial int) *round {
 		oddSpellings: random.IntN(10) == 0, favoured: map[string]bool{},
 	}
 	table := calls[plain]()
-	for range 6 {
+	// The kinds and half of the favoured calls take turns, so that a short run has them all.
+	turn := int(seed%1000) + number
+	for n := range 4 {
 		r.favoured[table[random.IntN(len(table))].name] = true
+		r.favoured[table[(turn+n*len(table)/4)%len(table)].name] = true
 	}
-	first, second := kind{label: "plain"}, l.kinds[random.IntN(len(l.kinds))]
+	first, second := kind{label: "plain"}, l.kinds[turn%len(l.kinds)]
 	if second.evicts {
 		first, r.evictionRate = evicting(first), oneOf(0.01, 0.04, 0.1)
 	}

@@ -17,9 +17,11 @@ const (
 	transfersPerClient  = 6
 )
 
-// openBank takes the index and WithEviction from what the round has drawn for its collections.
+// indexesBalance reports whether the round's bank has an index on the balance, as every other one has.
+func (r *round) indexesBalance() bool { return r.number/playCycle%2 == 0 }
+
 func (r *round) openBank(b backend.Backend, cached bool) (*bank.Bank, error) {
-	return bank.Open(b, r.others.hasTuples, r.ownOptions(cached)...)
+	return bank.Open(b, r.indexesBalance(), r.ownOptions(cached)...)
 }
 
 func (r *round) playTransfers() error {
@@ -57,7 +59,7 @@ func (r *round) playTransfers() error {
 }
 
 func (r *round) bankIndexes() []string {
-	if !r.others.hasTuples {
+	if !r.indexesBalance() {
 		return nil
 	}
 	return []string{r.prefix + bank.Accounts[0].Collection + "::index:tenant,balance"}
@@ -75,7 +77,7 @@ func (c *client) transfer(b *bank.Bank, receipts *bank.Receipts) {
 	})
 	if r.outcome == ok {
 		c.call = transferCall
-		if c.others.hasTuples {
+		if c.indexesBalance() {
 			c.call = indexedTransferCall
 		}
 		// The pause lets rivals in, on memory too.
