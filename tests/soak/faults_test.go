@@ -162,6 +162,9 @@ func (b *faulty) Write(ctx context.Context, plan backend.WritePlan) (backend.Wri
 	for _, guard := range plan.Guards {
 		args = append(append(args, guard.Key), guard.Args...)
 	}
+	for _, op := range plan.Ops {
+		args = append(args, op.Key)
+	}
 	f, delay := b.network.draw(args)
 	switch {
 	case !f.hangsUp:

@@ -82,7 +82,8 @@ func (c *client) transfer(b *bank.Bank, receipts *bank.Receipts) {
 		}
 		// The pause lets rivals in, on memory too.
 		time.Sleep(c.between(0, time.Millisecond))
-		c.ambushText(c.prefix + t.From.Root() + metaSuffix)
+		// Only the write itself names the journal, and not the claims before it.
+		c.ambushText(c.prefix + t.From.Root() + ":journal")
 		r, _ = c.askUntilKnown(func(ctx context.Context) error { return automap.Commit(ctx, changes...) })
 	}
 	switch r.outcome {
