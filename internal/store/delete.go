@@ -36,7 +36,7 @@ func (st *Store) Delete(s *session.Session, id string, o Options) (bool, error) 
 // id's type spells it otherwise, it is one that cannot be fetched, and this is the only way to remove it.
 func (st *Store) DeleteAsGiven(s *session.Session, text string, o Options) (bool, error) {
 	id := st.Respell(text)
-	if id != text {
+	if id != text && st.Objects.Keys.CheckID(text) == nil {
 		switch exists, err := st.Objects.Exists(s, text); {
 		case exists || fault.IsDamage(err):
 			id = text

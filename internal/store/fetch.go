@@ -53,6 +53,9 @@ func (st *Store) FetchLinked(s *session.Session, target reflect.Type, id string,
 		return reflect.Value{}, err
 	}
 	to := Of(loader.Repository)
+	if to.Objects.Keys.CheckID(to.Respell(id)) != nil {
+		return reflect.Value{}, fault.New(fault.ErrNotFound, "no object can have the id of the Ref")
+	}
 	return to.fetchWithoutSlide(s.On(to.Objects.Driver), to.Respell(id), o)
 }
 
