@@ -18,7 +18,9 @@ import (
 )
 
 // modelError runs the checks of NewRepository, without the cost of compiling a Repository for each type.
-func modelError[T any]() error { return testbed.ErrOf(model.New(reflect.TypeFor[T](), model.Options{})) }
+func modelError[T any]() error {
+	return testbed.ErrOf(model.New(reflect.TypeFor[T](), model.Options{}))
+}
 
 type (
 	lazyOwner struct{ Mail automap.AppendList[Mail] }
