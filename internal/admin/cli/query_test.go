@@ -41,7 +41,6 @@ func startWithTickets(t *testing.T) *redistest.Server {
 }
 
 const listedTickets = `ticket  objects: 3, flags: --prefix=app: --hash-tags-before=/
-  hash tags: the keys also fit a longer separator, up to "/t"
   index digest: built, digest (text)
   index tenant,agent: built, tenant (text), agent (text)
   index tenant,title: built, unique, tenant (text), title (text,fold,nfc)
@@ -54,11 +53,15 @@ func TestList(t *testing.T) {
 		step{"list --prefix nothing", 0, ``, `.*warning: no collection.*`},
 	)
 	server.Must(t, "HSET", "app:ticket::indexes", "digest", "pending", "tenant,agent", "colour")
-	play(t, step{"list --json", 0, regexp.QuoteMeta(`{"name":"ticket","prefix":"app:","objects":3,"hashTags":"before","separator":"/","longestSeparator":"/t",` +
+	play(t, step{"list --json", 0, regexp.QuoteMeta(`{"name":"ticket","prefix":"app:","objects":3,"hashTags":"before","separator":"/","longestSeparator":"/",` +
 		`"flags":["--prefix=app:","--hash-tags-before=/"],"indexes":[{"name":"digest","state":"pending"},{"name":"tenant,agent","state":"unknown"},` +
 		`{"name":"tenant,title","state":"built","unique":true,"fields":[{"path":"tenant","class":"text","fold":false,"nfc":false},` +
 		`{"path":"title","class":"text","fold":true,"nfc":true}]}]}` + "\n" +
 		`{"name":"building","prefix":"","objects":1,"hashTags":"none","flags":[],"indexes":[]}`), ``})
+
+	// With no built index, only the keys tell of the separator.
+	server.Must(t, "DEL", "app:ticket::indexes")
+	play(t, step{"list --prefix app:", 0, `ticket .*\n  hash tags: the keys also fit a longer separator, up to "/t"`, ``})
 }
 
 func TestListQuotesStoredTextForATerminalAndAShell(t *testing.T) {
