@@ -96,9 +96,7 @@ func (d *Dialect) IDIn(v reflect.Value) string {
 	if err != nil || !field.CanInterface() || field.IsZero() {
 		return ""
 	}
-	id := reflect.New(field.Type()).Elem()
-	id.Set(field)
-	if encoded := d.encode(id); encoded != nil {
+	if encoded := d.encode(Addressable(field)); encoded != nil {
 		return v.Type().String() + " " + encoded.text
 	}
 	return ""

@@ -67,6 +67,13 @@ func fill(v reflect.Value, depth int) {
 	}
 }
 
+// Addressable returns a shallow copy of v that can be set, and whose pointer methods can be called.
+func Addressable(v reflect.Value) reflect.Value {
+	copied := reflect.New(v.Type()).Elem()
+	copied.Set(v)
+	return copied
+}
+
 // Settable returns an addressable field in a form that can be read and set, even if it is not exported. It is for
 // values that this library has made up, and not for a caller's.
 func Settable(field reflect.Value) reflect.Value {

@@ -55,8 +55,7 @@ func (s variantShortcut) tryAppend(dst []byte, v reflect.Value) ([]byte, bool) {
 	}
 	pointer := v.Elem()
 	if pointer.Kind() != reflect.Pointer {
-		pointer = reflect.New(held.typ)
-		pointer.Elem().Set(v.Elem())
+		pointer = Addressable(pointer).Addr()
 	} else if pointer.IsNil() {
 		return nil, false
 	}

@@ -132,9 +132,7 @@ func (all *Variants) marshal(enc *jsontext.Encoder, v reflect.Value) error {
 	if held == nil {
 		return variantError(fmt.Sprintf("a %s is no variant of %s: add it to WithVariants, which has %v", v.Elem().Type(), all.Interface, all.Types()))
 	}
-	value := reflect.New(held.typ)
-	value.Elem().Set(v.Elem())
-	out, err := json.Marshal(value.Interface(), enc.Options())
+	out, err := json.Marshal(Addressable(v.Elem()).Addr().Interface(), enc.Options())
 	if err != nil {
 		return err
 	}

@@ -104,19 +104,13 @@ func (k keeper) keepInMap(fresh, old reflect.Value) error {
 		if !old.MapIndex(key).IsValid() {
 			continue
 		}
-		value := addressableCopy(fresh.MapIndex(key))
-		if err := k.keep(value, addressableCopy(old.MapIndex(key))); err != nil {
+		value := codec.Addressable(fresh.MapIndex(key))
+		if err := k.keep(value, codec.Addressable(old.MapIndex(key))); err != nil {
 			return err
 		}
 		fresh.SetMapIndex(key, value)
 	}
 	return nil
-}
-
-func addressableCopy(v reflect.Value) reflect.Value {
-	copied := reflect.New(v.Type()).Elem()
-	copied.Set(v)
-	return copied
 }
 
 func (k keeper) side(elements reflect.Value) codec.Side {
@@ -144,7 +138,7 @@ func (k keeper) fingerprint(v reflect.Value) string {
 		parts = append(parts, k.fingerprint(v.Elem()))
 	case kind == reflect.Map:
 		for key, value := range v.Seq2() {
-			parts = append(parts, k.fingerprint(addressableCopy(key))+k.fingerprint(addressableCopy(value)))
+			parts = append(parts, k.fingerprint(codec.Addressable(key))+k.fingerprint(codec.Addressable(value)))
 		}
 		slices.Sort(parts)
 	case kind == reflect.Struct:

@@ -81,9 +81,7 @@ func addressable(value any) reflect.Value {
 	if !given.IsValid() {
 		return given
 	}
-	v := reflect.New(given.Type()).Elem()
-	v.Set(given)
-	return v
+	return codec.Addressable(given)
 }
 
 // operand encodes a value that need not have the field's type, if it converts to that without loss.

@@ -1,6 +1,10 @@
 package shape
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/automap/automap/internal/codec"
+)
 
 // Copy makes dst a deep copy of the document in src. Detached fields become zero.
 func (s *Shape) Copy(dst, src reflect.Value) {
@@ -32,7 +36,7 @@ func (n *node) unshare(v, src reflect.Value) {
 		}
 	case reflect.Interface:
 		if variant := n.variant(src); variant != nil && !variant.flat {
-			clone := heldIn(src)
+			clone := codec.Addressable(src.Elem())
 			variant.unshare(clone, src.Elem())
 			v.Set(clone)
 		}

@@ -152,13 +152,6 @@ func (n *node) variant(v reflect.Value) *node {
 	return n.variants[v.Elem().Type()]
 }
 
-// heldIn returns an addressable copy of the value in an interface.
-func heldIn(v reflect.Value) reflect.Value {
-	held := reflect.New(v.Elem().Type()).Elem()
-	held.Set(v.Elem())
-	return held
-}
-
 func (n *node) isFlat() bool { return n.compiled && n.flat }
 
 func (c *compiler) compileStruct(n *node, at context) {

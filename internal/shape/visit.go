@@ -3,6 +3,8 @@ package shape
 import (
 	"reflect"
 	"slices"
+
+	"github.com/automap/automap/internal/codec"
 )
 
 // Visitor finds the atoms of some types in a document. An atom is a time, or a value of a type that Rules.Atom names.
@@ -85,13 +87,12 @@ func (w *Visitor) each(n *node, v reflect.Value, path []Step, store func(), fn f
 	case v.Kind() == reflect.Interface:
 		// Each node that leads to an atom has an entry in fields.
 		if _, leads := w.fields[n.variant(v)]; leads {
-			held := heldIn(v)
+			held := codec.Addressable(v.Elem())
 			w.each(n.variant(v), held, path, func() { v.Set(held); store() }, fn)
 		}
 	case v.Kind() == reflect.Map:
 		for _, key := range v.MapKeys() {
-			elem := reflect.New(n.elem.typ).Elem()
-			elem.Set(v.MapIndex(key))
+			elem := codec.Addressable(v.MapIndex(key))
 			w.each(n.elem, elem, path, func() { v.SetMapIndex(key, elem) }, fn)
 		}
 	default:
