@@ -118,10 +118,7 @@ func (f *finder) encodedValues() (values []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if i > 0 {
-			parts = model.JoinEach(values, parts)
-		}
-		values = parts
+		values = model.JoinEach(values, parts)
 	}
 	slices.Sort(values)
 	return values, nil

@@ -70,7 +70,8 @@ func (d *Dialect) For(t reflect.Type) *Codec {
 func (d *Dialect) newCodec(t reflect.Type) *Codec {
 	marshalers, unmarshalers := numberHooks()
 	// The module panics on an interface if it is given nil marshalers, so there is one that no value matches.
-	marshalers = json.JoinMarshalers(marshalers, json.MarshalToFunc(func(*jsontext.Encoder, dropBuffer) error { return errSkipHook }))
+	type neverStored struct{}
+	marshalers = json.JoinMarshalers(marshalers, json.MarshalToFunc(func(*jsontext.Encoder, neverStored) error { return errSkipHook }))
 	base := json.JoinOptions(baseOptions(), json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(d.unmarshal), unmarshalers)))
 	return newCodec(t, json.JoinOptions(base, d.marshalingBefore(marshalers)), d.marshalingBefore(withUTC(marshalers)))
 }

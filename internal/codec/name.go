@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 // The tag automap:"name=pw" gives a field another name in storage than in the application's JSON. The JSON module reads
@@ -88,17 +87,8 @@ func Rivals(t reflect.Type) (renamed, other Field, found bool) {
 	return Field{}, Field{}, false
 }
 
-var twins sync.Map // reflect.Type → reflect.Type
-
 // twinOf returns a struct type that has the memory layout of t, no methods, and the json tags by which t is stored.
-func twinOf(t reflect.Type) reflect.Type {
-	if twin, ok := twins.Load(t); ok {
-		return twin.(reflect.Type)
-	}
-	twin := buildTwin(t, []reflect.Type{t})
-	twins.Store(t, twin)
-	return twin
-}
+func twinOf(t reflect.Type) reflect.Type { return buildTwin(t, []reflect.Type{t}) }
 
 // buildTwin replaces each promoted struct by its twin too, since the module takes its fields without asking a hook.
 // within holds the structs on the way to t.
@@ -106,9 +96,8 @@ func buildTwin(t reflect.Type, within []reflect.Type) reflect.Type {
 	var fields []reflect.StructField
 	for f := range t.Fields() {
 		visible, inner := Visible(f), Deref(f.Type)
-		f = asStored(f)
-		_, role := parseTag(f)
-		twin := reflect.StructField{Name: f.Name, Type: f.Type, Tag: jsonTag(f.Tag.Get("json"))}
+		stored, role := parseTag(f)
+		twin := reflect.StructField{Name: f.Name, Type: f.Type, Tag: jsonTag(stored.Tag.Get("json"))}
 		switch {
 		case !visible, role == promoted && slices.Contains(within, inner):
 			twin.Tag = jsonTag("-")

@@ -69,17 +69,9 @@ func (q Query) starts(ix *model.Index) (starts []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		starts = extend(starts, equal)
+		starts = model.JoinEach(starts, equal)
 	}
 	return starts, nil
-}
-
-// extend returns each of the starts with each of the values after it. With no starts, it returns the values.
-func extend(starts, values []string) []string {
-	if len(starts) == 0 {
-		return values
-	}
-	return model.JoinEach(starts, values)
 }
 
 // tupleRange holds the entries whose tuples start with the whole parts in low or high, or with any between those.
@@ -98,7 +90,7 @@ func (q Query) ranges(ix *model.Index, starts []string) (ranges []lexRange, err 
 	case q.In != nil:
 		var values []string
 		values, err = q.listed(ix.Columns[len(q.Where)])
-		exact = extend(starts, values)
+		exact = model.JoinEach(starts, values)
 	case q.Min != nil || q.Max != nil:
 		exact = nil
 		ranges, err = q.bounded(ix.Columns[len(q.Where)], starts, between)
@@ -134,7 +126,7 @@ func (q Query) bounded(c *model.Column, starts []string, between func(low, high 
 		high, err = c.Bound(q.Max)
 	}
 	// Each prefix is all that comes before the column's value.
-	for i, prefix := range extend(starts, []string{""}) {
+	for i, prefix := range model.JoinEach(starts, []string{""}) {
 		r := between(prefix+low, prefix+high)
 		all := wholeIndex
 		if len(starts) > 0 {

@@ -20,21 +20,21 @@ type Index struct {
 	// Many says that a column leads through a slice, so that one object can have several values.
 	Many bool
 
-	// signature says how the entries are made, and spelled is its text.
-	signature layout.Signature
-	spelled   string
+	signature string
+	// tagsBefore is the separator of the collection's hash tags, which ends the signature.
+	tagsBefore string
 }
 
 func newIndex(columns []*Column, tuple, unique bool, tagsBefore string) *Index {
-	ix := &Index{Columns: columns, Tuple: tuple, Unique: unique}
-	ix.signature = layout.Signature{Tuple: tuple, Unique: unique, TagsBefore: tagsBefore}
+	ix := &Index{Columns: columns, Tuple: tuple, Unique: unique, tagsBefore: tagsBefore}
+	signature := layout.Signature{Tuple: tuple, Unique: unique, TagsBefore: tagsBefore}
 	var paths, labels []string
 	for _, c := range columns {
 		paths, labels = append(paths, c.Path), append(labels, c.Label)
-		ix.signature.Columns = append(ix.signature.Columns, c.Column)
+		signature.Columns = append(signature.Columns, c.Column)
 		ix.Many = ix.Many || c.many()
 	}
-	ix.Name, ix.Label, ix.spelled = layout.IndexName(paths), strings.Join(labels, ", "), ix.signature.String()
+	ix.Name, ix.Label, ix.signature = layout.IndexName(paths), strings.Join(labels, ", "), signature.String()
 	if unique {
 		columns[len(columns)-1].findZeros()
 	}
@@ -42,7 +42,7 @@ func newIndex(columns []*Column, tuple, unique bool, tagsBefore string) *Index {
 }
 
 // Signature names the encoding and the uniqueness of the index. An index that was built under another needs Reindex.
-func (ix *Index) Signature() string { return ix.spelled }
+func (ix *Index) Signature() string { return ix.signature }
 
 // Former returns the index as an earlier tag or option defined it, given its state in the registry, or nil if no entries
 // are to be made for that. A writer makes the entries of both until Reindex has run, since a program with the earlier
@@ -67,7 +67,7 @@ func (ix *Index) Former(state string) *Index {
 			return nil
 		}
 	}
-	if former := newIndex(columns, earlier.Tuple, ix.Unique, ix.signature.TagsBefore); former.Signature() != ix.Signature() {
+	if former := newIndex(columns, earlier.Tuple, ix.Unique, ix.tagsBefore); former.Signature() != ix.Signature() {
 		return former
 	}
 	return nil
@@ -127,11 +127,8 @@ func (ix *Index) Exclusive(value string) bool {
 
 // Values returns the distinct encoded values that the addressable root doc has in the index, in order.
 func (ix *Index) Values(doc reflect.Value) ([]string, error) {
-	values, err := ix.Columns[0].values(doc)
-	if err != nil {
-		return nil, err
-	}
-	for _, c := range ix.Columns[1:] {
+	var values []string
+	for _, c := range ix.Columns {
 		parts, err := c.values(doc)
 		if err != nil {
 			return nil, err
@@ -153,7 +150,11 @@ func totalLength(texts []string) (n int) {
 }
 
 // JoinEach returns the tuple for each of the starts with each of the parts after it. It is in order if both are.
+// With no starts, the parts are the first of their tuples.
 func JoinEach(starts, parts []string) []string {
+	if len(starts) == 0 {
+		return parts
+	}
 	tuples := make([]string, 0, len(starts)*len(parts))
 	for _, start := range starts {
 		for _, part := range parts {
