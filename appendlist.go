@@ -37,6 +37,11 @@ func (l *AppendList[T]) Append(ctx context.Context, entries ...T) (int, error) {
 	return writeItems(ctx, &l.cell, "AppendList.Append", backend.RPush, cloned(entries))
 }
 
+// Appending returns the change that Append would make, for a Commit.
+func (l *AppendList[T]) Appending(entries ...T) Change {
+	return changeItems(&l.cell, backend.RPush, cloned(entries))
+}
+
 // Items returns the entries in memory: all if the list is loaded, and otherwise those added since the last Save.
 // Changing one that is stored has no effect.
 func (l *AppendList[T]) Items() []T { return itemsOf[T](inMemory(&l.cell)) }

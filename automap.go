@@ -1,7 +1,7 @@
 // Package automap stores object graphs in Redis.
 //
 // A [Repository] splits a struct over several keys: a string for the root, and one more key for each [List],
-// [LazyList], [AppendList] or live field, at any depth. It reads them back as one snapshot, writes only what has
+// [LazyList], [AppendList], [Stream] or live field, at any depth. It reads them back as one snapshot, writes only what has
 // changed, and refuses a write that would lose another. It needs no Redis module.
 //
 //	type Building struct {
@@ -19,11 +19,16 @@
 // A struct means here what it means to encoding/json, but for a name= tag and [WithVariants]. Its id is the field
 // tagged automap:"id", or else the one whose stored name is "id" in any letter case.
 //
-// LazyList, AppendList and the live fields [Counter], [Value], [Set], [SortedSet] and [Map] are lazy: Fetch leaves
+// LazyList, AppendList, Stream and the live fields [Counter], [Value], [Set], [SortedSet] and [Map] are lazy: Fetch leaves
 // them unloaded. A lazy field belongs to its place, the path of ids that leads to it, and its zero value means
 // "leave what is stored there". A method with a context does I/O now, and one without takes effect at Save. The
 // methods with a context need a field that was fetched, saved or returned by [Open], and give [ErrNotFound] once
 // its owner is gone. A [Ref] points to an object of another repository.
+//
+// # Live objects
+//
+// [Repository.Watch] yields an object whenever it changes, and [Stream.Follow] each new entry of a history. [Commit] and
+// [Transact] write several objects, counters and streams in one atomic step.
 //
 // # Tags
 //
@@ -32,6 +37,7 @@
 //	id          the field is the id
 //	name=pw     the field is stored under this name, whatever its json tag says, "-" included
 //	eager       Fetch always loads this live field or Ref
+//	max=1000    this Stream keeps its newest 1,000 entries
 //	index       objects can be found by this field of the root, or of a struct in it; see [Query] and [WithIndex]
 //	unique      as index, and no two objects have the same value, unless that is zero
 //	fold        with index or unique: letter case is ignored

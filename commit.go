@@ -1,18 +1,15 @@
 package automap
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
+	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/store"
 )
-
-// Change is one object's share of a Commit. Saving and Deleting make one.
-type Change struct {
-	request store.Request
-	err     error
-}
 
 // Saving returns the change that Save would make. The object is looked at when Commit is called.
 func (r *Repository[T]) Saving(object *T, options ...Option) Change {
@@ -35,35 +32,74 @@ func deleting(st *store.Store, object any, options []Option) Change {
 }
 
 // Commit applies all the changes atomically, or none. An object that has not changed is still checked, so a Commit
-// can depend on it. Commit does not retry: after ErrConflict, fetch the objects again.
+// can depend on it. Commit does not retry: after ErrConflict, fetch the objects again, or use Transact.
 //
 // nil means that this call applied the changes. If the reply to a Commit that only deletes is lost, nothing is left to
 // show who deleted the objects, and the error is ErrOutcomeUnknown.
 //
+// Live changes share the outcome of the objects that are written. After ErrOutcomeUnknown, call Commit again with the same
+// objects and equal live changes, and none is applied twice. A Commit that writes no object leaves nothing to look for:
+// its lost reply is ErrOutcomeUnknown, and calling it again can apply it twice.
+//
 // The repositories must share one backend value and, on a cluster, the objects one hash tag: the id, or its start under
 // WithHashTagsBefore. Otherwise the error is ErrUnsupported.
 func Commit(ctx context.Context, changes ...Change) error {
-	if len(changes) == 0 {
-		return nil
-	}
 	// The buffer saves most commits an allocation.
 	var buffer [16]*store.Store
-	stores := buffer[:0]
-	for _, change := range changes {
-		if !slices.Contains(stores, change.request.Store) {
-			stores = append(stores, change.request.Store)
-		}
+	requests, stores, err := unpack(changes, buffer[:0])
+	if len(stores) == 0 {
+		return public("Commit", err)
 	}
 	return errOnly(run(ctx, stores[0], "Commit", func(s *session.Session) (nothing, error) {
-		requests := make([]store.Request, len(changes))
-		for i, change := range changes {
-			if change.err != nil {
-				return nothing{}, change.err
-			} else if change.request.Store == nil {
-				return nothing{}, errNoRepository
-			}
-			requests[i] = change.request
+		if err != nil {
+			return nothing{}, err
 		}
 		return nothing{}, store.Commit(s, requests...)
 	}, stores...))
+}
+
+// unpack returns the request of each change, or the first error. Either way it adds their stores to those that it is given.
+func unpack(changes []Change, stores []*store.Store) (requests []store.Request, _ []*store.Store, err error) {
+	requests = make([]store.Request, len(changes))
+	for i, change := range changes {
+		requests[i], err = change.request, cmp.Or(err, change.err)
+		if st := change.request.Store; st == nil {
+			err = cmp.Or(err, errNoRepository)
+		} else if !slices.Contains(stores, st) {
+			stores = append(stores, st)
+		}
+	}
+	return requests, stores, err
+}
+
+// Transact calls fn and commits the changes that it returns. If a rival's write gets in the way, it starts again, until the
+// context ends, as Update does. So fn should fetch the objects that it changes, and write nothing itself.
+//
+// It does not start again for an object with IfRev, for ErrExists, ErrNotFound, ErrOutOfRange or ErrOutcomeUnknown, or for
+// an error from fn, which is returned as it is.
+func Transact(ctx context.Context, fn func() ([]Change, error)) error {
+	const op = "Transact"
+	if fn == nil {
+		return public(op, invalid("the callback is nil"))
+	}
+	start := time.Now()
+	// stores holds those of every attempt, since an error must hide the ids of any.
+	var stores []*store.Store
+	next := func() (requests []store.Request, err error) {
+		changes, err := fn()
+		if err != nil {
+			return nil, fault.Callback{Err: err}
+		}
+		requests, stores, err = unpack(changes, stores)
+		return requests, err
+	}
+	requests, err := next()
+	if len(stores) == 0 {
+		return public(op, err)
+	}
+	s := stores[0].Objects.Driver.Begin(ctx)
+	if err == nil {
+		err = store.Transact(s, requests, next)
+	}
+	return report(s, stores[0], op, start, err, stores)
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"math"
-	"math/big"
 	"strconv"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/live"
 	"github.com/automap/automap/internal/txn"
 )
@@ -68,29 +68,31 @@ func (c *Counter) Incr(ctx context.Context, delta int64) (int64, error) {
 func (c *Counter) IncrWithin(ctx context.Context, delta, low, high int64) (n int64, added bool, err error) {
 	n, err = atPlace(ctx, &c.cell, "Counter.IncrWithin", func(f live.Field) (n int64, err error) {
 		if low > high {
-			return 0, invalid("low is greater than high")
+			return 0, errBounds
 		}
-		n, added, err = increment(f, delta, startsWithin(delta, low, high))
+		n, added, err = increment(f, delta, new(live.StartGuard("", live.Increment("", delta, low, high))))
 		return n, err
 	})
 	return n, added, err
 }
 
-// startsWithin returns the guard that a number is from low-delta to high-delta, where those may overflow.
-func startsWithin(delta, low, high int64) *backend.Op {
-	from, to := big.NewInt(low), big.NewInt(high)
-	from.Sub(from, big.NewInt(delta))
-	to.Sub(to, big.NewInt(delta))
-	switch {
-	case !from.IsInt64() && !to.IsInt64():
-		from, to = big.NewInt(1), big.NewInt(0)
-	case !from.IsInt64():
-		from.SetInt64(math.MinInt64)
-	case !to.IsInt64():
-		to.SetInt64(math.MaxInt64)
-	}
-	return &backend.Op{Kind: backend.Between, Args: []string{from.String(), to.String()}}
+// Incrementing returns the change that Incr would make, for a Commit.
+func (c *Counter) Incrementing(delta int64) Change {
+	return c.IncrementingWithin(delta, math.MinInt64, math.MaxInt64)
 }
+
+// IncrementingWithin is Incrementing, but the Commit is ErrOutOfRange unless the sum is from low to high, both included.
+// The sum counts the Commit's earlier increments of the counter.
+func (c *Counter) IncrementingWithin(delta, low, high int64) Change {
+	return liveChange(&c.cell, func(h *field.Handle) (txn.LiveOp, error) {
+		if low > high {
+			return txn.LiveOp{}, errBounds
+		}
+		return live.Increment(h.StorageKey(), delta, low, high), nil
+	})
+}
+
+var errBounds = invalid("low is greater than high")
 
 // increment adds delta if the condition holds or is nil. It returns the number afterwards, and whether it added.
 func increment(f live.Field, delta int64, condition *backend.Op) (n int64, added bool, err error) {
@@ -101,7 +103,7 @@ func increment(f live.Field, delta int64, condition *backend.Op) (n int64, added
 	if errors.Is(err, backend.ErrBadNumber) {
 		// The read fails if the cause is what is stored.
 		if _, err = f.Values(backend.Get); err == nil {
-			err = invalid("adding %d would overflow the counter", delta)
+			err = live.ErrOverflow(delta)
 		}
 	}
 	return reply.Int(), fault.Applied(err), err

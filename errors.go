@@ -22,7 +22,11 @@ var (
 	ErrConflict = fault.ErrConflict
 	// ErrDuplicate is a unique value that another object has. Error.Field names the field, or the fields of a WithUnique.
 	ErrDuplicate = fault.ErrDuplicate
-	// ErrInvalid is a model, id, path, option, query or value that automap cannot take.
+	// ErrOutOfRange is a Commit whose IncrementingWithin would take a counter out of its bounds. Error.Key names the counter.
+	ErrOutOfRange = fault.ErrOutOfRange
+	// ErrTrimmed is a cursor of a Stream after which max= has dropped an entry, so that the reader would miss it.
+	ErrTrimmed = fault.ErrTrimmed
+	// ErrInvalid is a model, id, path, cursor, option, query or value that automap cannot take.
 	ErrInvalid = fault.ErrInvalid
 	// ErrNeedsReindex is a use of an index that is not built yet, or that the server has evicted. It matches ErrInvalid too.
 	ErrNeedsReindex = fault.ErrNeedsReindex

@@ -57,12 +57,14 @@ func shown(c *cell) field.Content { return field.HandleIn(c).Show() }
 //go:noinline
 func inMemory(c *cell) reflect.Value { return shown(c).Items }
 
+var errUnbound = invalid("the field has no place yet: save its object first, or get the field from Fetch or Open")
+
 // atPlace runs an operation on a field's stored data.
 func atPlace[R any](ctx context.Context, c *cell, op string, fn func(live.Field) (R, error)) (R, error) {
 	h := field.HandleIn(c)
 	if h.Binding == nil {
 		var none R
-		return none, public(op, invalid("the field has no place yet: save its object first, or get the field from Fetch or Open"))
+		return none, public(op, errUnbound)
 	}
 	return run(ctx, store.Of(h.Binding.Repository), op, func(s *session.Session) (R, error) {
 		result, err := fn(live.At(s, h))

@@ -12,7 +12,7 @@ import (
 )
 
 // LazyList is stored as a List is, but is loaded only by Load or With. Items can be added and removed without
-// loading it. Get, Len and All read what is stored now, without the changes that wait for a Save.
+// loading it. Get, GetMany, Len and All read what is stored now, without the changes that wait for a Save.
 type LazyList[T any] struct {
 	_ [0]*T
 	cell
@@ -72,11 +72,7 @@ func (l *LazyList[T]) Get(ctx context.Context, id string, options ...Option) (T,
 // getItem sets what item points to, unless it fails.
 func getItem(ctx context.Context, c *cell, id string, options []Option, item any) error {
 	return errOnly(atPlace(ctx, c, "LazyList.Get", func(f live.Field) (nothing, error) {
-		o, err := parse(options, loading)
-		if err != nil {
-			return nothing{}, err
-		}
-		sel, err := f.Binding.Item.Select(o.With)
+		sel, err := itemSelection(f, options)
 		if err != nil {
 			return nothing{}, err
 		}
@@ -85,6 +81,50 @@ func getItem(ctx context.Context, c *cell, id string, options []Option, item any
 			valueOf(item).Set(v)
 		}
 		return nothing{}, err
+	}))
+}
+
+// itemSelection returns the fields that the options load with each item of a list.
+func itemSelection(f live.Field, options []Option) (model.Selection, error) {
+	o, err := parse(options, loading)
+	if err != nil {
+		return nil, err
+	}
+	return f.Binding.Item.Select(o.With)
+}
+
+// GetMany reads several items as one snapshot, in the round trips of one Get. It returns them by their ids as given, and
+// leaves out those that are not there.
+func (l *LazyList[T]) GetMany(ctx context.Context, ids []string, options ...Option) (map[string]T, error) {
+	items := map[string]T{}
+	if err := getItems(ctx, &l.cell, ids, options, items); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+// getItems fills a map of items.
+func getItems(ctx context.Context, c *cell, ids []string, options []Option, byID any) error {
+	return errOnly(atPlace(ctx, c, "LazyList.GetMany", func(f live.Field) (nothing, error) {
+		sel, err := itemSelection(f, options)
+		if err != nil {
+			return nothing{}, err
+		}
+		spelled := respellAll(ids, f.Binding.Item.ID)
+		items, found, err := f.GetMany(spelled, sel)
+		if err != nil {
+			return nothing{}, err
+		}
+		positions := make(map[string]int, len(found))
+		for position, id := range found {
+			positions[id] = position
+		}
+		for i, id := range ids {
+			if position, ok := positions[spelled[i]]; ok {
+				reflect.ValueOf(byID).SetMapIndex(reflect.ValueOf(id), items.Index(position))
+			}
+		}
+		return nothing{}, nil
 	}))
 }
 

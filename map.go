@@ -104,6 +104,14 @@ func deleteKeys(ctx context.Context, c *cell, keys []string) (int, error) {
 	})
 }
 
+// Putting returns the change that Put would make, for a Commit.
+func (m *Map[V]) Putting(key string, value V) Change {
+	return changeContent(&m.cell, backend.HSet, field.Content{Items: cloned([]V{value}), Keys: []string{key}})
+}
+
+// Deleting returns the change that Delete would make, for a Commit.
+func (m *Map[V]) Deleting(keys ...string) Change { return changeKeys(&m.cell, backend.HDel, keys) }
+
 // Len reads the number of keys.
 func (m *Map[V]) Len(ctx context.Context) (int, error) {
 	return length(ctx, &m.cell, "Map.Len", backend.HLen)

@@ -13,6 +13,7 @@ import (
 type Event struct {
 	// Op is as in Error. A step that has failed without failing its call has an event of its own, before that of the
 	// call: "Fetch.Slide", "FetchOrCreate.FailOpen", or "Fetch.Discard" for the removal of an object that lost a key.
+	// "Watch" and "Stream.Follow" have an event for each read that they make, failed ones too, and none for a poll.
 	Op string
 	// Collection is the repository's name. For a Commit it is that of the first change.
 	Collection string
@@ -65,15 +66,20 @@ func run[R any](ctx context.Context, st *store.Store, op string, fn func(*sessio
 	if !fault.Applied(err) {
 		result = none
 	}
+	return result, report(s, st, op, start, err, others)
+}
+
+// report tells the observer of a finished operation, and returns its error as a user gets it.
+func report(s *session.Session, st *store.Store, op string, start time.Time, err error, others []*store.Store) error {
 	err = publicIn(st, op, err, others...)
 	if st.Observe != nil {
 		for _, failure := range s.Tolerated {
 			// The call's own event has the counts.
-			st.Observe(s.Begin(ctx), st.Name, op+"."+failure.Step, start, publicIn(st, op, failure.Err, others...))
+			st.Observe(s.Begin(s.Context), st.Name, op+"."+failure.Step, start, publicIn(st, op, failure.Err, others...))
 		}
 		st.Observe(s, st.Name, op, start, err)
 	}
-	return result, err
+	return err
 }
 
 var errNoRepository = invalid("the repository was not made by NewRepository")

@@ -43,6 +43,16 @@ func (s *Set[T]) Delete(ctx context.Context, members ...T) (int, error) {
 	return writeItems(ctx, &s.cell, "Set.Delete", backend.SRem, cloned(members))
 }
 
+// Inserting returns the change that Insert would make, for a Commit.
+func (s *Set[T]) Inserting(members ...T) Change {
+	return changeItems(&s.cell, backend.SAdd, cloned(members))
+}
+
+// Deleting returns the change that Delete would make, for a Commit.
+func (s *Set[T]) Deleting(members ...T) Change {
+	return changeItems(&s.cell, backend.SRem, cloned(members))
+}
+
 // Has reads whether member is in the set.
 func (s *Set[T]) Has(ctx context.Context, member T) (bool, error) {
 	return hasMember(ctx, &s.cell, &member)

@@ -127,6 +127,32 @@ func (s *SortedSet[T]) Delete(ctx context.Context, members ...T) (int, error) {
 	return writeItems(ctx, &s.cell, "SortedSet.Delete", backend.ZRem, cloned(members))
 }
 
+// DeleteByScore removes the members with scores from low to high, both included, and returns how many there were.
+func (s *SortedSet[T]) DeleteByScore(ctx context.Context, low, high float64) (int, error) {
+	return deleteByScore(ctx, &s.cell, low, high)
+}
+
+func deleteByScore(ctx context.Context, c *cell, low, high float64) (int, error) {
+	return atPlace(ctx, c, "SortedSet.DeleteByScore", func(f live.Field) (int, error) {
+		from, badLow := document.FormatScore(low)
+		to, badHigh := document.FormatScore(high)
+		if badLow != nil || badHigh != nil {
+			return 0, invalid("a bound is NaN")
+		}
+		return integer(f.Write(backend.ZRemRangeByScore, from, to))
+	})
+}
+
+// Putting returns the change that Put would make, for a Commit.
+func (s *SortedSet[T]) Putting(member T, score float64) Change {
+	return changeContent(&s.cell, backend.ZAdd, oneScored([]T{member}, score))
+}
+
+// Deleting returns the change that Delete would make, for a Commit.
+func (s *SortedSet[T]) Deleting(members ...T) Change {
+	return changeItems(&s.cell, backend.ZRem, cloned(members))
+}
+
 // Score reads a member's score, and whether it is there.
 func (s *SortedSet[T]) Score(ctx context.Context, member T) (float64, bool, error) {
 	return readScore(ctx, &s.cell, &member)

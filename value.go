@@ -42,6 +42,11 @@ func (v *Value[T]) Put(ctx context.Context, value T) error {
 	return errOnly(writeItems(ctx, &v.cell, "Value.Put", backend.Set, cloned([]T{value})))
 }
 
+// Putting returns the change that Put would make, for a Commit.
+func (v *Value[T]) Putting(value T) Change {
+	return changeItems(&v.cell, backend.Set, cloned([]T{value}))
+}
+
 // Clear removes the value.
 func (v *Value[T]) Clear(ctx context.Context) error { return clearField(ctx, &v.cell, "Value.Clear") }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // Backend executes plans. It is safe for concurrent use, and does not change the plans that it is given.
-// Keys and values are arbitrary bytes. A hash, list, set or sorted set with nothing in it does not exist.
+// Keys and values are arbitrary bytes. A hash, list, set or sorted set with nothing in it does not exist. A stream does.
 type Backend interface {
 	// Info describes the backend. It does no I/O and always gives the same answer.
 	Info() Info
@@ -51,6 +51,8 @@ type Info struct {
 	Clock Clock
 	// Inspector, if set, serves automap.Check.
 	Inspector Inspector
+	// Subscriber, if set, receives what Publish sends. Without it, watchers only poll.
+	Subscriber Subscriber
 }
 
 // Inspector asks how the server is set up.
@@ -66,6 +68,11 @@ type Clock interface{ Now() time.Time }
 type InspectRequest struct {
 	// Keys has at least one sample of the keys that plans will name. They need not exist, or share a hash tag.
 	Keys []string
+	// Kinds lists the optional kinds that plans will have. What the ops on a stream and ZRemRangeByScore need is reported
+	// as denied only for those that are listed.
+	Kinds []Kind
+	// Channels has samples of the channels that will be published and subscribed to, if any.
+	Channels []string
 }
 
 // Setup is what a server tells about itself. What it does not tell is left empty. Of several shards, it describes
@@ -78,6 +85,8 @@ type Setup struct {
 	DeniedCommands []string
 	// DeniedKeys lists the keys of the request that the user may not both read and write, in the request's order.
 	DeniedKeys []string
+	// DeniedChannels likewise lists the channels to which the user may not both publish and subscribe.
+	DeniedChannels []string
 	// SplitsPlans says that keys which one plan may name are on different servers: those of one hash tag if the backend
 	// is Sharded, and otherwise any. The other fields may then be empty.
 	SplitsPlans bool
@@ -96,6 +105,10 @@ type ReadPlan struct {
 	// AllowStale permits an answer from a client-side cache that the server invalidates. A driver may ignore it.
 	// The data is then from one earlier state, though the reply to a Type may be from another.
 	AllowStale bool
+	// NoWait says that the caller tries again by itself. A driver that would wait for the plan's server, as while its slot
+	// migrates, should fail the plan alone instead, so that the other plans are answered. If trying again cannot help, as
+	// when the user lacks a permission, the plan's error should match ErrUnsupported. A driver may ignore it.
+	NoWait bool
 }
 
 // ReadResult holds a reply for each op of a ReadPlan, or else an error.
@@ -160,4 +173,10 @@ type Entry struct {
 	ZSet map[string]float64
 	// Deadline is in Unix milliseconds, or 0 for none.
 	Deadline int64
+	// Stream is in the order of the ids, and nil for a stream with no entry. LastID is as XLastID replies it.
+	Stream []StreamEntry
+	LastID string
 }
+
+// StreamEntry is one entry of a stream.
+type StreamEntry struct{ ID, Value string }

@@ -18,6 +18,7 @@ import (
 //	set         each member
 //	hash        for each field: the field's length in bytes, ":", the field, the value
 //	sorted set  for each member: the score as C's "%.16e" prints it, ":", the member
+//	stream      none, since automap never reads one whole
 //
 // A zero score has no sign, and an infinite one is "inf" or "-inf". The first 12 bytes of each record's SHA-1 are three
 // big-endian numbers. The digest is their three sums over all records, modulo 2^32, in decimal with "-" between them.

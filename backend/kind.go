@@ -103,6 +103,16 @@ const (
 	ZAdd    Kind = "zadd"    // score, member, ... → the number of new members
 	ZRem    Kind = "zrem"    // member... → the number removed
 	ZIncrBy Kind = "zincrby" // amount, member → the new score. It goes alone, as IncrBy does
+	// ZRemRangeByScore takes min, max, and replies the number removed.
+	ZRemRangeByScore Kind = "zremrangebyscore"
+
+	// IncrGuarded is IncrBy that cannot fail, and so may share its plan. The plan must have a Between on its key, whose
+	// bounds rule out an overflow. No op before it may write that key, but another IncrGuarded.
+	IncrGuarded Kind = "incrguarded"
+
+	// Publish takes a message, and sends it on the channel that is named as its key, once the plan is applied. It leaves
+	// the key alone, and may share a plan with an increment. A message that cannot be sent, or may not be, fails nothing.
+	Publish Kind = "publish"
 
 	// Inherit takes the deadline that its key had before the plan. If there is one, each later op that can create
 	// a key gives its own key that deadline, until the next Inherit.
@@ -117,6 +127,36 @@ const (
 	ExpireAlong Kind = "expirealong"
 	// Persist removes the key's deadline.
 	Persist Kind = "persist"
+)
+
+// Ops on a stream. An entry has an id and a value, which Redis holds in a field named "json". An id is two uint64 in
+// decimal with "-" between them, and ids are ordered by the first and then by the second. A stream keeps its key when
+// its last entry is removed, and remembers its last id: the greatest that it has ever had.
+const (
+	// XRange is a read. It takes the first id, the last id, count, and replies id, value, ... for the oldest count entries
+	// in that range. The value is absent if another program has added the entry without one.
+	XRange Kind = "xrange"
+	// XRevRange is a read. It takes the last id, the first id, count, and replies as XRange does, from the newest.
+	XRevRange Kind = "xrevrange"
+	// XLen is a read, and replies the number of entries.
+	XLen Kind = "xlen"
+	// XLastID is a read, and replies the last id, or an absent value.
+	XLastID Kind = "xlastid"
+
+	// XAdd is a write. It takes value..., and replies the id of the last. Each gets the least id that is greater than
+	// the last id, and whose first number is at least the Unix milliseconds of the backend's clock.
+	XAdd Kind = "xadd"
+	// XPut is a write, with an empty reply. It takes id, value, ..., and adds each entry whose id is greater than the
+	// last id by then. It skips the others. No id may be 0-0, or have a first number that is no int64.
+	XPut Kind = "xput"
+	// XDel is a write. It takes id..., and replies the number of entries removed.
+	XDel Kind = "xdel"
+	// XTrim is a write. It takes an id, removes the entries with lesser ones, and replies their number.
+	XTrim Kind = "xtrim"
+	// XCap is a write to a hash, with an empty reply. It takes own name, name, field, limit. If the named key is a stream
+	// with more entries than limit, it removes the oldest until limit are left, and sets the field to the id of the last
+	// one removed. The names are as for the ops on a manifest.
+	XCap Kind = "xcap"
 )
 
 // Ops on a manifest: a hash that lists which keys should exist, so that an evicted key is told from an empty one.
@@ -149,6 +189,7 @@ const (
 	TypeList   KeyType = "list"
 	TypeSet    KeyType = "set"
 	TypeZSet   KeyType = "zset"
+	TypeStream KeyType = "stream"
 )
 
 // KeyType returns the type that the op's key must have if it exists, or "" if any will do.

@@ -26,6 +26,7 @@ const (
 //
 //	t  any text    n  a natural number below 2^53    f  a score             l  a bound on bytes
 //	i  an int64    p  a positive one                 s  a bound on scores   o  the end of the op's own key
+//	x  a stream id e  one that XPut takes
 type signature struct {
 	role            role
 	key             KeyType
@@ -101,6 +102,20 @@ var signatures = map[Kind]signature{
 	Persist:       {write, "", "", ""},
 
 	Enlist: {follower, TypeHash, "o", "t"},
+
+	ZRemRangeByScore: {write, TypeZSet, "ss", ""},
+	IncrGuarded:      {write, TypeString, "i", ""},
+	Publish:          {follower, "", "t", ""},
+
+	XRange:    {read, TypeStream, "xxp", ""},
+	XRevRange: {read, TypeStream, "xxp", ""},
+	XLen:      {read, TypeStream, "", ""},
+	XLastID:   {read, TypeStream, "", ""},
+	XAdd:      {write, TypeStream, "t", "t"},
+	XPut:      {write, TypeStream, "et", "et"},
+	XDel:      {write, TypeStream, "x", "x"},
+	XTrim:     {write, TypeStream, "x", ""},
+	XCap:      {write, TypeHash, "ottp", ""},
 }
 
 // Validate checks that every op is a read or a guard with well-formed arguments. It returns ErrUnsupported for an
@@ -115,14 +130,14 @@ func (p ReadPlan) Validate() error {
 }
 
 // Validate is as ReadPlan.Validate. It also refuses a plan that could fail halfway: one in which IncrBy or ZIncrBy
-// is not alone, or one that writes a key as two types with no Unlink between.
+// is not alone, one whose guards do not cover an IncrGuarded, or one that writes a key as two types with no Unlink between.
 func (p WritePlan) Validate() error {
 	for _, op := range p.Guards {
 		if err := op.validate(guard); err != nil {
 			return err
 		}
 	}
-	writes, canFail := 0, false
+	writes, canFail, increments := 0, false, false
 	types := map[string]KeyType{}
 	for _, op := range p.Ops {
 		if err := op.validate(anyWrite); err != nil {
@@ -132,7 +147,7 @@ func (p WritePlan) Validate() error {
 		if sig.role != follower {
 			writes++
 		}
-		canFail = canFail || sig.role == fallible
+		canFail, increments = canFail || sig.role == fallible, increments || op.Kind == IncrGuarded
 		if sig.role == unlink {
 			delete(types, op.Key)
 		} else if sig.key != "" {
@@ -144,6 +159,43 @@ func (p WritePlan) Validate() error {
 	}
 	if canFail && writes > 1 {
 		return fmt.Errorf("%w: an increment can fail, so it must be the only write", ErrInvalidPlan)
+	}
+	if increments {
+		return p.validateIncrements()
+	}
+	return nil
+}
+
+// validateIncrements follows the least and the greatest number that each key can hold through the plan.
+func (p WritePlan) validateIncrements() error {
+	type bounds struct{ low, high int64 }
+	number := func(arg string) int64 {
+		n, _ := strconv.ParseInt(arg, 10, 64)
+		return n
+	}
+	known := map[string]bounds{}
+	for _, op := range p.Guards {
+		if op.Kind == Between {
+			known[op.Key] = bounds{number(op.Args[0]), number(op.Args[1])}
+		}
+	}
+	for _, op := range p.Ops {
+		if op.Kind != IncrGuarded {
+			if signatures[op.Kind].role != follower {
+				delete(known, op.Key)
+			}
+			continue
+		}
+		b, guarded := known[op.Key]
+		if guarded && b.low > b.high {
+			// The guard never holds.
+			continue
+		}
+		delta := number(op.Args[0])
+		if !guarded || delta > 0 && b.high > math.MaxInt64-delta || delta < 0 && b.low < math.MinInt64-delta {
+			return fmt.Errorf("%w: no guard keeps the increment of key %q from failing", ErrInvalidPlan, op.Key)
+		}
+		known[op.Key] = bounds{b.low + delta, b.high + delta}
 	}
 	return nil
 }
@@ -180,6 +232,12 @@ func (op Op) wellFormed(form byte, arg string) bool {
 		return strings.HasSuffix(op.Key, arg)
 	case 'l':
 		return arg == "-" || arg == "+" || strings.HasPrefix(arg, "[") || strings.HasPrefix(arg, "(")
+	case 'x', 'e':
+		first, second, _ := strings.Cut(arg, "-")
+		millis, _ := strconv.ParseUint(first, 10, 64)
+		sequence, _ := strconv.ParseUint(second, 10, 64)
+		isID := arg == strconv.FormatUint(millis, 10)+"-"+strconv.FormatUint(sequence, 10)
+		return isID && (form == 'x' || arg != "0-0" && millis <= math.MaxInt64)
 	case 's':
 		return op.wellFormed('f', strings.TrimPrefix(arg, "("))
 	case 'f':

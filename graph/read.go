@@ -33,9 +33,9 @@ type Reading struct {
 	Place   model.Place
 	ListKey string
 	Only    []string
-	// SkipManifest asks not to read the manifest in the meta hash. NeedsEntries says that Object must have its index entries
-	// all the same, which takes another plan if the manifest does not count.
-	SkipManifest, NeedsEntries bool
+	// ShortMeta asks to read only the fields of the meta hash that every object has. NeedsEntries says that Object must have its
+	// index entries all the same, which takes another plan unless the hash lists them.
+	ShortMeta, NeedsEntries bool
 
 	// Object is the result for a Root. A list is in Lazy, with the lazy fields that were selected.
 	Object *snapshot.Object
@@ -80,7 +80,7 @@ func (r *Reading) Next() []backend.Op {
 	}
 	// Each plan starts with the meta hash and the root: their content until the reading is open, and then a check.
 	meta, root := layout.Op(backend.HMGet, layout.MetaKey(r.Key), layout.Rev), layout.Op(backend.Type, r.Key)
-	if !r.opened && r.SkipManifest {
+	if !r.opened && r.ShortMeta {
 		meta = layout.ReadMetaFields(r.Key)
 	} else if !r.opened {
 		meta = layout.Op(backend.HGetAll, meta.Key)
@@ -175,8 +175,8 @@ func (r *Reading) Take(replies []backend.Reply, err error) error {
 	}
 	if !r.opened {
 		r.Meta = r.parseMeta(meta)
-		if r.SkipManifest && r.NeedsEntries && !r.Meta.ManifestCounts() {
-			r.SkipManifest = false
+		if r.ShortMeta && r.NeedsEntries && !r.Meta.ListsEntries() {
+			r.ShortMeta = false
 			return nil
 		}
 	}
@@ -211,7 +211,7 @@ func (r *Reading) restart() {
 	})
 	*r = Reading{
 		ID: r.ID, Key: r.Key, Selection: r.Selection, Root: r.Root, Place: r.Place, ListKey: r.ListKey, Only: r.Only,
-		SkipManifest: r.SkipManifest, NeedsEntries: r.NeedsEntries, begun: r.Cached == nil, restarted: r.Cached == nil, smallPlans: r.smallPlans,
+		ShortMeta: r.ShortMeta, NeedsEntries: r.NeedsEntries, begun: r.Cached == nil, restarted: r.Cached == nil, smallPlans: r.smallPlans,
 		Restarts: r.Restarts + 1,
 	}
 	if r.begun {
@@ -225,7 +225,7 @@ func (r *Reading) restart() {
 }
 
 func (r *Reading) parseMeta(reply backend.Reply) layout.Meta {
-	if r.SkipManifest {
+	if r.ShortMeta {
 		return layout.ParseMetaFields(reply)
 	}
 	return layout.ParseMeta(reply)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/document"
+	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/snapshot"
@@ -19,7 +20,7 @@ const assumedItems = "10000"
 func (p *planner) listKeys() {
 	root := p.Instance.RootKey
 	p.listing = true
-	p.walk(document.Beneath(p.Doc, root, p.Base.Stored), root, p.Base, func(key string) { p.draft.Keys = append(p.draft.Keys, key) })
+	p.walk(document.Beneath(p.Doc, root, p.Base.Stored), root, p.Base, func(place layout.Place) { p.draft.Keys = append(p.draft.Keys, place.Key) })
 	p.listing = false
 }
 
@@ -36,8 +37,13 @@ func (d *Draft) AssumeKeysComplete() bool {
 }
 
 // unlink removes a key whose owner is removed.
-func (p *planner) unlink(key string) {
+func (p *planner) unlink(place layout.Place) {
+	key := place.Key
 	p.write(backend.Unlink, key)
+	p.checkNotLive(key, "removes the field's owner")
+	if place.Kind.IsStream() {
+		p.draft.EndedStreams = append(p.draft.EndedStreams, key)
+	}
 	switch observed := p.Instance.Observations.Get(key); {
 	case observed.Seen() && !observed.Field.Kind.HasItems():
 		p.draft.Removed = append(p.draft.Removed, observed)
@@ -45,6 +51,24 @@ func (p *planner) unlink(key string) {
 		p.draft.NeedsRev = true
 	}
 	p.observe(key, nil)
+}
+
+// checkNotLive makes the draft fail if the field at key has a live change. action is what the draft does to the field.
+func (p *planner) checkNotLive(key string, action fault.Safe) {
+	if p.LiveKeys[key] && p.clash == nil {
+		p.clash = fault.At(key, "", fault.New(fault.ErrInvalid, "the Commit %s, so it cannot also have a live change of the field", action))
+	}
+}
+
+// noteIfNew deals with a lazy field whose place the stored document lacks.
+func (p *planner) noteIfNew(d *model.Doc, place model.Place, key string, base *snapshot.Doc) {
+	if !isNew(d, place, key, base) {
+		return
+	}
+	p.checkNotLive(key, "creates the field's owner")
+	if place.Kind.IsStream() {
+		p.draft.NewStreams = append(p.draft.NewStreams, key)
+	}
 }
 
 // clearIfNew empties the key of a place that the stored document lacks. A create needs none of that for the places
@@ -68,16 +92,16 @@ func (p *planner) sweepVanished(d *model.Doc, key string, base *snapshot.Doc, te
 	}), key, base, p.unlink)
 }
 
-func (p *planner) walkItem(d *model.Doc, hash string, doc *snapshot.Doc, visit func(key string)) {
+func (p *planner) walkItem(d *model.Doc, hash string, doc *snapshot.Doc, visit func(layout.Place)) {
 	if children := document.BeneathItem(d, hash, doc.Field, doc.Stored); children != nil {
 		p.walk(children, layout.Child(hash, doc.Field), doc, visit)
 	}
 }
 
 // walk visits the children of the document at key, and every key beneath them.
-func (p *planner) walk(children []document.Child, key string, doc *snapshot.Doc, visit func(key string)) {
+func (p *planner) walk(children []document.Child, key string, doc *snapshot.Doc, visit func(layout.Place)) {
 	for _, child := range children {
-		visit(child.Key)
+		visit(child.Place)
 		if !child.Kind.HasItems() {
 			continue
 		}

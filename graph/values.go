@@ -11,7 +11,7 @@ import (
 	"github.com/automap/automap/internal/model"
 )
 
-// values plans an AppendList or a live field, and returns its state for after the write.
+// values plans an AppendList, a Stream or a live field, and returns its state for after the write.
 func (p *planner) values(place model.Place, key string, h *field.Handle, empty bool) (*field.State, error) {
 	view, state := h.View(nil), h.State
 	edits := state.Edits()
@@ -41,7 +41,7 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 	}
 	// A loaded field with dropped members is overwritten by what it holds without them, and then by what is added.
 	var purged []string
-	if err == nil && !whole && !merge && state.Loaded && !p.Unguarded {
+	if err == nil && !whole && !merge && state.Loaded && !p.Unguarded && !p.LiveKeys[key] {
 		purged, err = withoutDropped(place.Field, observed, p.droppedAt(key))
 		args, whole = append(purged, args...), purged != nil
 	}
@@ -54,11 +54,12 @@ func (p *planner) values(place model.Place, key string, h *field.Handle, empty b
 	for i := range content.Len() {
 		p.bindRefs(place.Item, reflect.Indirect(content.Items.Index(i)))
 	}
-	add := place.Kind.Add(key, args)
+	add := place.Kind.AddNew(key, args)
 	if whole && !empty {
+		p.checkNotLive(key, "assigns the field")
 		p.draft.Ops = append(p.draft.Ops, place.Kind.Assign(key, args)...)
 	} else if len(args) > 0 {
-		p.draft.Ops = append(p.draft.Ops, add)
+		p.draft.Ops = document.AppendCap(append(p.draft.Ops, add), place.Field, p.Instance.RootKey, key)
 	}
 	if len(args) > 0 {
 		put(&p.draft.Fills, place.Kind, true)

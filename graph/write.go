@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
 
@@ -41,6 +42,8 @@ type Diff struct {
 	// Unguarded says that the write will not check the Overwritten fields. Dropped members then stay in the fields that
 	// would have to be overwritten to remove them.
 	Unguarded bool
+	// LiveKeys holds the keys of the fields that have live changes in the same write. The draft refuses to undo those.
+	LiveKeys map[string]bool
 	// Touch, if set, is called once something is known to have changed, and may change the top document.
 	Touch func()
 
@@ -66,6 +69,8 @@ type Draft struct {
 	Overwritten, Removed []*field.Observation
 	// Fills holds the kinds of the AppendLists and live fields that get data, which may have come from a removed one.
 	Fills map[layout.Kind]bool
+	// NewStreams and EndedStreams hold the keys of the streams whose places are made, and removed.
+	NewStreams, EndedStreams []string
 	// NeedsRev says that an item's write rests on other items that were read one by one, so only the rev guards it.
 	NeedsRev bool
 
@@ -109,6 +114,8 @@ type planner struct {
 	path    []uintptr
 	// listing is set during listKeys.
 	listing bool
+	// clash is the error about a field in LiveKeys, or nil.
+	clash error
 }
 
 // slot is a document in the caller's object, and where it goes.
@@ -144,7 +151,7 @@ func (diff *Diff) Draft() (*Draft, error) {
 		p.stored.assume(backend.HEquals, diff.Hash, top.field, diff.Base.Stored)
 	}
 	doc, err := p.doc(diff.Doc, top, &field.Binder{Instance: diff.Instance, Hash: diff.Hash})
-	if err != nil {
+	if err = cmp.Or(err, p.clash); err != nil {
 		return nil, err
 	}
 	p.draft.Doc = doc
@@ -247,6 +254,9 @@ func (p *planner) places(d *model.Doc, s slot, binder *field.Binder) (lists []*s
 	err = d.Places(s.value, func(place model.Place, v reflect.Value) error {
 		if p.ClearNewPlaces {
 			p.clearIfNew(d, place, p.docKey(s, binder)+place.Rel, s.base)
+		}
+		if place.Kind.IsStream() || p.LiveKeys != nil {
+			p.noteIfNew(d, place, p.docKey(s, binder)+place.Rel, s.base)
 		}
 		if place.Kind.Lazy() {
 			return p.lazy(d, place, field.HandleOf(v), s, binder)

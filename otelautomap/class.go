@@ -23,6 +23,8 @@ var classes = []struct {
 	{automap.ErrExists, "exists"},
 	{automap.ErrConflict, "conflict"},
 	{automap.ErrDuplicate, "duplicate"},
+	{automap.ErrOutOfRange, "out_of_range"},
+	{automap.ErrTrimmed, "trimmed"},
 	{automap.ErrInvalid, "invalid"},
 	{automap.ErrCorrupt, "corrupt"},
 	{automap.ErrTooLarge, "too_large"},

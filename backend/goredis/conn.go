@@ -25,7 +25,7 @@ type conn struct {
 }
 
 func (c *conn) Info() rediscmd.ConnInfo {
-	return rediscmd.ConnInfo{Sharded: c.cluster != nil, Err: c.err}
+	return rediscmd.ConnInfo{Sharded: c.cluster != nil, Err: c.err, Subscriber: c}
 }
 
 func (c *conn) Pipeline(ctx context.Context, cmds []rediscmd.Command) []rediscmd.Result {

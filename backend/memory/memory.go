@@ -22,7 +22,8 @@ type Backend struct {
 	keys   keyspace.Keyspace
 	faults []error
 	// sharded makes the store refuse what a cluster refuses.
-	sharded bool
+	sharded       bool
+	subscriptions map[*subscription]bool
 }
 
 // New returns an empty store.
@@ -50,7 +51,7 @@ func (b *Backend) Advance(d time.Duration) {
 }
 
 // FailNext queues one outcome for each coming read, write or scan. An error fails that call and leaves the data as
-// it was, and nil lets the call through. ErrReplyLost waits for a write.
+// it was, and nil lets the call through. ErrReplyLost waits for a write. The reads of a Watch or a Follow count too.
 func (b *Backend) FailNext(errs ...error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -66,7 +67,7 @@ func (b *Backend) Dump() backend.Dump {
 
 // Info implements backend.Backend.
 func (b *Backend) Info() backend.Info {
-	return backend.Info{Sharded: b.sharded, Kinds: keyspace.Kinds(), Clock: b}
+	return backend.Info{Sharded: b.sharded, Kinds: keyspace.Kinds(), Clock: b, Subscriber: subscriber{b}}
 }
 
 // Now reads the store's clock.
@@ -104,6 +105,9 @@ func (b *Backend) Write(ctx context.Context, plan backend.WritePlan) (backend.Wr
 	err := b.checkShard(plan.Validate, plan.Guards, plan.Ops)
 	if err == nil {
 		result, err = b.keys.Write(plan)
+	}
+	if err == nil && result.Failed == nil {
+		b.publish(plan.Ops)
 	}
 	if fault != nil {
 		return backend.WriteResult{}, fault

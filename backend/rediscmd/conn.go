@@ -42,6 +42,8 @@ type ConnInfo struct {
 	Caches bool
 	// Err, if set, says why the Conn cannot keep its promises. None of its other methods is then called.
 	Err error
+	// Subscriber, if set, uses SUBSCRIBE on a connection of its own. Without it, watchers only poll.
+	Subscriber backend.Subscriber
 }
 
 // Command is one Redis command.

@@ -39,7 +39,7 @@ func (s script) call(checks, writes []backend.Op, sharded bool) (Command, error)
 			header, steps = appendHeader(header, r, &next), shortcut.appendStep(steps, r, &next)
 			words, wrote = words+next.words, wrote || r.effect.changesData()
 			// The script splits a long op into several commands, so a removal can revisit its own key.
-			revisits = revisits || state.maybeGone || r.effect.canRemove() && len(op.Args) > chunk
+			revisits = revisits || state.maybeGone && r.effect != publishes || r.effect.canRemove() && len(op.Args) > chunk
 			states[op.Key] = state.after(op, r.effect)
 			if r.namesKeys {
 				op.Args = op.Args[:len(op.Args)-r.afterNames]

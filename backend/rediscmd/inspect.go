@@ -31,9 +31,9 @@ func (b *redisBackend) Inspect(ctx context.Context, req backend.InspectRequest) 
 			return backend.Setup{SplitsPlans: true}, nil
 		}
 	}
-	denied := denials{commands: map[string]bool{}, keys: map[string]bool{}}
+	denied := denials{commands: map[string]bool{}, keys: map[string]bool{}, channels: map[string]bool{}}
 	for _, primary := range primaries {
-		in := inspection{b: b, primary: primary, keys: req.Keys, routed: len(primaries) == 1}
+		in := inspection{b: b, primary: primary, request: req, routed: len(primaries) == 1}
 		if err := in.findDenials(ctx, denied); err != nil {
 			return backend.Setup{}, err
 		}
@@ -47,7 +47,7 @@ func (b *redisBackend) Inspect(ctx context.Context, req backend.InspectRequest) 
 			}
 		}
 	}
-	setup.DeniedCommands, setup.DeniedKeys = denied.lists(req.Keys)
+	denied.report(req, &setup)
 	return setup, nil
 }
 
@@ -76,7 +76,7 @@ func (b *redisBackend) sampleShards(ctx context.Context, before, after string) [
 type inspection struct {
 	b       *redisBackend
 	primary Conn
-	keys    []string
+	request backend.InspectRequest
 	// routed says that each script declares a key, since a proxy takes none without. That is not possible with several
 	// primaries, as a key leads to only one of them.
 	routed bool
@@ -109,7 +109,7 @@ func (in inspection) findPolicies(ctx context.Context, routes []string) (policie
 		if err := answers[0].Err; err != nil && code(err) == "" {
 			// The server may be down. But some proxies close the connection on INFO, and a Conn need not read the
 			// verbatim string that INFO is in RESP3. Both pass a script, so only an outage leaves that unanswered too.
-			routes = in.keys[:1]
+			routes = in.request.Keys[:1]
 		}
 	}
 	if len(routes) > 0 {

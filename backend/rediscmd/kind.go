@@ -99,6 +99,29 @@ var rows = map[backend.Kind]*row{
 	backend.Persist:       {name: "PERSIST", effect: edits, reply: noReply, probes: []string{"PERSIST"}},
 
 	backend.Enlist: {name: "enlist", effect: edits, reply: byRoutine, namesKeys: true, probes: []string{"TYPE", "HMGET f", "HSET f v f", "HDEL f"}},
+
+	backend.ZRemRangeByScore: {
+		name: "ZREMRANGEBYSCORE", effect: shrinks, reply: sumOfChunks, args: []string{nextScore, nextScore},
+		probes: []string{"ZREMRANGEBYSCORE 1 0"}, optional: true,
+	},
+	backend.IncrGuarded: {name: "INCRBY", effect: creates, reply: storedInt64, probes: []string{"INCRBY x", "GET"}},
+	backend.Publish:     {name: "publish", effect: publishes, reply: byRoutine},
+
+	backend.XRange:    {name: "xrange", effect: reads, reply: byRoutine, probes: []string{"XRANGE - +"}, optional: true},
+	backend.XRevRange: {name: "xrevrange", effect: reads, reply: byRoutine, probes: []string{"XREVRANGE + -"}, optional: true},
+	backend.XLen:      {name: "XLEN", effect: reads, reply: oneValue, optional: true},
+	backend.XLastID:   {name: "xlastid", effect: reads, reply: byRoutine, optional: true},
+	backend.XAdd:      {name: "xadd", effect: creates, reply: byRoutine, probes: []string{"XADD NOMKSTREAM * f v"}, optional: true},
+	backend.XPut:      {name: "xput", effect: creates, reply: byRoutine, probes: []string{"XADD NOMKSTREAM * f v"}, optional: true},
+	backend.XDel:      {name: "XDEL", effect: edits, reply: sumOfChunks, probes: []string{"XDEL 0-1"}, optional: true},
+	backend.XTrim: {
+		name: "XTRIM", effect: edits, reply: oneValue, args: []string{"MINID", nextArg},
+		probes: []string{"XTRIM MAXLEN 0"}, optional: true,
+	},
+	backend.XCap: {
+		name: "xcap", effect: creates, reply: byRoutine, namesKeys: true, afterNames: 2,
+		probes: []string{"TYPE", "XLEN", "XRANGE - +", "XTRIM MAXLEN 0", "HSET f v f"}, optional: true,
+	},
 }
 
 // outlivesReply turns the answer to PTTL, which is negative for a key with no deadline, into that of the guard.

@@ -13,17 +13,21 @@ import (
 
 var inspectScript = sync.OnceValue(func() script { return newScript("inspect") })
 
-// denials is the commands, in lower case, and the keys that an ACL denies.
-type denials struct{ commands, keys map[string]bool }
+// denials is the commands, in lower case, the keys and the channels that an ACL denies.
+type denials struct{ commands, keys, channels map[string]bool }
 
-// lists returns the denials as backend.Setup has them.
-func (d denials) lists(asked []string) (commands, keys []string) {
-	for _, key := range asked {
-		if d.keys[key] {
-			keys = append(keys, key)
+// report fills the fields that a Setup has for the denials.
+func (d denials) report(req backend.InspectRequest, setup *backend.Setup) {
+	among := func(asked []string, denied map[string]bool) (names []string) {
+		for _, name := range asked {
+			if denied[name] {
+				names = append(names, name)
+			}
 		}
+		return names
 	}
-	return slices.Sorted(maps.Keys(d.commands)), keys
+	setup.DeniedCommands = slices.Sorted(maps.Keys(d.commands))
+	setup.DeniedKeys, setup.DeniedChannels = among(req.Keys, d.keys), among(req.Channels, d.channels)
 }
 
 // note records the command as denied if its answer says so, and reports whether it did. An error about another
@@ -70,11 +74,12 @@ func (in inspection) findDenials(ctx context.Context, denied denials) error {
 
 // runScript runs lua/inspect.lua. If the key that it declares is denied, it tries the next.
 func (in inspection) runScript(ctx context.Context, denied denials) error {
-	args := slices.Concat([]string{strconv.Itoa(len(in.keys))}, in.keys, commandSamples())
-	for _, key := range in.keys {
+	keys, channels := in.request.Keys, in.request.Channels
+	args := slices.Concat([]string{strconv.Itoa(len(keys)), strconv.Itoa(len(channels))}, keys, channels, commandSamples(in.request.Kinds))
+	for _, key := range keys {
 		eval := in.scriptCall("EVAL", inspectScript().source, key, args...)
 		// This call only shows whether EVALSHA is allowed.
-		evalSHA := in.scriptCall("EVALSHA", inspectScript().digest, key, "1", key)
+		evalSHA := in.scriptCall("EVALSHA", inspectScript().digest, key, "1", "0", key)
 		answers, err := in.b.ask(ctx, in.conn(), eval, evalSHA)
 		if err != nil {
 			return err
@@ -93,9 +98,12 @@ func (in inspection) runScript(ctx context.Context, denied denials) error {
 			return errMalformed
 		}
 		for pair := range slices.Chunk(answer.Reply, 2) {
-			if what, name := pair[0].Text, pair[1].Text; what == "key" {
+			switch what, name := pair[0].Text, pair[1].Text; what {
+			case "key":
 				denied.keys[name] = true
-			} else {
+			case "channel":
+				denied.channels[name] = true
+			default:
 				denied.commands[strings.ToLower(name)] = true
 			}
 		}
@@ -104,11 +112,15 @@ func (in inspection) runScript(ctx context.Context, denied denials) error {
 	return nil
 }
 
-// commandSamples returns a sample of each command that a plan or a scan can run, as lua/inspect.lua takes them.
-func commandSamples() []string {
+// commandSamples returns a sample of each command that a plan or a scan can run, as lua/inspect.lua takes them. Of the
+// optional kinds it covers those that are given.
+func commandSamples(optional []backend.Kind) []string {
 	// No row names these, since Scan and the routines run them. The script adds the command that reads a deadline.
 	samples := []string{"+SCAN 0 COUNT 1", "+TIME", "+HVALS <key>"}
 	for kind, r := range rows {
+		if r.optional && !slices.Contains(optional, kind) {
+			continue
+		}
 		if r.effect == reads && r.isCommand() {
 			samples = append(samples, strings.Join(append([]string{"+" + r.name, "<key>"}, sampleArgs(kind, r)...), " "))
 		}

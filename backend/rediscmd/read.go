@@ -1,7 +1,9 @@
 package rediscmd
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -118,6 +120,9 @@ func (b *redisBackend) readRound(ctx context.Context, pending []reading) (resend
 		case oversize != nil:
 			r.result.Err, refused = oversize, true
 			continue
+		case r.plan.NoWait && (failure != nil || b.transient(err)):
+			r.result.Err = cmp.Or(failure, err)
+			continue
 		case failure != nil:
 			obstacle = failure
 		case err == nil:
@@ -138,6 +143,9 @@ func (b *redisBackend) readRound(ctx context.Context, pending []reading) (resend
 			if obstacle == nil {
 				obstacle = err
 			}
+		case r.plan.NoWait && lasting(err):
+			r.result.Err = fmt.Errorf("%w: %w", backend.ErrUnsupported, b.adviseClusterClient(err))
+			continue
 		default:
 			r.result.Err = b.adviseClusterClient(err)
 			continue

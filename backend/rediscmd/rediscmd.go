@@ -52,6 +52,13 @@
 // On Redis 6.2, +pttl takes the place of +pexpiretime. On later servers it is optional: without it, most reads take
 // a script. Config.Replicas needs +wait, and Scan behind a proxy that cannot SCAN needs +info.
 //
+// Only a program that uses the feature needs these:
+//
+//	+xadd +xrange +xrevrange +xlen +xdel +xtrim  for a Stream
+//	+xinfo|stream                                to export a Stream
+//	+zremrangebyscore                            for SortedSet.DeleteByScore
+//	+publish +subscribe +unsubscribe             for WithNotifications, with the channels that are named as its keys
+//
 // On a cluster it also needs +asking, or else a call cannot reach a key that has moved until its whole slot has.
 package rediscmd
 
@@ -126,5 +133,6 @@ func (b *redisBackend) Info() backend.Info {
 		Err:        b.info.Err,
 		Caches:     b.info.Caches,
 		Inspector:  b,
+		Subscriber: b.info.Subscriber,
 	}
 }

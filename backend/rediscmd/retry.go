@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,6 +43,19 @@ func (b *redisBackend) transient(err error) bool {
 		return b.info.Sharded
 	}
 	return false
+}
+
+// lasting reports whether the server has refused a read, which is not transient, for a reason that only a change of the
+// setup ends. REFUSED is the script's code for the error of one of its commands, which each version words differently.
+func lasting(err error) bool {
+	switch code(err) {
+	case "NOPERM", "NOAUTH", "WRONGPASS", "DENIED", "MOVED", "CROSSSLOT":
+		return true
+	case "REFUSED":
+		text := strings.ToLower(err.Error())
+		return slices.ContainsFunc([]string{"noperm", "acl", "can't run", "can't access", "unknown redis command"}, func(sign string) bool { return strings.Contains(text, sign) })
+	}
+	return unknownCommand(err)
 }
 
 // unexecuted reports whether err proves that the write script changed nothing. The script catches the errors of its

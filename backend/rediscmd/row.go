@@ -22,6 +22,9 @@ type row struct {
 	// key missing. If no arguments achieve that, probeCreates is set, and the script removes the key.
 	probes       []string
 	probeCreates bool
+	// optional says that Inspect asks about the op's commands only if its request lists the kind. A read that is a routine
+	// has probes for that alone.
+	optional bool
 	// overwrites says that the command replaces a key of another type, where other commands fail with WRONGTYPE.
 	overwrites bool
 	// namesKeys says that the arguments name further keys, as those of backend.Intact do. The script declares them.
@@ -46,11 +49,13 @@ const (
 	unlinks  effect = "unlink"  // removes the key, so that later ops may write it as any type
 	expires  effect = "expire"  // sets the key's deadline, so it needs the clock, and can remove the key
 	inherits effect = "inherit" // changes nothing, and hands the key's deadline to the ops after it
+
+	publishes effect = "publish" // does not touch the key
 )
 
 func (e effect) isWrite() bool { return e != reads && e != guards }
 
-func (e effect) changesData() bool { return e.isWrite() && e != inherits }
+func (e effect) changesData() bool { return e.isWrite() && e != inherits && e != publishes }
 
 func (e effect) canRemove() bool { return e == shrinks || e == unlinks || e == expires }
 

@@ -20,15 +20,15 @@ var luaFiles embed.FS
 
 // The two scripts are put together on first use, from files in lua/.
 var (
-	readScript  = sync.OnceValue(func() script { return newScript("plan", "digest", "manifest", "guard", "quoted", "read") })
+	readScript  = sync.OnceValue(func() script { return newScript("plan", "digest", "manifest", "guard", "quoted", "stream", "read") })
 	writeScript = sync.OnceValue(func() script {
-		return newScript("shortcut", "plan", "digest", "manifest", "guard", "admit", "write")
+		return newScript("cap", "shortcut", "plan", "digest", "manifest", "guard", "admit", "write")
 	})
 )
 
 type script struct {
 	source, digest string
-	// hasShortcut says that the script starts with lua/shortcut.lua, and so takes a program as its last argument.
+	// hasShortcut says that the script has lua/shortcut.lua, and so takes a program as its last argument.
 	hasShortcut bool
 }
 
@@ -40,7 +40,7 @@ func newScript(files ...string) script {
 	}
 	source := generatedLua().Replace(joined.String())
 	sum := sha1.Sum([]byte(source)) //nolint:gosec // See the import.
-	return script{source, hex.EncodeToString(sum[:]), files[0] == "shortcut"}
+	return script{source, hex.EncodeToString(sum[:]), slices.Contains(files, "shortcut")}
 }
 
 // generatedLua fills the gaps in the Lua files with the fields of the rows that are not sent with each op.
@@ -52,7 +52,7 @@ func generatedLua() *strings.Replacer {
 		if r.arithmetic {
 			fmt.Fprintf(&arithmetic, "%s = true, ", r.name)
 		}
-		if r.probes != nil {
+		if r.probes != nil && r.effect.isWrite() {
 			fmt.Fprintf(&probes, "if name == '%s' then\n", r.name)
 			for _, probe := range r.probes {
 				fmt.Fprintf(&probes, "need(key, %t, '%s')\n", r.probeCreates, strings.ReplaceAll(probe, " ", "', '"))

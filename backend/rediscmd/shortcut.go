@@ -11,16 +11,18 @@ import (
 
 // shortcutKinds lists the ops that lua/shortcut.lua can run. The step of each is firstStep plus its position. The script
 // relies on the order: the guards, then the writes that are no plain command, then those that cannot create a key.
+// The ops on a stream come last.
 var shortcutKinds = []backend.Kind{
 	backend.HasType, backend.Outlives, backend.HEquals, backend.HAbsent, backend.Contains, backend.HContains,
 	backend.Intact, backend.Listed,
-	backend.InheritIfNone, backend.HFollow, backend.Enlist, backend.ExpireIn,
+	backend.InheritIfNone, backend.HFollow, backend.Enlist, backend.Publish, backend.ExpireIn,
 	backend.Unlink, backend.HDel, backend.SRem, backend.ZRem,
 	backend.HSet, backend.Set, backend.RPush, backend.IncrBy, backend.SAdd, backend.ZAdd, backend.ZIncrBy,
+	backend.XAdd, backend.XCap,
 }
 
 // shortcutTypes lists the types that a key can be checked for. The digit of each is its position, and 0 means no check.
-var shortcutTypes = []backend.KeyType{"", backend.TypeHash, backend.TypeString, backend.TypeList, backend.TypeSet, backend.TypeZSet}
+var shortcutTypes = []backend.KeyType{"", backend.TypeHash, backend.TypeString, backend.TypeList, backend.TypeSet, backend.TypeZSet, backend.TypeStream}
 
 const (
 	// The bytes of a program are printable. A digit counts from zeroDigit, and is below digitBase.
@@ -38,6 +40,9 @@ type program struct {
 	pastGuards, created, removed bool
 	// intact is the last of them that is an Intact.
 	intact backend.Op
+	// afterXAdd says that the last of them is an XAdd, on the key stream.
+	afterXAdd bool
+	stream    string
 }
 
 // appendStep appends the five bytes for an op, unless the plan is unfit.
@@ -51,6 +56,7 @@ func (p *program) appendStep(text []byte, r *row, op *encodedOp) []byte {
 	if op.Kind == backend.Intact {
 		p.intact = op.Op
 	}
+	p.stream, p.afterXAdd = op.Key, op.Kind == backend.XAdd
 	return append(text, printable(firstStep, step), printable(zeroDigit, op.key.position), printable(zeroDigit, slices.Index(shortcutTypes, op.verify)),
 		printable(zeroDigit, op.words/digitBase), printable(zeroDigit, op.words%digitBase))
 }
@@ -79,6 +85,9 @@ func (p *program) suits(r *row, op *encodedOp) bool {
 		unchecked := func(name string) bool { return !slices.Contains(p.intact.Args[1:], name) }
 		return p.created && !p.removed && p.intact.Kind != "" &&
 			op.Key == p.intact.Key && op.Args[0] == p.intact.Args[0] && !slices.ContainsFunc(op.Args[1:], unchecked)
+	case backend.XCap:
+		// The shortcut does not work out the named key, nor check its type.
+		return p.afterXAdd && p.stream == namedKey(op.Op, 1)
 	case backend.ExpireIn:
 		// A deadline that could come during the script needs the care of the general case.
 		return p.created && len(op.Args[0]) >= len("10000")

@@ -26,7 +26,7 @@ func (c *conn) Info() rediscmd.ConnInfo {
 	if c.err != nil {
 		return rediscmd.ConnInfo{Err: c.err}
 	}
-	return rediscmd.ConnInfo{Sharded: c.client.Mode() == rueidis.ClientModeCluster, Caches: c.cache != nil}
+	return rediscmd.ConnInfo{Sharded: c.client.Mode() == rueidis.ClientModeCluster, Caches: c.cache != nil, Subscriber: c}
 }
 
 func (c *conn) Pipeline(ctx context.Context, cmds []rediscmd.Command) (results []rediscmd.Result) {

@@ -23,7 +23,7 @@ func onServer(s *session.Session, stores []*store.Store) []error {
 		return []error{errSplit(s.Sharded)}
 	}
 	findings := permissions(setup, stores)
-	denied := len(findings) > 0
+	denied := len(setup.DeniedCommands)+len(setup.DeniedKeys) > 0
 	keys := takeSample(s)
 	for _, st := range stores {
 		if eviction := evictable(s, st, setup.EvictionPolicy, keys); eviction != nil {
@@ -75,11 +75,17 @@ func inspect(s *session.Session, stores []*store.Store) (backend.Setup, error) {
 	var req backend.InspectRequest
 	for _, st := range stores {
 		req.Keys = append(req.Keys, sampleKeys(st)...)
+		if st.Objects.Model.Streams {
+			req.Kinds = layout.StreamKinds()
+		}
+		if st.Notifications {
+			req.Channels = append(req.Channels, st.Objects.Keys.Root(sampleID))
+		}
 	}
 	return s.Inspector.Inspect(s.Context, req)
 }
 
-// permissions has one finding for all the denied commands, and one for each collection with a denied key.
+// permissions has one finding for all the denied commands, and one for each collection with a denied key or channel.
 func permissions(setup backend.Setup, stores []*store.Store) []error {
 	var findings []error
 	if len(setup.DeniedCommands) > 0 {
@@ -91,6 +97,11 @@ func permissions(setup backend.Setup, stores []*store.Store) []error {
 		if i := slices.IndexFunc(keys, func(key string) bool { return slices.Contains(setup.DeniedKeys, key) }); i >= 0 {
 			findings = append(findings, fault.At(keys[i], "", fault.New(backend.ErrUnsupported,
 				"the ACL user may not read and write keys such as this one: add ~%s* to its rules", globEscaper.Replace(st.Objects.Keys.Base()))))
+		}
+		if st.Notifications && slices.Contains(setup.DeniedChannels, st.Objects.Keys.Root(sampleID)) {
+			findings = append(findings, fault.New(backend.ErrUnsupported,
+				"the ACL user may not publish and subscribe to the channels of WithNotifications, so watchers learn of a change only by polling: add +publish +subscribe +unsubscribe &%s* to its rules",
+				globEscaper.Replace(st.Objects.Keys.Base())))
 		}
 	}
 	return findings

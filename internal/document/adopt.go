@@ -13,6 +13,7 @@ import (
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/snapshot"
+	"github.com/automap/automap/internal/streamid"
 )
 
 var errTooDeep = fault.Errorf("it is nested more than %d levels deep", fault.MaxDepth)
@@ -83,6 +84,10 @@ func (p *Parser) detach(place model.Place, key, inline string, to *snapshot.Adop
 		members = make([]codec.Member, len(elements))
 		for i, element := range elements {
 			members[i].Value = element
+			if place.Kind.IsStream() {
+				// A reader may see the entry before it is moved, so its id must not depend on the time of that.
+				members[i].Name = streamid.ID{Sequence: uint64(i) + 1}.String()
+			}
 		}
 	}
 	if err != nil {

@@ -90,14 +90,22 @@ func EncodeContent(f *model.Field, c field.Content) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if f.Kind.Scored() && c.Scores == nil {
-			// Members without their scores are those to remove.
+		if f.Kind.Scored() && c.Scores == nil || f.Kind.IsStream() {
+			// Members without their scores are those to remove, and the entries of a stream get their ids from the backend.
 			args = append(args, e.Value)
 		} else {
 			args = f.Kind.AppendArgs(args, e)
 		}
 	}
 	return args, nil
+}
+
+// AppendCap appends, to ops that add to the field at key, the op that enforces its max= tag, if it has one.
+func AppendCap(ops []backend.Op, f *model.Field, root, key string) []backend.Op {
+	if f.Max == 0 {
+		return ops
+	}
+	return append(ops, layout.CapStream(root, key, f.Max))
 }
 
 // DecodeContent decodes a reply that has the form of the reply to the field's ReadAll, and keeps its order.

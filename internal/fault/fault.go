@@ -18,6 +18,8 @@ var (
 	ErrTooLarge       = backend.ErrTooLarge
 	ErrDuplicate      = errors.New("duplicate")
 	ErrOutcomeUnknown = errors.New("outcome unknown")
+	ErrOutOfRange     = errors.New("out of range")
+	ErrTrimmed        = errors.New("trimmed")
 	ErrNeedsReindex   = New(ErrInvalid, "incomplete index")
 )
 

@@ -19,7 +19,7 @@ func KeysOf(op backend.Op) []string {
 	switch op.Kind {
 	case backend.Intact, backend.Enlist:
 		names = op.Args[1:]
-	case backend.HSetFrom:
+	case backend.HSetFrom, backend.XCap:
 		names = op.Args[1:2]
 	default:
 	}

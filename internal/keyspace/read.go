@@ -75,6 +75,11 @@ var reads = map[backend.Kind]reader{
 	backend.ZRevRangeByScore: rangeByBounds(byScore, true, true),
 	backend.ZRangeByLex:      rangeByBounds(byBytes, false, false),
 	backend.ZRevRangeByLex:   rangeByBounds(byBytes, true, false),
+
+	backend.XRange:    xRange,
+	backend.XRevRange: xRevRange,
+	backend.XLen:      func(v *value, _ []string) backend.Reply { return count(len(v.stream.entries)) },
+	backend.XLastID:   xLastID,
 }
 
 func optional(v backend.Value, present bool) backend.Reply {

@@ -17,6 +17,8 @@ type value struct {
 	set  map[string]bool
 	zset sortedSet
 
+	stream stream
+
 	key      string
 	deadline int64
 	queued   int // position in the expiry queue, while there is a deadline
@@ -36,14 +38,16 @@ func (k *Keyspace) lookup(op backend.Op) (*value, error) {
 
 // entry returns a copy of the value.
 func (v *value) entry() backend.Entry {
-	return backend.Entry{
+	e := backend.Entry{
 		Type: v.typ, String: v.text, Hash: maps.Clone(v.hash), List: slices.Clone(v.list),
 		Set: slices.Sorted(maps.Keys(v.set)), ZSet: maps.Clone(v.zset.scores), Deadline: v.deadline,
 	}
+	v.stream.dump(&e)
+	return e
 }
 
 func (v *value) empty() bool {
-	return v.typ != backend.TypeString && len(v.hash)+len(v.list)+len(v.set)+len(v.zset.scores) == 0
+	return v.typ != backend.TypeString && !v.stream.exists() && len(v.hash)+len(v.list)+len(v.set)+len(v.zset.scores) == 0
 }
 
 // integer reads the value as Redis reads a counter.

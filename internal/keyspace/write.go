@@ -65,6 +65,7 @@ func (k *Keyspace) apply(ops []backend.Op, before map[string]earlier) []backend.
 	for i, op := range ops {
 		w := writes[op.Kind]
 		switch {
+		case w.publishes:
 		case w.inherits:
 			inherited = inheritance{deadline: before[op.Key].deadline, replaces: w.replaces}
 		case w.unlinks:
@@ -102,11 +103,12 @@ func (k *Keyspace) edit(w write, op backend.Op, inherited inheritance) backend.R
 	return reply
 }
 
-// write is how one Kind of write is executed. It has exactly one of edit, deadline, unlinks, inherits and enlists.
+// write is how one Kind of write is executed. It has exactly one of edit, deadline, unlinks, inherits, enlists
+// and publishes.
 type write struct {
 	// edit changes the key's content, and returns the reply.
 	edit func(v *value, args []string) backend.Reply
-	// resolve, if set, works out the arguments for edit from other keys.
+	// resolve, if set, does the op's work on other keys or the clock, and returns the arguments for edit.
 	resolve func(k *Keyspace, op backend.Op) []string
 	// check, if set, returns the error that edit would meet.
 	check func(v *value, args []string) error
@@ -118,6 +120,8 @@ type write struct {
 	inherits bool // hands the deadline that the key had before the plan to the ops after it
 	replaces bool // that deadline also goes to keys that have one
 	enlists  bool // brings a manifest up to date
+
+	publishes bool // changes nothing here, and leaves its message to the backend
 }
 
 var writes = map[backend.Kind]write{
@@ -135,6 +139,16 @@ var writes = map[backend.Kind]write{
 	backend.ZAdd:     {edit: zAdd, creates: true},
 	backend.ZRem:     {edit: zRem},
 	backend.ZIncrBy:  {edit: zIncrBy, creates: true, check: checkZIncrBy},
+
+	backend.ZRemRangeByScore: {edit: zRemRangeByScore},
+	backend.IncrGuarded:      {edit: incrBy, creates: true},
+	backend.Publish:          {publishes: true},
+
+	backend.XAdd:  {edit: xAdd, creates: true, resolve: withTime},
+	backend.XPut:  {edit: xPut, creates: true},
+	backend.XDel:  {edit: xDel},
+	backend.XTrim: {edit: xTrim},
+	backend.XCap:  {edit: hSetQuietly, creates: true, resolve: capStream},
 
 	backend.Unlink:        {unlinks: true},
 	backend.Inherit:       {inherits: true, replaces: true},
@@ -241,6 +255,14 @@ func zRem(v *value, members []string) backend.Reply {
 		v.zset.remove(member)
 	}
 	return count(before - len(v.zset.scores))
+}
+
+func zRemRangeByScore(v *value, args []string) backend.Reply {
+	var members []string
+	for _, e := range v.zset.within(args[0], args[1], byScore) {
+		members = append(members, e.member)
+	}
+	return zRem(v, members)
 }
 
 func checkZIncrBy(v *value, args []string) error {

@@ -32,6 +32,7 @@ var kinds = [...]descriptor{
 	{"Set", `{"type":"set","lazy":true,"live":"set"}`, live, BytesOrCanonical, inSet},
 	{"SortedSet", `{"type":"zset","lazy":true,"live":"sortedset"}`, live, BytesOrCanonical, inSortedSet},
 	{"Map", `{"type":"hash","lazy":true,"live":"map"}`, live, BytesOrJSON, inHash},
+	{"Stream", `{"type":"stream","lazy":true,"live":"stream"}`, never, JSON, inStream},
 }
 
 // loading says when Fetch reads a field.
@@ -42,6 +43,7 @@ const (
 	onDemand
 	// live is onDemand, unless the field is tagged eager.
 	live
+	never
 )
 
 // Encoding says how a Go value in a field becomes stored text.
@@ -77,6 +79,8 @@ var (
 	inHash      = storage{keyType: backend.TypeHash, read: backend.HGetAll, scan: backend.HScan, length: backend.HLen, add: backend.HSet, named: true, distinct: true}
 	inSet       = storage{keyType: backend.TypeSet, read: backend.SMembers, scan: backend.SScan, length: backend.SCard, add: backend.SAdd, distinct: true}
 	inSortedSet = storage{keyType: backend.TypeZSet, read: backend.ZRange, length: backend.ZCard, add: backend.ZAdd, ordered: true, scored: true, distinct: true}
+	// The Name of an element of a stream is its id, by which it is read in place of a position.
+	inStream = storage{keyType: backend.TypeStream, length: backend.XLen, add: backend.XPut, ordered: true, named: true}
 )
 
 // findKind returns the first kind whose descriptor matches, or 0.
@@ -115,14 +119,18 @@ func (k Kind) Lazy() bool { return kinds[k].loading != withOwner }
 // Live reports whether the field is a live one, which the eager tag can load with its owner.
 func (k Kind) Live() bool { return kinds[k].loading == live }
 
-// Ordered reports whether the server keeps the elements in an order, and can read them by position.
+// IsStream reports whether the field is a stream, which is never loaded whole. It has no ReadAll and no ReadRange: see
+// stream.go.
+func (k Kind) IsStream() bool { return kinds[k].keyType == backend.TypeStream }
+
+// Ordered reports whether the server keeps the elements in an order. But for a stream, it can read them by position.
 func (k Kind) Ordered() bool { return kinds[k].ordered }
 
 // Single reports whether the key holds one element at most.
 func (k Kind) Single() bool { return !kinds[k].ordered && kinds[k].scan == "" }
 
 // Keyed reports whether the user gives each element a Name. The field's JSON is then an object.
-func (k Kind) Keyed() bool { return kinds[k].named && !k.HasItems() }
+func (k Kind) Keyed() bool { return kinds[k].named && !k.HasItems() && !k.IsStream() }
 
 // Scored reports whether each element has a Score.
 func (k Kind) Scored() bool { return kinds[k].scored }
@@ -160,6 +168,17 @@ func (k Kind) Length(key string) backend.Op { return Op(kinds[k].length, key) }
 
 // Add returns the op that puts elements into a key. AppendArgs makes its arguments.
 func (k Kind) Add(key string, args []string) backend.Op { return Op(kinds[k].add, key, args...) }
+
+// AddNew is Add for values that the application gives, which have no id yet if the key is a stream.
+func (k Kind) AddNew(key string, args []string) backend.Op {
+	if k.IsStream() {
+		return Op(backend.XAdd, key, args...)
+	}
+	return k.Add(key, args)
+}
+
+// Adds reports whether an op of that kind is the one that AddNew returns.
+func (k Kind) Adds(op backend.Kind) bool { return op == k.AddNew("", nil).Kind }
 
 // Clear returns the op that empties a key.
 func (k Kind) Clear(key string) backend.Op { return Op(backend.Unlink, key) }

@@ -13,13 +13,16 @@ import (
 
 const (
 	listedPrefix = "k:"
-	// entryList repeats the fields that record index entries, while the manifest counts. A reader then needs no
-	// HGetAll, whose cost would grow with the manifest.
+	// entryList repeats the fields that record index entries, while the manifest counts or EntriesAt is the rev. A reader
+	// then needs no HGetAll, whose cost would grow with the manifest, and with the number of streams.
 	entryList = "entries"
 )
 
 // ManifestCounts reports whether the manifest counts.
 func (m Meta) ManifestCounts() bool { return m.Rev != "" && m.Manifest == m.Rev }
+
+// ListsEntries reports whether ParseMetaFields finds the index entries.
+func (m Meta) ListsEntries() bool { return m.ManifestCounts() || m.Rev != "" && m.EntriesAt == m.Rev }
 
 // ManifestName returns the name under which a manifest lists a key. ok is false unless that is the key of a place.
 func ManifestName(root, key string) (name string, ok bool) {
@@ -96,19 +99,19 @@ func KeysOf(plan ...[]backend.Op) (keys []string) {
 }
 
 // metaFields is all of a meta hash that ReadMetaFields reads.
-var metaFields = []string{Rev, Revs, Next, Fence, Deleted, Manifest, entryList, Look, Found}
+var metaFields = []string{Rev, Revs, Next, Fence, Deleted, Manifest, entryList, Look, Found, EntriesAt}
 
-// ReadMetaFields returns the op that reads a meta hash without its manifest.
+// ReadMetaFields returns the op that reads a meta hash without its manifest, and without what it has of streams.
 func ReadMetaFields(root string) backend.Op { return Op(backend.HMGet, MetaKey(root), metaFields...) }
 
-// ParseMetaFields reads the reply to ReadMetaFields. The result has no Entries unless its manifest counts.
+// ParseMetaFields reads the reply to ReadMetaFields. The result has no Entries unless it ListsEntries.
 func ParseMetaFields(values backend.Reply) Meta {
 	if len(values) != len(metaFields) {
 		// It is the type of a key that is no hash.
 		return Meta{}
 	}
 	m := ParseMeta(Pairs(metaFields, values))
-	if list := values[slices.Index(metaFields, entryList)].Text; m.ManifestCounts() && list != "" {
+	if list := values[slices.Index(metaFields, entryList)].Text; m.ListsEntries() && list != "" {
 		for pair := range slices.Chunk(strings.Split(list, "\x00"), 2) {
 			if entry, ok := parseEntryField(pair[0], pair[len(pair)-1]); ok {
 				m.Entries = append(m.Entries, entry)
@@ -129,7 +132,7 @@ func ListEntries(root string, entries []Entry) backend.Op {
 
 // ForgetAllButKeys returns the op that leaves of a meta hash just the keys that it lists, and a tombstone.
 func (m Meta) ForgetAllButKeys(root string) backend.Op {
-	op := Op(backend.HDel, MetaKey(root), Rev, Revs, Next, Fence, Manifest, entryList, Look, Found)
+	op := Op(backend.HDel, MetaKey(root), Rev, Revs, Next, Fence, Manifest, entryList, Look, Found, EntriesAt)
 	for _, e := range m.Entries {
 		op.Args = append(op.Args, e.Field())
 	}

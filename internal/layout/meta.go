@@ -28,6 +28,8 @@ const (
 	Deleted = "deleted"
 	// Manifest holds the rev at which the manifest counts. See manifest.go.
 	Manifest = "manifest"
+	// EntriesAt holds the rev at which the list of index entries counts without a manifest. See manifest.go.
+	EntriesAt = "entriesAt"
 	// Look and Found remember a look through long lists. See look.go.
 	Look, Found = "look", "found"
 	// entryPrefix starts the fields that record index entries.
@@ -46,7 +48,7 @@ const (
 // Meta is the content of a meta hash.
 type Meta struct {
 	Rev, Revs, Fence, Deleted, Manifest string
-	Look, Found                         string
+	Look, Found, EntriesAt              string
 	Next                                int64
 	Entries                             []Entry
 	// blank lists the fields that exist with an empty value, which automap never writes.
@@ -73,6 +75,8 @@ func ParseMeta(reply backend.Reply) Meta {
 			m.Deleted = value
 		case Manifest:
 			m.Manifest = value
+		case EntriesAt:
+			m.EntriesAt = value
 		case Look:
 			m.Look = value
 		case Found:

@@ -97,8 +97,10 @@ func (f Field) untilMarked(attempt, mend func() error) error {
 			return f.Locate(err)
 		}
 	}
-	return f.Locate(fault.New(fault.ErrCorrupt, "the field's marker is there, and yet is not accepted: under WithEviction, call Reindex"))
+	return f.Locate(errNotAccepted)
 }
+
+var errNotAccepted = fault.New(fault.ErrCorrupt, "the field's marker is there, and yet is not accepted: under WithEviction, call Reindex")
 
 // guarded returns a reader whose plans give txn.ErrUnmarked unless the guards hold.
 func (f Field) guarded(guards []backend.Op) session.Reader {

@@ -2,6 +2,7 @@ package live
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/automap/automap/graph"
 	"github.com/automap/automap/internal/fault"
@@ -40,6 +41,31 @@ func (f Field) Get(id string, sel model.Selection) (reflect.Value, error) {
 		return reflect.Value{}, err
 	}
 	return f.buildItem(r, id)
+}
+
+// GetMany returns those of the items with the given ids that are stored, as a []T, and the id of each.
+func (f Field) GetMany(ids []string, sel model.Selection) (items reflect.Value, found []string, err error) {
+	f.noteBrowsing()
+	if len(ids) > fault.MaxValues {
+		return items, nil, fault.New(fault.ErrTooLarge, "one call takes at most %d ids", fault.MaxValues)
+	}
+	for _, id := range ids {
+		if err := layout.CheckID(id); err != nil {
+			return items, nil, err
+		}
+	}
+	if len(ids) == 0 {
+		return items, nil, nil
+	}
+	r, err := f.readItems(slices.Compact(slices.Sorted(slices.Values(ids))), sel)
+	if err != nil {
+		return items, nil, err
+	}
+	for _, doc := range r.Lazy.Lists[f.key].Docs {
+		found = append(found, doc.Field)
+	}
+	items, err = read.BuildItems(f.session, f.Handle, r)
+	return items, found, err
 }
 
 func (f Field) buildItem(r *graph.Reading, id string) (reflect.Value, error) {

@@ -27,6 +27,13 @@ func nextPage(items, bytes int) int {
 	return min(max(items*pageBytes/max(bytes, 1), 1), 2*items, maxPage)
 }
 
+func textSize(reply backend.Reply) (bytes int) {
+	for _, value := range reply {
+		bytes += len(value.Text)
+	}
+	return bytes
+}
+
 var errReplaced = fault.New(fault.ErrConflict, "the list was replaced while it was being read")
 
 // Entries gives yield the entries that an AppendList has when it starts, as a []T for each page. A list only grows at its
@@ -52,13 +59,9 @@ func (f Field) Entries(yield func(page reflect.Value) bool) error {
 		if err != nil || len(page) == 0 || !yield(content.Items) {
 			return err
 		}
-		bytes := 0
-		for _, entry := range page {
-			bytes += len(entry.Text)
-		}
 		// The text may share its memory with the whole page.
 		previous = strings.Clone(page[len(page)-1].Text)
-		start, size = start+len(page), nextPage(len(page), bytes)
+		start, size = start+len(page), nextPage(len(page), textSize(page))
 	}
 	return nil
 }

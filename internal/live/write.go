@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/document"
 	"github.com/automap/automap/internal/fault"
+	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/object"
 	"github.com/automap/automap/internal/queue"
@@ -28,8 +30,31 @@ func (f Field) WriteIf(condition *backend.Op, op backend.Op) (session.Reply, err
 		return session.Reply{}, f.Locate(err)
 	}
 	op.Key = f.key
-	c := &txn.Change{Mode: txn.Blind, Objects: f.loader.Objects, ID: b.ID, Key: f.key}
-	c.Ops = []backend.Op{object.Inherit(f.session.Driver, b.RootKey), op}
+	ops := append(make([]backend.Op, 0, 2), op)
+	if b.Kind.Adds(op.Kind) {
+		ops = document.AppendCap(ops, b.Field, b.RootKey, f.key)
+	}
+	c := f.change(ops...)
+	if condition != nil {
+		c.Require(txn.ConditionFailed, layout.Op(condition.Kind, f.key, condition.Args...))
+	}
+	var reply session.Reply
+	err := f.untilMarked(func() error {
+		err := txn.Commit(f.session, c)
+		forgetLoaded(b, f.key, err)
+		if fault.Applied(err) || errors.Is(err, txn.ErrCondition) {
+			reply.Values = c.Reply
+		}
+		return err
+	}, f.addMarker)
+	return reply, err
+}
+
+// change returns the change that runs ops on the field, if its owner is there.
+func (f Field) change(ops ...backend.Op) *txn.Change {
+	b := f.Binding
+	c := &txn.Change{Mode: txn.Live, Objects: f.loader.Objects, ID: b.ID, Key: f.key}
+	c.WriteLive(b.RootKey, ops...)
 	for _, guard := range f.appendMarked(make([]backend.Op, 0, 2)) {
 		c.Require(txn.Unmarked, guard)
 	}
@@ -37,24 +62,16 @@ func (f Field) WriteIf(condition *backend.Op, op backend.Op) (session.Reply, err
 	if c.Objects.Evicts {
 		c.RequireIntact(b.RootKey)
 		c.RequireOwner(txn.Unmarked, b.RootKey, b.Hash)
-		c.Ops = append(c.Ops, layout.OnManifest(backend.Enlist, b.RootKey, []string{f.key}))
 	}
-	if condition != nil {
-		c.Require(txn.ConditionFailed, layout.Op(condition.Kind, f.key, condition.Args...))
+	return c
+}
+
+// forgetLoaded follows a write through an object's own field. What the object has loaded of the field may now be out of
+// date by its own doing, which is no conflict.
+func forgetLoaded(b *field.Binding, key string, outcome error) {
+	if fault.Applied(outcome) || errors.Is(outcome, fault.ErrOutcomeUnknown) {
+		b.Observations.Put(key, nil)
 	}
-	var reply session.Reply
-	err := f.untilMarked(func() error {
-		err := txn.Commit(f.session, c)
-		if fault.Applied(err) || errors.Is(err, fault.ErrOutcomeUnknown) {
-			// What the object has loaded is now out of date by its own doing, which is no conflict.
-			b.Observations.Put(f.key, nil)
-		}
-		if fault.Applied(err) || errors.Is(err, txn.ErrCondition) {
-			reply.Values = c.Reply
-		}
-		return err
-	}, f.addMarker)
-	return reply, err
 }
 
 // Clear empties the field.

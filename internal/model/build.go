@@ -60,7 +60,9 @@ func New(t reflect.Type, options Options) (*Model, error) {
 	}
 	for _, f := range b.lists {
 		b.checkItem(f)
+		m.ItemStreams = m.ItemStreams || f.Item.hasStream()
 	}
+	m.Streams = m.ItemStreams || m.hasStream()
 	m.EagerLive = m.eagerLive(nil)
 	if len(b.problems) > 0 {
 		return nil, fault.New(fault.ErrInvalid, "%s", strings.Join(b.problems, "; "))
@@ -161,6 +163,7 @@ func (b *builder) structOf(t reflect.Type, label string) *Struct {
 			Name: jf.JSONName, Label: owner + "." + jf.Name, Segment: layout.Child("", jf.JSONName),
 			Type: jf.Type, Index: jf.Index, Kind: KindOf(jf.Type), Eager: hasTag(jf.StructField, "eager"),
 		}
+		f.Max, _ = maxOf(jf.StructField)
 		switch {
 		case f.Kind.HasItems():
 			f.Item = b.doc(Parameter(f.Type), f.Label)
@@ -208,4 +211,8 @@ func (d *Doc) eagerLive(within []*Doc) bool {
 	return !slices.Contains(within, d) && slices.ContainsFunc(d.Static, func(p Place) bool {
 		return p.Eager && p.Kind.Live() || !p.Kind.Lazy() && p.Item.eagerLive(append(within, d))
 	})
+}
+
+func (d *Doc) hasStream() bool {
+	return slices.ContainsFunc(d.Static, func(p Place) bool { return p.Kind.IsStream() })
 }

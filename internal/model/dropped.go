@@ -65,6 +65,8 @@ func (p dropper) add(to *Dropped, t reflect.Type, path string, depth int) (_ *Dr
 		return nil, fmt.Errorf("it is nested more than %d levels deep", fault.MaxDepth)
 	case kind == reflect.Pointer:
 		return p.add(to, t.Elem(), path, depth+1)
+	case KindOf(t).IsStream():
+		return nil, errors.New("the entries of a Stream never change: remove the old ones with TrimThrough")
 	case Detached(t):
 		p.model.DropsValues = p.model.DropsValues || !KindOf(t).HasItems()
 		d.each, problem = p.add(d.each, Parameter(t), path, depth+1)

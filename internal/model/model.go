@@ -25,6 +25,8 @@ type Model struct {
 	DropsValues bool
 	// EagerLive says that a live field is tagged eager, at any depth of eager lists.
 	EagerLive bool
+	// Streams says that there is a Stream, and ItemStreams that the items of some list have one.
+	Streams, ItemStreams bool
 	// LazyLists says that there is a LazyList, at any depth. LeafTag is the same in two models only if ItemsAt takes the
 	// same keys for leaves in both.
 	LazyLists bool
@@ -80,6 +82,8 @@ type Field struct {
 	Index   []int
 	Kind    layout.Kind
 	Eager   bool
+	// Max is the most entries that a Stream keeps, or 0 for all.
+	Max int
 	// Raw says that the values of a live field are stored as their bytes, and not as JSON.
 	Raw bool
 	// Item describes the items, entries, members or value of a detached field.

@@ -77,6 +77,9 @@ func (d *Doc) Select(paths []string) (Selection, error) {
 				name, _, _ := strings.Cut(rest, ".")
 				return nil, fault.New(fault.ErrInvalid, "With(%q): %s has nothing to load at %q; %s", path, types[0], name, fault.Safe(validNames(storedNames(fields))))
 			}
+			if KindOf(fields[i].Type).IsStream() {
+				return nil, fault.New(fault.ErrInvalid, "With(%q): a Stream is never loaded whole: read it with After or Before", path)
+			}
 			name := fields[i].JSONName
 			segment := layout.Escape(name)
 			if at[segment] == nil {

@@ -1,8 +1,10 @@
 package model
 
 import (
+	"math"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -47,6 +49,22 @@ func tags(f reflect.StructField) []string {
 
 func hasTag(f reflect.StructField, name string) bool { return slices.Contains(tags(f), name) }
 
+// maxOf returns the number in a field's max= tag. ok is false unless it has exactly one, and that is valid.
+func maxOf(f reflect.StructField) (limit int, ok bool) {
+	for _, tag := range tags(f) {
+		text, isMax := strings.CutPrefix(tag, "max=")
+		if !isMax {
+			continue
+		}
+		n, err := strconv.ParseInt(text, 10, 32)
+		if err != nil || n < 1 || limit > 0 {
+			return 0, false
+		}
+		limit = int(n)
+	}
+	return limit, limit > 0
+}
+
 func hasEagerField(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return hasTag(f, "eager") })
 }
@@ -63,8 +81,8 @@ func (b *builder) checkTags(t reflect.Type, f reflect.StructField, label string)
 	}
 	for _, tag := range tags(f) {
 		switch {
-		case !slices.Contains([]string{"id", "eager", "created", "updated"}, tag) && !isIndexWord(tag) && !strings.HasPrefix(tag, "expires=") && !strings.HasPrefix(tag, "name="):
-			b.refuse(label, "unknown automap tag %q: use id, eager, index, unique, fold, nfc, order=ORDER, created, updated, expires=DURATION or name=NAME", tag)
+		case !slices.Contains([]string{"id", "eager", "created", "updated"}, tag) && !isIndexWord(tag) && !strings.HasPrefix(tag, "expires=") && !strings.HasPrefix(tag, "name=") && !strings.HasPrefix(tag, "max="):
+			b.refuse(label, "unknown automap tag %q: use id, eager, index, unique, fold, nfc, order=ORDER, created, updated, expires=DURATION, max=NUMBER or name=NAME", tag)
 		case strings.HasPrefix(tag, "name="):
 			b.checkName(t, f, stored, label)
 		case !stored:
@@ -73,6 +91,14 @@ func (b *builder) checkTags(t reflect.Type, f reflect.StructField, label string)
 			if !slices.Equal(codec.IDField(t).Index, f.Index) {
 				b.refuse(label, "another field is tagged as the id too: keep one")
 			}
+		case strings.HasPrefix(tag, "max="):
+			if !KindOf(f.Type).IsStream() {
+				b.refuse(label, "max= is for a Stream: no other field drops what it holds")
+			} else if _, ok := maxOf(f); !ok {
+				b.refuse(label, "a Stream takes one max=, with a whole number from 1 to %d, as in max=1000", math.MaxInt32)
+			}
+		case tag == "eager" && KindOf(f.Type).IsStream():
+			b.refuse(label, "a Stream is never loaded whole, so it cannot be eager: read it with After or Before")
 		case tag == "eager":
 			if !KindOf(f.Type).Live() && (isLazy(f.Type) || !isRef(contained(f.Type))) {
 				b.refuse(label, "eager is for live fields and Refs: use a List for items that are always loaded")

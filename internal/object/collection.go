@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/automap/automap/internal/document"
 	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/layout"
@@ -33,7 +35,23 @@ type Collection struct {
 	Queue *queue.Queue
 	// Looks serves ListForDeadline.
 	Looks InterruptedLooks
+	// Notifies says that writes publish a hint for watchers.
+	Notifies bool
+	// Fences remembers, by root key, the fences that were last read of objects which a write has no snapshot of.
+	Fences *lru.Cache[string, string]
 }
+
+// NewFences returns the value for Collection.Fences.
+func NewFences() *lru.Cache[string, string] {
+	fences, _ := lru.New[string, string](1000)
+	return fences
+}
+
+// HasLongMeta reports whether a meta hash grows with its object, so that a reader must ask for its fields by name.
+func (c *Collection) HasLongMeta() bool { return c.Evicts || c.Model != nil && c.Model.ItemStreams }
+
+// DatesEntryList reports whether writes keep layout.EntriesAt, since there is no manifest to vouch for the list of entries.
+func (c *Collection) DatesEntryList() bool { return c.Indexed && !c.Evicts && c.HasLongMeta() }
 
 // Key checks an id, and returns its root key.
 func (c *Collection) Key(id string) (string, error) {

@@ -47,10 +47,9 @@ func (h *Head) AskMeta() session.Query {
 	return query(backend.HGetAll, layout.MetaKey(h.Key), func(r session.Reply) { h.Meta = layout.ParseMeta(r.Values) })
 }
 
-// AskMeta is Head.AskMeta, but does not read a manifest. Where there may be one, Meta has its Entries only if that
-// counts.
+// AskMeta is Head.AskMeta, unless the collection HasLongMeta. Meta then has its Entries only if it ListsEntries.
 func (c *Collection) AskMeta(h *Head) session.Query {
-	if !c.Evicts {
+	if !c.HasLongMeta() {
 		return h.AskMeta()
 	}
 	return session.Query{Op: layout.ReadMetaFields(h.Key), Take: func(r session.Reply) { h.Meta = layout.ParseMetaFields(r.Values) }}
@@ -111,7 +110,7 @@ func (c *Collection) Inspect(s *session.Session, id, key string) (h *Head, anyKe
 		}
 	}
 	err = AskDamaged(Alive(s, key), queries...)
-	if err == nil && c.Evicts && h.Meta.Rev != "" && !h.Meta.ManifestCounts() {
+	if err == nil && c.HasLongMeta() && h.Meta.Rev != "" && !h.Meta.ListsEntries() {
 		err = AskDamaged(Alive(s, key), h.AskRoot(), h.AskMeta(), h.AskRootType(), h.AskMetaType())
 	}
 	return h, anyKey || h.Exists() || h.MetaType != backend.TypeNone, fault.At(key, "", err)

@@ -10,6 +10,7 @@ import (
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/session"
+	"github.com/automap/automap/internal/streamid"
 )
 
 // Cursor reads one key beneath an object, a page at a time.
@@ -31,6 +32,8 @@ type Cursor struct {
 	given map[string]bool
 	// position is the number of elements read so far from an Ordered key, and length how many it had at first.
 	position, length int
+	// LastID is the last id that a stream had at the first page. The pages end there.
+	LastID streamid.ID
 }
 
 // ErrShifted says that the elements of a key have moved between two pages, so that some would be missed.
@@ -41,6 +44,8 @@ func (c *Cursor) next(count int) []session.Query {
 	switch {
 	case c.Kind == 0:
 		return []session.Query{{Op: layout.Op(backend.Type, c.Key), Take: func(r session.Reply) { c.takeOnly(r, r.Exists()) }}}
+	case c.Kind.IsStream():
+		return c.nextOfStream(count)
 	case c.Kind.Single():
 		return []session.Query{{Op: c.Kind.ReadAll(c.Key), Take: func(r session.Reply) { c.takeOnly(r, r.Present()) }}}
 	case !c.Kind.Ordered():
@@ -55,6 +60,23 @@ func (c *Cursor) next(count int) []session.Query {
 	}
 	// A later range overlaps the one before by an element, which shows whether the positions have shifted.
 	return []session.Query{{Op: c.Kind.ReadRange(c.Key, c.position-1, min(count, c.length-c.position)+1), Take: c.takeRange}}
+}
+
+// nextOfStream pages by id, so entries that come or go meanwhile shift nothing.
+func (c *Cursor) nextOfStream(count int) (queries []session.Query) {
+	var after streamid.ID
+	if len(c.Page) == 0 {
+		queries = append(queries, query(backend.XLastID, c.Key, func(r session.Reply) { c.LastID = streamid.Of(r.Text()) }))
+	} else {
+		after = streamid.Of(c.Page[len(c.Page)-c.Kind.Stride()].Text)
+	}
+	return append(queries, session.Query{Op: layout.ReadAfter(c.Key, after, count), Take: func(r session.Reply) {
+		n := 0
+		for n < len(r.Values)/c.Kind.Stride() && streamid.Of(c.Kind.ElementAt(r.Values, n).Name).Compare(c.LastID) <= 0 {
+			n++
+		}
+		c.Page, c.Done = r.Values[:n*c.Kind.Stride()], n < count
+	}})
 }
 
 func (c *Cursor) takeOnly(r session.Reply, exists bool) {

@@ -14,7 +14,7 @@ import (
 func Items(s *session.Session, read session.Reader, h *field.Handle, only []string, sel model.Selection) (*graph.Reading, error) {
 	r := &graph.Reading{ID: h.Binding.ID, Key: h.Binding.RootKey, Selection: sel, Place: h.Binding.Place, ListKey: h.StorageKey(), Only: only}
 	objects := LoaderOf(h.Binding.Repository).Objects
-	r.SkipManifest = objects.Evicts
+	r.ShortMeta = objects.HasLongMeta()
 	var turns readerTurns
 	defer turns.end()
 	for ops := r.Next(); ops != nil; ops = r.Next() {

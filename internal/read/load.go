@@ -140,7 +140,7 @@ func (r *Loader) take(s *session.Session, l *Load, own, visit []backend.ReadResu
 func (r *Loader) startReading(l *Load) {
 	l.reading = &graph.Reading{
 		ID: l.id, Key: l.key, Selection: l.Selection, Root: r.Objects.Model.Doc, Cached: l.cached,
-		SkipManifest: r.Objects.Evicts, NeedsEntries: r.Objects.Indexed,
+		ShortMeta: r.Objects.HasLongMeta(), NeedsEntries: r.Objects.Indexed,
 	}
 	if !l.ticket.Taken() {
 		l.ticket = r.Cache.Begin(l.id)

@@ -50,12 +50,12 @@ func (r Reply) Exists() bool { return r.KeyType() != backend.TypeNone }
 // Holds reads the reply to a guard.
 func (r Reply) Holds() bool { return r.Text() == "1" }
 
-// Guards returns queries that set *hold to whether all the guards hold.
+// Guards returns queries that set *hold to whether all the guards hold. They may be asked again.
 func Guards(hold *bool, guards ...backend.Op) []Query {
 	*hold = true
 	queries := make([]Query, len(guards))
 	for i, guard := range guards {
-		queries[i] = Query{Op: guard, Take: func(r Reply) { *hold = *hold && r.Holds() }}
+		queries[i] = Query{Op: guard, Take: func(r Reply) { *hold = (i == 0 || *hold) && r.Holds() }}
 	}
 	return queries
 }
@@ -65,8 +65,8 @@ type Reader func(ops ...backend.Op) ([]backend.Reply, error)
 
 // Ask runs queries as one plan.
 func (read Reader) Ask(queries ...Query) error {
-	replies, err := read(opsOf(queries)...)
-	deliver(queries, replies)
+	replies, err := read(OpsOf(queries)...)
+	Deliver(queries, replies)
 	return err
 }
 
@@ -91,7 +91,7 @@ func (s *Session) AskEach(n int, plan func(i int) []Query) (wrongTypes []error, 
 	queries, plans := make([][]Query, n), make([]backend.ReadPlan, n)
 	for i := range n {
 		queries[i] = plan(i)
-		plans[i].Ops = opsOf(queries[i])
+		plans[i].Ops = OpsOf(queries[i])
 	}
 	results, err := s.ReadEach(plans)
 	wrongTypes = make([]error, len(results))
@@ -100,12 +100,13 @@ func (s *Session) AskEach(n int, plan func(i int) []Query) (wrongTypes []error, 
 			return nil, result.Err
 		}
 		wrongTypes[i] = result.Err
-		deliver(queries[i], result.Replies)
+		Deliver(queries[i], result.Replies)
 	}
 	return wrongTypes, err
 }
 
-func opsOf(queries []Query) []backend.Op {
+// OpsOf returns the op of each query.
+func OpsOf(queries []Query) []backend.Op {
 	ops := make([]backend.Op, len(queries))
 	for i, q := range queries {
 		ops[i] = q.Op
@@ -113,7 +114,8 @@ func opsOf(queries []Query) []backend.Op {
 	return ops
 }
 
-func deliver(queries []Query, replies []backend.Reply) {
+// Deliver gives each query its reply.
+func Deliver(queries []Query, replies []backend.Reply) {
 	for i, reply := range replies {
 		if q := &queries[i]; q.into != nil {
 			q.into.Values = reply

@@ -59,6 +59,8 @@ type Session struct {
 	*Driver
 	*Stats
 	Context context.Context
+	// noWait says that the call tries a failed read again by itself.
+	noWait bool
 }
 
 // Stats is what a call has cost so far.
@@ -91,12 +93,15 @@ func (d *Driver) Begin(ctx context.Context) *Session {
 		Session
 		Stats
 	}{}
-	both.Session = Session{d, &both.Stats, ctx}
+	both.Session = Session{Driver: d, Stats: &both.Stats, Context: ctx}
 	return &both.Session
 }
 
 // On continues the call on the backend of another repository.
-func (s *Session) On(d *Driver) *Session { return &Session{d, s.Stats, s.Context} }
+func (s *Session) On(d *Driver) *Session { return &Session{d, s.Stats, s.Context, s.noWait} }
+
+// Polling is On for a call that tries a failed read again by itself. Its plans have NoWait.
+func (s *Session) Polling(d *Driver) *Session { return &Session{d, s.Stats, s.Context, true} }
 
 // cleanUpTime bounds the work that CleanUp allows.
 const cleanUpTime = 10 * time.Second
@@ -105,14 +110,14 @@ const cleanUpTime = 10 * time.Second
 func (s *Session) CleanUp(work func(*Session) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.Context), cleanUpTime)
 	defer cancel()
-	return work(&Session{s.Driver, s.Stats, ctx})
+	return work(&Session{s.Driver, s.Stats, ctx, s.noWait})
 }
 
 // Within runs work with a share of the call's time: half of what its context has left, and at most limit.
 func (s *Session) Within(limit time.Duration, work func(*Session) error) error {
 	ctx, cancel := context.WithTimeout(s.Context, s.Share(limit))
 	defer cancel()
-	return work(&Session{s.Driver, s.Stats, ctx})
+	return work(&Session{s.Driver, s.Stats, ctx, s.noWait})
 }
 
 // Share returns half of the time that the call's context has left, and at most limit.
@@ -128,10 +133,11 @@ func (s *Session) ReadEach(plans []backend.ReadPlan) ([]backend.ReadResult, erro
 	if len(plans) == 0 {
 		return nil, nil
 	}
-	for _, plan := range plans {
+	for i, plan := range plans {
 		if err := s.checkKinds(plan.Ops); err != nil {
 			return nil, err
 		}
+		plans[i].NoWait = s.noWait
 	}
 	s.RoundTrips++
 	return s.Backend.Read(s.Context, plans...)

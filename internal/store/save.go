@@ -34,6 +34,8 @@ type objectWrite struct {
 	planOnly bool
 	// loadToken, if set, must still be in the lease of FetchOrCreate for a create to apply.
 	loadToken string
+	// liveKeys holds the keys of the fields that have live changes in the same commit.
+	liveKeys map[string]bool
 	// undo takes back what was set in the object for a write that did not happen.
 	undo []func()
 }
@@ -115,6 +117,7 @@ func (w *objectWrite) setBase(base *snapshot.Object, instance *field.Instance) e
 	w.base = base
 	w.diff = graph.Diff{Instance: instance, Doc: m.Doc, Value: w.value, Decode: w.store.Cache != nil, CheckBackend: instance == nil}
 	w.diff.ClearNewPlaces, w.diff.Dropped, w.diff.Unguarded = w.store.Eviction, m.Dropped, w.overwrite
+	w.diff.LiveKeys = w.liveKeys
 	if instance == nil {
 		w.diff.Instance = &field.Instance{Repository: w.store, ID: id, RootKey: key}
 	}

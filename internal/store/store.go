@@ -24,6 +24,7 @@ import (
 	"github.com/automap/automap/internal/read"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/txn"
+	"github.com/automap/automap/internal/watch"
 )
 
 // Config is what a repository's options set.
@@ -34,6 +35,9 @@ type Config struct {
 	Model        model.Options
 	// Eviction says that the server may evict keys.
 	Eviction bool
+	// Notifications says that writes publish, and watchers subscribe. PollInterval is zero for the default.
+	Notifications bool
+	PollInterval  time.Duration
 	// SecretIDs keeps ids out of the text of errors.
 	SecretIDs bool
 	// TTL, SlidingTTL and Limit are zero for none.
@@ -53,6 +57,7 @@ type Store struct {
 	Named bool
 
 	loader *read.Loader
+	hub    *watch.Hub
 	// creating lets the concurrent calls of FetchOrCreate for one id share one load.
 	creating cache.Flights
 	// waitingSince holds, by id, the time since which the call that leads has been waiting for the server. It has none
@@ -90,6 +95,8 @@ func New(b backend.Backend, t reflect.Type, config Config) (*Store, error) {
 	st := &Store{Config: config, Objects: objects, Named: named}
 	objects.Evicts, objects.Discard, objects.SlidingTTL = config.Eviction, st.discard, config.SlidingTTL
 	objects.Indexed = config.Limit > 0 || t != nil && (len(objects.Model.Indexes) > 0 || objects.Model.Dropped != nil)
+	objects.Notifies, objects.Fences = config.Notifications, object.NewFences()
+	st.hub = &watch.Hub{Driver: driver, Interval: cmp.Or(config.PollInterval, watch.DefaultInterval), Subscribes: config.Notifications}
 	st.loader = &read.Loader{Objects: objects, Repository: st}
 	st.Indexes = index.New(objects, st.loader, config.Limit)
 	if config.Cache != nil {
@@ -120,6 +127,12 @@ func (c Config) check(objects *object.Collection) error {
 	}
 	if err == nil && objects.Model != nil && objects.Model.DropsValues {
 		err = needs("WithDropped, for a member in an AppendList or a live field,", backend.HasDigest)
+	}
+	if err == nil && objects.Model != nil && objects.Model.Streams {
+		err = needs("a Stream", append(layout.StreamKinds(), backend.HFollow)...)
+	}
+	if err == nil && c.Notifications {
+		err = needs("WithNotifications", backend.Publish)
 	}
 	if err == nil && c.Eviction {
 		err = needs("WithEviction", backend.Intact, backend.Listed, backend.Enlist, backend.ZContains)

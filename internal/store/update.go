@@ -17,7 +17,7 @@ import (
 
 // Replace stores the object whatever is there.
 func (st *Store) Replace(s *session.Session, value reflect.Value, o Options) error {
-	rest, err := settleEarlier(s, []Request{{Store: st, Value: value, Options: o}})
+	rest, err := settleEarlier(s, []Request{{Store: st, Value: value, Options: o}}, nil)
 	if len(rest) == 0 {
 		return err
 	}

@@ -17,13 +17,15 @@ func isNewer(kind backend.Kind) bool {
 		backend.HasDigest, backend.Outlives, backend.InheritIfNone,
 		backend.ZContains, backend.ExpiresWithin, backend.ExpireAlong, backend.Intact, backend.Listed, backend.Enlist,
 		backend.HScanQuoted, backend.HFollow, backend.HSetFrom,
+		backend.XRange, backend.XRevRange, backend.XLen, backend.XLastID, backend.XAdd, backend.XPut, backend.XDel, backend.XTrim, backend.XCap,
+		backend.ZRemRangeByScore, backend.IncrGuarded, backend.Publish,
 	}, kind)
 }
 
 func (o *older) Info() backend.Info {
 	info := o.Backend.Info()
 	info.Kinds = slices.DeleteFunc(info.Kinds, isNewer)
-	info.Clock, info.Inspector = nil, nil
+	info.Clock, info.Inspector, info.Subscriber = nil, nil, nil
 	return info
 }
 

@@ -36,15 +36,20 @@ const (
 	Delete
 	// ItemUpdate gives a new rev, but is guarded by the item's content and the object's fence.
 	ItemUpdate
-	// Blind cannot be looked up after a lost reply, and is never sent twice. Live writes and the command's are Blind.
+	// Blind cannot be looked up after a lost reply, and is never sent twice. A Touch and the command's writes are Blind.
 	Blind
+	// Live is a write to one lazy field. On its own it is as Blind. See live.go.
+	Live
 )
+
+// leavesNoToken reports whether nothing shows afterwards that a change of this mode was applied.
+func (m Mode) leavesNoToken() bool { return m == Blind || m == Live }
 
 // Change is what a write does to one object: guards, ops, and what follows from them in memory.
 type Change struct {
 	Mode    Mode
 	Objects *object.Collection
-	// Key is the root key. In a Blind change it is the key that is written.
+	// Key is the root key. In a Blind or a Live change it is the key that is written.
 	ID, Key string
 	// Base is the meta hash that the change was drafted from.
 	Base layout.Meta
@@ -74,6 +79,13 @@ type Change struct {
 	// ClearLeftovers removes the keys of an earlier object with the same id. A Create must set it.
 	ClearLeftovers func(*session.Session) error
 
+	// LiveOps is what a Live change of a Commit does, by which a repeated call is told from a new one.
+	LiveOps []LiveOp
+	// Mend, if set, gives the field of a Live change its marker, for the next draft.
+	Mend func() error
+	// Explain returns the error for the number that a guard with the reason OutOfBounds has seen.
+	Explain func(n int64) error
+
 	// Cache, if set, gets After when the change is applied, and otherwise drops the object.
 	Cache *cache.Cache
 	// After is the object once written, or nil if that is not known.
@@ -84,15 +96,16 @@ type Change struct {
 	Baseline *field.Baseline
 	// Option is the caller's expiry option, by which a repeated call is told from a new one.
 	Option *Expiry
-	// Reply is set in a Blind change: to the reply to its last op on data, or to what the guard saw that refused it.
+	// Reply is set in a Live change that is alone: to the reply to the op on its field, or to what the guard saw that refused it.
 	Reply backend.Reply
 
 	// guards go into the plan as they are, and each has its entry in meanings. Only require adds to the two.
 	guards   []backend.Op
 	meanings []meaning
-	// diff and fills are those of the draft that was given to Assume.
-	diff  *graph.Diff
-	fills map[layout.Kind]bool
+	// These are from the draft that was given to Assume.
+	diff                     *graph.Diff
+	fills                    map[layout.Kind]bool
+	newStreams, endedStreams []string
 	// steps is nil unless the Deadline moves in steps.
 	steps *deadlineSteps
 	// unsettled is the change's transaction, while the change is pending.
@@ -140,6 +153,10 @@ func (c *Change) Write(ops []backend.Op, token string, next int64) layout.Meta {
 			after.Look = token + tag
 		}
 	}
+	if c.Mode != Create && c.Objects.DatesEntryList() {
+		// A write that changes the entries goes on to list them anew.
+		c.Ops = append(c.Ops, layout.Op(backend.HFollow, layout.MetaKey(c.Key), layout.EntriesAt, layout.Rev, "", token))
+	}
 	if c.Objects.Evicts && c.Mode == Create {
 		newRev.Args = append(newRev.Args, layout.Manifest, token)
 	}
@@ -147,6 +164,12 @@ func (c *Change) Write(ops []backend.Op, token string, next int64) layout.Meta {
 		c.Ops = append(c.Ops, c.Base.AdvanceUnguarded(c.Key, token, next)...)
 	} else {
 		c.Ops = append(c.Ops, newRev)
+	}
+	if len(c.newStreams) > 0 {
+		c.Ops = append(c.Ops, layout.BeginStreams(c.Key, token, c.newStreams))
+	}
+	if len(c.endedStreams) > 0 {
+		c.Ops = append(c.Ops, layout.EndStreams(c.Key, c.endedStreams))
 	}
 	if c.Objects.Evicts {
 		c.Ops = append(c.Ops, layout.OnManifest(backend.Enlist, c.Key, layout.KeysOf(ops)))

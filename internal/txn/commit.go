@@ -90,8 +90,8 @@ func Plan(s *session.Session, drafters ...Drafter) (backend.WritePlan, error) {
 func draft(s *session.Session, drafters []Drafter, known learned) (*transaction, error) {
 	t, keys := &transaction{learned: known}, map[string]bool{}
 	for _, drafter := range drafters {
-		// A Blind change needs no token, and a live write would notice the cost of one.
-		if c, ready := drafter.(*Change); t.token == "" && (!ready || c.Mode != Blind) {
+		// A live write would notice the cost of a token, which it does not need.
+		if c, ready := drafter.(*Change); t.token == "" && (!ready || !c.Mode.leavesNoToken()) {
 			t.token = object.NewToken()
 		}
 		c, err := drafter.Draft(s, t.token)
@@ -109,6 +109,7 @@ func draft(s *session.Session, drafters []Drafter, known learned) (*transaction,
 		return nil, err
 	}
 	t.endLoads()
+	t.followNewDeadlines()
 	t.requireFence()
 	for _, c := range t.changes {
 		c.nameKeysToCheck()
@@ -123,7 +124,7 @@ func draft(s *session.Session, drafters []Drafter, known learned) (*transaction,
 		return t, nil
 	}
 	err := fault.CheckSize(t.plan)
-	if err != nil && first.Mode == Blind {
+	if err != nil && first.Mode.leavesNoToken() {
 		err = backend.NotApplied(err)
 	}
 	return t, fault.At(first.Key, "", err)
@@ -132,18 +133,24 @@ func draft(s *session.Session, drafters []Drafter, known learned) (*transaction,
 // join makes one plan of the changes. Its guards are in the order of the changes, which refusalAt relies on.
 func join(changes []*Change) (plan backend.WritePlan) {
 	if len(changes) == 1 {
-		return backend.WritePlan{Guards: changes[0].guards, Ops: changes[0].Ops}
+		return backend.WritePlan{Guards: changes[0].guards, Ops: changes[0].appendNotice(slices.Clip(changes[0].Ops))}
 	}
 	for _, c := range changes {
 		plan.Guards = append(plan.Guards, c.guards...)
 	}
-	// A change that inherits a deadline would pass it on to those after it, so the others go first.
+	// A change that inherits a deadline would pass it on to those after it, so the others go first. A Live change
+	// inherits if its object's change does, so it comes before that either way.
 	for _, inherits := range []bool{false, true} {
-		for _, c := range changes {
-			if c.inherits() == inherits {
-				plan.Ops = append(plan.Ops, c.Ops...)
+		for _, live := range []bool{true, false} {
+			for _, c := range changes {
+				if c.inherits() == inherits && (c.Mode == Live) == live {
+					plan.Ops = append(plan.Ops, c.Ops...)
+				}
 			}
 		}
+	}
+	for _, c := range changes {
+		plan.Ops = c.appendNotice(plan.Ops)
 	}
 	return plan
 }
@@ -225,9 +232,9 @@ func (t *transaction) send(s *session.Session) error {
 		return refusalAt(t.changes, result.Failed.Index, result.Failed.Saw)
 	case fault.ReplyLost(err):
 		return t.settle(s, err, false)
-	case fault.Applied(err) && first.Mode == Blind:
+	case fault.Applied(err) && first.Mode == Live:
 		for i, op := range t.plan.Ops {
-			if op.Kind != backend.Enlist {
+			if op.Key == first.Key {
 				first.Reply = result.Replies[i]
 			}
 		}

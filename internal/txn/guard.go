@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/graph"
@@ -125,7 +126,7 @@ func (t *transaction) endLoads() {
 
 // Assume guards the change by the assumptions of a draft, and notes the loaded fields that the draft discards.
 func (c *Change) Assume(diff *graph.Diff, d *graph.Draft) {
-	c.diff, c.fills = diff, d.Fills
+	c.diff, c.fills, c.newStreams, c.endedStreams = diff, d.Fills, d.NewStreams, d.EndedStreams
 	c.Overwritten, c.Removed = d.Overwritten, d.Removed
 	for _, op := range d.Assumptions {
 		wasRead := diff.ReadFirst || diff.Hash != "" && (op.Kind == backend.HEquals || op.Kind == backend.HLenIs)
@@ -185,19 +186,27 @@ func (t *transaction) requireDigest(s *session.Session, c *Change, reason Reason
 // later: that a counter is still 10, or that an id is free. A copy of the write that is delayed in the network could
 // then apply after the caller was told that it had not. Such a write is also guarded by the fence of one of its
 // objects: a token in the meta hash, which settle changes to rule out every copy that is still on its way.
-// A commit of nothing but creates has no object to hold a fence. docs/guarantees.md says what follows from that.
+// In a commit of creates and live changes, the owner of a field holds it. One of nothing but creates has no object
+// to hold a fence. docs/guarantees.md says what follows from that.
 
 // needsFence reports whether the change has a guard that can fail and later hold again.
 func (c *Change) needsFence() bool {
-	return c.Mode == Create || c.Mode == ItemUpdate || slices.ContainsFunc(c.meanings, func(m meaning) bool { return m.loaded != nil })
+	return c.Mode == Create || c.Mode == ItemUpdate || c.Mode == Live || slices.ContainsFunc(c.meanings, func(m meaning) bool { return m.loaded != nil })
 }
 
-// writesExisting reports whether the change writes to an object that is stored already.
-func (c *Change) writesExisting() bool { return c.Mode != Create && len(c.Ops) > 0 }
+// writesExisting reports whether the change is no Live one, and writes to an object that is stored already.
+func (c *Change) writesExisting() bool { return c.Mode != Create && c.Mode != Live && len(c.Ops) > 0 }
+
+func (t *transaction) indexOf(mode Mode) int {
+	return slices.IndexFunc(t.changes, func(c *Change) bool { return c.Mode == mode })
+}
 
 // requireFence guards the transaction by a fence, if it needs one and has an object to hold it.
 func (t *transaction) requireFence() {
 	i := slices.IndexFunc(t.changes, (*Change).writesExisting)
+	if i < 0 && t.indexOf(Create) >= 0 {
+		i = t.indexOf(Live)
+	}
 	if i < 0 || !slices.ContainsFunc(t.changes, (*Change).needsFence) {
 		return
 	}
@@ -207,11 +216,17 @@ func (t *transaction) requireFence() {
 		// Its drafter has added the guard, since for an item a moved fence is a conflict.
 		return
 	}
-	meta, moved := t.learned.metas[c.Key]
-	if !moved {
+	root := c.root()
+	meta, moved := t.learned.metas[root]
+	switch {
+	case !moved && c.Mode == Live:
+		meta.Fence, _ = c.Objects.Fences.Get(root)
+	case !moved:
 		meta = c.Base
-	} else if c.After != nil {
+	case c.Mode == Live:
+		c.Objects.Fences.Add(root, strings.Clone(meta.Fence))
+	case c.After != nil:
 		c.After.Fence = meta.Fence
 	}
-	c.Require(fenceMoved, meta.Unchanged(c.Key, layout.Fence))
+	c.Require(fenceMoved, meta.Unchanged(root, layout.Fence))
 }

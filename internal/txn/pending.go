@@ -16,10 +16,16 @@ import (
 // Holder implements field.Pending.
 func (c *Change) Holder() *field.Baseline { return c.Baseline }
 
+// Call is what the present call writes, by which it is told whether it repeats a pending one.
+type Call struct {
+	Objects []*field.Baseline
+	Live    []LiveOp
+}
+
 // SettlePending settles the pending change of an object, if it has one. If that was applied, it brings the object up
 // to date and returns the change, with no error or with ErrNotReplicated. Otherwise it returns no change, and an error
-// only if the object cannot be written now. together holds the baselines of all the objects of the present call.
-func SettlePending(s *session.Session, b *field.Baseline, together []*field.Baseline) (*Change, error) {
+// only if the object cannot be written now.
+func SettlePending(s *session.Session, b *field.Baseline, call Call) (*Change, error) {
 	// A copy of the caller's struct shares the record, but not the fields that settling would bring up to date.
 	if b.Pending == nil || b.Pending.Holder() != b {
 		return nil, nil
@@ -31,7 +37,7 @@ func SettlePending(s *session.Session, b *field.Baseline, together []*field.Base
 	ticket := c.Cache.Begin(c.ID)
 	outcome := t.settleOnce(s)
 	// Once this object is finished it has no record of the commit, so no last step of the call may be left to fail.
-	ofCall := slices.DeleteFunc(t.inSteps(), func(other *Change) bool { return !slices.Contains(together, other.Baseline) })
+	ofCall := slices.DeleteFunc(t.inSteps(), func(other *Change) bool { return !slices.Contains(call.Objects, other.Baseline) })
 	err := alignKeys(s, ofCall, outcome)
 	if fault.Applied(outcome) && errors.Is(err, ErrUnaligned) {
 		// The object may have expired by the next call, which must then not vouch for it.
@@ -43,17 +49,25 @@ func SettlePending(s *session.Session, b *field.Baseline, together []*field.Base
 		return nil, fault.At(c.Key, "", err)
 	case !fault.Applied(err):
 		return nil, nil
-	case t.isRepeatedBy(together):
+	case t.isRepeatedBy(call):
 		return &c, fault.At(c.Key, "", err)
 	}
-	// The object keeps a record of the write, with nothing left to do, so that the next such call is refused too.
-	b.Pending = &Change{Mode: c.Mode, Objects: c.Objects, ID: c.ID, Key: c.Key, Base: c.Base, Cache: c.Cache, Option: c.Option, Baseline: b, unsettled: t}
+	c.KeepRecord()
 	class := fault.ErrConflict
 	if c.Mode == Delete {
 		class = fault.ErrNotFound
 	}
-	return nil, fault.At(c.Key, "", fault.New(class, "an earlier Commit of this object, whose reply was lost, has been applied, and this one has other objects: fetch them all again"))
+	return nil, fault.At(c.Key, "", fault.New(class, "an earlier Commit of this object, whose reply was lost, has been applied, and this one has other objects or live changes: fetch them all again"))
 }
+
+// KeepRecord leaves a settled change in its object's Baseline, with nothing left to do. It is for a call that is refused
+// for not repeating the change's commit, so that the next such call is refused too.
+func (c *Change) KeepRecord() {
+	c.Baseline.Pending = &Change{Mode: c.Mode, Objects: c.Objects, ID: c.ID, Key: c.Key, Base: c.Base, Cache: c.Cache, Option: c.Option, Baseline: c.Baseline, unsettled: c.unsettled}
+}
+
+// HadLiveChanges reports whether a settled change was committed together with live changes.
+func (c *Change) HadLiveChanges() bool { return c.unsettled.indexOf(Live) >= 0 }
 
 var errEarlier = fault.Errorf("an earlier write of this object lost its reply: fetch the object again")
 
@@ -72,16 +86,19 @@ func (t *transaction) settleOnce(s *session.Session) error {
 	return err
 }
 
-// isRepeatedBy reports whether a call with the given objects can stand for the transaction, which has been applied.
-// One with other objects cannot: it would pair them with a change that is used up, such as the delete of a voucher.
+// isRepeatedBy reports whether a call can stand for the transaction, which has been applied.
+// One with other objects or other live changes cannot: it would pair them with a change that is used up, such as the delete of a voucher.
 // A Save on its own was paired with nothing, so any call can follow it.
-func (t *transaction) isRepeatedBy(objects []*field.Baseline) bool {
+func (t *transaction) isRepeatedBy(call Call) bool {
 	if len(t.changes) == 1 && t.changes[0].Mode != Delete {
 		return true
+	}
+	if len(call.Live) > 0 && !slices.EqualFunc(call.Live, t.liveOps(), LiveOp.equal) {
+		return false
 	}
 	written := map[*field.Baseline]bool{}
 	for _, c := range t.changes {
 		written[c.Baseline] = true
 	}
-	return !slices.ContainsFunc(objects, func(b *field.Baseline) bool { return !written[b] })
+	return !slices.ContainsFunc(call.Objects, func(b *field.Baseline) bool { return !written[b] })
 }

@@ -31,6 +31,8 @@ const (
 	Unmarked
 	// ConditionFailed says that a condition of the caller's own does not hold, such as a counter's bounds.
 	ConditionFailed
+	// OutOfBounds says that an increment in a Commit would take its counter out of its bounds, or overflow it.
+	OutOfBounds
 
 	// LeaseLost says that a lease of the write has ended, so that a rival may have undone what it has prepared.
 	LeaseLost
@@ -40,6 +42,8 @@ const (
 	assumptionWrong
 	// markersAdded: the rev has moved, but only by writes that added markers.
 	markersAdded
+	// markerMissing: as Unmarked, in a change that can Mend that.
+	markerMissing
 	// leftovers: a create has found keys of an earlier object with its id.
 	leftovers
 	// loading: a create has found that a FetchOrCreate is loading its id.
@@ -77,11 +81,13 @@ var reactions = [...]struct {
 	fieldChanged:    {nil, errFieldChanged},
 	Unmarked:        {nil, ErrUnmarked},
 	ConditionFailed: {nil, ErrCondition},
+	OutOfBounds:     {(*transaction).explain, fault.ErrOutOfRange},
 
 	LeaseLost:         {nil, ErrRedraft},
 	expiring:          {(*transaction).awaitExpiry, ErrRedraft},
 	assumptionWrong:   {(*transaction).stopAssuming, ErrRedraft},
 	markersAdded:      {(*transaction).rebase, ErrRedraft},
+	markerMissing:     {(*transaction).mend, ErrRedraft},
 	leftovers:         {(*transaction).clearLeftovers, ErrRedraft},
 	loading:           {(*transaction).noteLoading, ErrRedraft},
 	fenceMoved:        {(*transaction).readFence, ErrRedraft},
@@ -107,6 +113,8 @@ func (t *transaction) react(s *session.Session, err error) error {
 	reaction := reactions[r.reason]
 	if r.reason == revMoved && r.change.canRebaseTo(r.saw.Text()) {
 		reaction = reactions[markersAdded]
+	} else if r.reason == Unmarked && r.change.Mend != nil {
+		reaction = reactions[markerMissing]
 	}
 	var failure error
 	if reaction.step != nil {
@@ -168,6 +176,12 @@ func (*transaction) stopAssuming(_ *session.Session, r *refusal) error {
 
 func (*transaction) rebase(s *session.Session, r *refusal) error { return r.change.Rebase(s) }
 
+func (*transaction) mend(_ *session.Session, r *refusal) error { return r.change.Mend() }
+
+func (*transaction) explain(_ *session.Session, r *refusal) error {
+	return r.change.Explain(r.saw.Int())
+}
+
 func (*transaction) clearLeftovers(s *session.Session, r *refusal) error {
 	return r.change.ClearLeftovers(s)
 }
@@ -178,7 +192,7 @@ func (t *transaction) noteLoading(*session.Session, *refusal) error {
 }
 
 func (t *transaction) readFence(s *session.Session, r *refusal) error {
-	h := object.Head{Key: r.change.Key}
+	h := object.Head{Key: r.change.root()}
 	err := s.Ask(r.change.Objects.AskMeta(&h))
 	if t.learned.metas == nil {
 		t.learned.metas = map[string]layout.Meta{}

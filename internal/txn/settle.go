@@ -2,6 +2,7 @@ package txn
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,19 +77,23 @@ func (c *Change) judge(token string, now *object.Head) verdict {
 // lookUp judges a transaction by all its objects. They are written together, so the most certain verdict holds.
 // rivalry is the error to give if that is overtaken.
 func (t *transaction) lookUp(s *session.Session) (best verdict, rivalry, err error) {
-	heads := make([]object.Head, len(t.changes))
+	changes := slices.DeleteFunc(slices.Clone(t.changes), func(c *Change) bool { return c.Mode == Live })
+	heads := make([]object.Head, len(changes))
 	var queries []session.Query
-	for i, c := range t.changes {
+	for i, c := range changes {
 		heads[i].Key = c.Key
 		queries = append(queries, heads[i].AskRootType(), c.Objects.AskMeta(&heads[i]))
 	}
 	if err := s.Ask(queries...); err != nil {
 		return unknowable, nil, err
 	}
-	rivalry = ErrChanged
-	for i, c := range t.changes {
+	for i, c := range changes {
+		v := c.judge(t.token, &heads[i])
+		if v == overtaken && rivalry == nil {
+			rivalry = fault.At(c.Key, "", ErrChanged)
+		}
 		// That an object is gone proves nothing, unless its being gone is all that the caller has asked for.
-		if v := c.judge(t.token, &heads[i]); v != gone {
+		if v != gone {
 			best = max(best, v)
 		} else if c.Idempotent {
 			return applied, nil, nil
@@ -114,7 +119,7 @@ const (
 // A write that has not arrived is sent again if its guards ensure that at most one copy applies. A create has no such
 // guard, since the first copy may have been applied and its object deleted. It is sent again only with resendCreate.
 func (t *transaction) settle(s *session.Session, cause error, resendCreate bool) error {
-	if t.changes[0].Mode == Blind {
+	if t.changes[0].Mode.leavesNoToken() {
 		return fault.Unknown(cause)
 	}
 	pace, copies := s.Pacer(time.Millisecond, 500*time.Millisecond), resending{transaction: t}
@@ -164,7 +169,7 @@ func (r *resending) next(s *session.Session) (decided bool, err error) {
 	case r.refused != nil || r.changes[0].Mode == ItemUpdate:
 		// The guard that refused could hold again for a late copy, so rule all copies out before believing it. An item's
 		// write is ruled out at once: its content may have changed and come back, so two copies could both apply.
-		err = MoveFence(s, r.fenced.Key)
+		err = MoveFence(s, r.fenced.root())
 		r.fenceMoved = err == nil
 		return false, err
 	}

@@ -13,11 +13,11 @@ local function admit(start, adds)
   local scratchSuffix = '::\0probe'
 
   local lead = start -- the first op that changes data
-  while plan[lead + 4] == 'inherit' do lead = lead + 6 end
+  while plan[lead + 4] == 'inherit' or plan[lead + 4] == 'publish' do lead = lead + 6 end
 
   -- The server checks its memory at a script's first write command only, and only if that command can add data.
   -- So a SET that changes nothing goes first. It checks memory before it objects to an undeclared key.
-  if adds and (plan[lead + 4] ~= 'create' or not modern) then
+  if adds and (plan[lead + 4] ~= 'create' or plan[lead] == 'xcap' or not modern) then
     local key = KEYS[plan[lead + 1]]
     if call('TYPE', key).ok ~= 'none' then key = key .. scratchSuffix end
     local full = refusal('OOM ', 'SET', key, '', 'XX')

@@ -21,6 +21,11 @@ return execute(function()
     elseif name == 'hscanquoted' then
       values = scanQuoted(key, ARGV[first], tonumber(ARGV[first + 1]), ARGV[first + 2], ARGV[last] ~= '0')
       count = #values
+    elseif name == 'xrange' or name == 'xrevrange' then
+      values = streamRange(string.upper(name), key, first)
+      count = #values
+    elseif name == 'xlastid' then
+      values = lastID(key)
     elseif form == 'joined' then
       count, values = last - first + 1, {}
       for i = first, last, 1000 do

@@ -13,7 +13,7 @@ local function shortcut(program, call, allowed, KEYS, ARGV)
   local reply, n = {'done', false, nil, nil, nil, nil}, 1 -- the nils make room, which is dear to add later
   local first, start, startArg = 2, nil, nil -- where the writes start, in program and in ARGV
   local timed, expiry, inherited, now -- the key that was last asked for its deadline, and the answer
-  local writes = false
+  local writes, stream = false, nil -- stream is the key of the last XAdd
 
   -- Redis cannot roll back, so all that can fail comes first. The first write needs no check, since it comes next.
   for at = 1, #program, 5 do
@@ -28,6 +28,12 @@ local function shortcut(program, call, allowed, KEYS, ARGV)
       end
       if step == STEP_EXPIREIN then
         now = now or call('TIME')
+      elseif step == STEP_XADD then
+        stream = key
+        if writes and not allowed('XADD', key, '*', '1', '1') then return end
+      elseif step == STEP_XCAP then
+        if not (allowed('XLEN', stream) and allowed('XRANGE', stream, '-', '+') and allowed('XTRIM', stream, '1', '1')
+          and allowed('HSET', key, '1', '1')) then return end
       elseif writes and last < first then
         if not allowed('UNLINK', key) then return end
       elseif writes then
@@ -71,7 +77,7 @@ local function shortcut(program, call, allowed, KEYS, ARGV)
         if not call('HGET', key, 'k:' .. ARGV[i]) then return end
       end
       if not allowed('HSET', key, '1', '1') then return end
-    else -- STEP_CONTAINS or STEP_HCONTAINS
+    elseif step ~= STEP_PUBLISH then -- STEP_CONTAINS or STEP_HCONTAINS
       local text, found
       if step == STEP_CONTAINS then text = call('GET', key) else text, first = call('HGET', key, ARGV[first]), first + 1 end
       if not text then return end
@@ -87,8 +93,16 @@ local function shortcut(program, call, allowed, KEYS, ARGV)
     local last, value = first + high * 64 + low - (48 * 64 + 49), false
     key = KEYS[key - 48]
     if step > STEP_EXPIREIN then
-      value = call(--[[GENERATED COMMANDS]], key, unpack(ARGV, first, last))
-      shortcutWrote = true
+      if step < STEP_XADD then
+        value = call(--[[GENERATED COMMANDS]], key, unpack(ARGV, first, last))
+        shortcutWrote = true
+      elseif step == STEP_XADD then
+        stream = key
+        for i = first, last do value, shortcutWrote = call('XADD', key, '*', 'json', ARGV[i]), true end
+      else
+        local dropped = capStream(stream, ARGV[last])
+        if dropped then call('HSET', key, ARGV[first + 2], dropped) end
+      end
       if step == STEP_SET or step == STEP_UNLINK then
         value = false
       elseif step == STEP_INCRBY and (value >= 2 ^ 53 or value <= -2 ^ 53) then
@@ -100,6 +114,8 @@ local function shortcut(program, call, allowed, KEYS, ARGV)
     elseif step == STEP_ENLIST then
       local state = call('HMGET', key, 'rev', 'manifest')
       if state[1] ~= state[2] then call('HSET', key, 'manifest', state[1]) end
+    elseif step == STEP_PUBLISH then
+      redis.pcall('PUBLISH', key, ARGV[first])
     end
     n, first = n + 1, last + 1
     reply[n] = value

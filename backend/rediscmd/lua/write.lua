@@ -30,8 +30,8 @@ return execute(function()
       inherited = deadline(key)
       if inherited and not began then clock() end
     elseif effect == 'create' then
-      commands, adds = commands + ((inherited or plan[at + 3] == 'int64') and 2 or 1), true
-    else
+      commands, adds = commands + ((inherited or plan[at + 3] == 'int64' or plan[at] == 'xcap') and 2 or 1), true
+    elseif effect ~= 'publish' then
       commands = commands + 1
       if effect == 'expire' then now = now or clock() end
       if plan[at] == 'enlist' then manifest = manifests() end
@@ -48,6 +48,8 @@ return execute(function()
     local form, effect, value, added = plan[at + 3], plan[at + 4], false, 0
     if effect == 'inherit' then
       inherited, replaces = deadline(key), name == 'inherit'
+    elseif effect == 'publish' then
+      redis.pcall('PUBLISH', key, ARGV[first])
     elseif form == 'sum' or form == 'last' then
       value = 0
       for i = first, last, 1000 do
@@ -78,6 +80,19 @@ return execute(function()
         local source = string.sub(key, 1, #key - #ARGV[first]) .. ARGV[first + 1]
         local text = call('TYPE', source).ok == 'string' and call('GET', source) or ''
         added = call('HSET', key, ARGV[first + 2], ARGV[last] .. text)
+      elseif name == 'xadd' then
+        for i = first, last do value, written = call('XADD', key, '*', 'json', ARGV[i]), true end
+      elseif name == 'xput' then
+        for i = first, last, 2 do
+          local answer = redis.pcall('XADD', key, ARGV[i], 'json', ARGV[i + 1])
+          local problem = type(answer) == 'table' and answer.err
+          if problem and not string.find(problem, 'equal or smaller', 1, true) then error(problem, 0) end
+          written = true
+        end
+      elseif name == 'xcap' then
+        local stream = string.sub(key, 1, #key - #ARGV[first]) .. ARGV[first + 1]
+        local dropped = call('TYPE', stream).ok == 'stream' and capStream(stream, ARGV[last])
+        if dropped then added = call('HSET', key, ARGV[first + 2], dropped) end
       elseif name == 'expirein' then
         stamp(key, now + tonumber(ARGV[first]))
       elseif name == 'expireat' then
@@ -89,7 +104,8 @@ return execute(function()
       end
       written = true
     end
-    if manifest then manifest.note(key, effect, form == 'sum' and value or added) end
+    -- An XCap that drops nothing leaves a missing hash missing.
+    if manifest and (name ~= 'xcap' or added > 0) then manifest.note(key, effect, form == 'sum' and value or added) end
     if inherited and effect == 'create' then
       if modern and not replaces then
         stamp(key, inherited, 'NX')

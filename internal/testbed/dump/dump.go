@@ -74,6 +74,11 @@ func fill(entry *backend.Entry, content []string) (err error) {
 		for pair := range slices.Chunk(content, 2) {
 			entry.Hash[pair[0]] = pair[1]
 		}
+	case backend.TypeStream:
+		entry.LastID = content[0]
+		for pair := range slices.Chunk(content[1:], 2) {
+			entry.Stream = append(entry.Stream, backend.StreamEntry{ID: pair[0], Value: pair[1]})
+		}
 	case backend.TypeZSet:
 		entry.ZSet = make(map[string]float64, len(content)/2)
 		for pair := range slices.Chunk(content, 2) {
@@ -124,11 +129,30 @@ func Ops(key string, entry backend.Entry) []backend.Op {
 		for member, score := range entry.ZSet {
 			op.Args = append(op.Args, strconv.FormatFloat(score, 'g', -1, 64), member)
 		}
+	case backend.TypeStream:
+		return withDeadline(streamOps(key, entry), key, entry.Deadline)
 	case backend.TypeNone:
 		return nil
 	}
-	if entry.Deadline == 0 {
-		return []backend.Op{op}
+	return withDeadline([]backend.Op{op}, key, entry.Deadline)
+}
+
+func streamOps(key string, entry backend.Entry) []backend.Op {
+	put := backend.Op{Kind: backend.XPut, Key: key}
+	for _, e := range entry.Stream {
+		put.Args = append(put.Args, e.ID, e.Value)
 	}
-	return []backend.Op{op, {Kind: backend.ExpireAt, Key: key, Args: []string{strconv.FormatInt(entry.Deadline, 10)}}}
+	if n := len(entry.Stream); n > 0 && entry.Stream[n-1].ID == entry.LastID {
+		return []backend.Op{put}
+	}
+	// An entry that is added and removed leaves its id as the last.
+	put.Args = append(put.Args, entry.LastID, "")
+	return []backend.Op{put, {Kind: backend.XDel, Key: key, Args: []string{entry.LastID}}}
+}
+
+func withDeadline(ops []backend.Op, key string, deadline int64) []backend.Op {
+	if deadline == 0 {
+		return ops
+	}
+	return append(ops, backend.Op{Kind: backend.ExpireAt, Key: key, Args: []string{strconv.FormatInt(deadline, 10)}})
 }

@@ -34,5 +34,15 @@ elseif kind == 'set' then
   content = redis.call('SMEMBERS', key)
 elseif kind == 'zset' then
   content = redis.call('ZRANGE', key, 0, -1, 'WITHSCORES')
+elseif kind == 'stream' then
+  -- The last id comes first. An entry that is not just the field 'json' shows all its fields, so that it equals no other.
+  local info = redis.call('XINFO', 'STREAM', key)
+  for i = 1, #info, 2 do
+    if info[i] == 'last-generated-id' then content[1] = info[i + 1] == '0-0' and '' or info[i + 1] end
+  end
+  for _, entry in ipairs(redis.call('XRANGE', key, '-', '+')) do
+    local fields = entry[2]
+    content[#content + 1] = { entry[1], #fields == 2 and fields[1] == 'json' and fields[2] or 'fields: ' .. table.concat(fields, ' ') }
+  end
 end
 return { kind, deadline(), content }

@@ -1,0 +1,73 @@
+package layout
+
+import (
+	"strconv"
+
+	"github.com/automap/automap/backend"
+	"github.com/automap/automap/internal/streamid"
+)
+
+// Redis records neither that a stream was trimmed, nor that its key was removed and made again. So the meta hash has
+// two fields for each stream, which are named by a prefix and the stream's ManifestName.
+const (
+	// lifePrefix starts the field with the token of the write that gave the stream its place.
+	lifePrefix = "s:"
+	// trimPrefix starts the field with the id of the last entry that the stream's limit has dropped.
+	trimPrefix = "t:"
+)
+
+// StreamLife returns the field of the meta hash that tells a stream from an earlier one with the same key.
+func StreamLife(root, key string) string {
+	name, _ := ManifestName(root, key)
+	return lifePrefix + name
+}
+
+// StreamTrim returns the field of the meta hash that says how far a stream's limit has cut it.
+func StreamTrim(root, key string) string {
+	name, _ := ManifestName(root, key)
+	return trimPrefix + name
+}
+
+// BeginStreams returns the op that gives a new life to the streams with those keys.
+func BeginStreams(root, token string, keys []string) backend.Op {
+	op := Op(backend.HSet, MetaKey(root))
+	for _, key := range keys {
+		op.Args = append(op.Args, StreamLife(root, key), token)
+	}
+	return op
+}
+
+// EndStreams returns the op that removes what the meta hash has of the streams with those keys.
+func EndStreams(root string, keys []string) backend.Op {
+	op := Op(backend.HDel, MetaKey(root))
+	for _, key := range keys {
+		op.Args = append(op.Args, StreamLife(root, key), StreamTrim(root, key))
+	}
+	return op
+}
+
+// CapStream returns the op that keeps the newest limit entries of a stream, and records the last one that it drops.
+func CapStream(root, key string, limit int) backend.Op {
+	name, _ := ManifestName(root, key)
+	return Op(backend.XCap, MetaKey(root), metaName, name, trimPrefix+name, strconv.Itoa(limit))
+}
+
+// ReadAfter returns the op that reads the oldest count entries of a stream whose ids are greater than the given one.
+func ReadAfter(key string, id streamid.ID, count int) backend.Op {
+	from, found := id.Next()
+	to := streamid.Max
+	if !found {
+		to = streamid.ID{}
+	}
+	return Op(backend.XRange, key, from.String(), to.String(), strconv.Itoa(count))
+}
+
+// ReadBackFrom returns the op that reads the newest count entries of a stream whose ids are at most the given one.
+func ReadBackFrom(key string, id streamid.ID, count int) backend.Op {
+	return Op(backend.XRevRange, key, id.String(), streamid.ID{}.String(), strconv.Itoa(count))
+}
+
+// StreamKinds lists the ops that a repository needs if its model has a stream.
+func StreamKinds() []backend.Kind {
+	return []backend.Kind{backend.XRange, backend.XRevRange, backend.XLen, backend.XAdd, backend.XPut, backend.XDel, backend.XTrim, backend.XCap}
+}

@@ -1,0 +1,2 @@
+// Package checkout tests the live changes of a Commit, and Transact.
+package checkout
