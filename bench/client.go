@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -23,6 +24,8 @@ type client interface {
 	setNX(ctx context.Context, key string, value []byte) (bool, error)
 	rpush(ctx context.Context, key string, value []byte) error
 	incrBy(ctx context.Context, key string, delta int64) error
+	// xadd adds an entry as a Stream stores it, and keeps exactly the newest maxLen.
+	xadd(ctx context.Context, key string, maxLen int64, value []byte) error
 	evalSHA(ctx context.Context, sha, key string, args ...[]byte) (int64, error)
 	// replayer returns a function that sends cmds in one round trip, and gives the last reply undecoded.
 	replayer(cmds commands) replay
@@ -68,6 +71,10 @@ func (c goRedis) rpush(ctx context.Context, key string, value []byte) error {
 
 func (c goRedis) incrBy(ctx context.Context, key string, delta int64) error {
 	return c.IncrBy(ctx, key, delta).Err()
+}
+
+func (c goRedis) xadd(ctx context.Context, key string, maxLen int64, value []byte) error {
+	return c.XAdd(ctx, &redis.XAddArgs{Stream: key, MaxLen: maxLen, Values: []any{"json", value}}).Err()
 }
 
 func (c goRedis) evalSHA(ctx context.Context, sha, key string, args ...[]byte) (int64, error) {
@@ -133,6 +140,11 @@ func (c rueidisClient) rpush(ctx context.Context, key string, value []byte) erro
 
 func (c rueidisClient) incrBy(ctx context.Context, key string, delta int64) error {
 	return c.Do(ctx, c.B().Incrby().Key(key).Increment(delta).Build()).Error()
+}
+
+func (c rueidisClient) xadd(ctx context.Context, key string, maxLen int64, value []byte) error {
+	trimmed := c.B().Xadd().Key(key).Maxlen().Threshold(strconv.FormatInt(maxLen, 10))
+	return c.Do(ctx, trimmed.Id("*").FieldValue().FieldValue("json", rueidis.BinaryString(value)).Build()).Error()
 }
 
 func (c rueidisClient) evalSHA(ctx context.Context, sha, key string, args ...[]byte) (int64, error) {

@@ -76,7 +76,8 @@ func allSections(e effort) []section {
 		quickSections(), largeSections(e), hotSections(), []section{memorySection(accounts)},
 		evictionSections(smallFlats, targetFlats, e.manyFlats), evictionSections(realisticFlats, targetFlats, e.manyFlats),
 		evictionSections(nestedFlats, targetFlats), []section{slidingSection(smallFlats)},
-		scaleSections(), growthSections(), indexSections(), tenantSections(), []section{{"dialect", dialect}, {"sustained", sustained}},
+		scaleSections(), growthSections(), indexSections(), tenantSections(), streamSections(), watchSections(),
+		[]section{{"dialect", dialect}, {"sustained", sustained}},
 	)
 }
 

@@ -89,11 +89,15 @@ func (all Edits) AppendDrafters(drafters []txn.Drafter) []txn.Drafter {
 	return drafters
 }
 
-// Finish follows the Commit. It returns its outcome, and in that names the counter whose stored text is no number.
+// Finish follows the Commit. It returns its outcome, which names the field if that is damaged.
 func (all Edits) Finish(outcome error) error {
+	wrongType, _ := errors.AsType[*backend.TypeError](outcome)
 	for _, f := range all {
 		for _, e := range f.edits {
 			forgetLoaded(e.Field.Binding, f.key, outcome)
+		}
+		if wrongType != nil && wrongType.Key == f.key {
+			outcome = f.Locate(outcome)
 		}
 		if errors.Is(outcome, backend.ErrBadNumber) && f.edits[0].Kind == backend.IncrGuarded {
 			if _, err := f.Values(backend.Get); fault.IsDamage(err) {
@@ -121,7 +125,7 @@ func (f *fieldEdits) Draft(*session.Session, string) (*txn.Change, error) {
 	b := f.Binding
 	c := f.change(document.AppendCap(ops, b.Field, b.RootKey, f.key)...)
 	c.LiveOps, c.Mend = f.ops(), f.mend
-	if slices.ContainsFunc(ops, func(op backend.Op) bool { return b.Kind.Adds(op.Kind) }) {
+	if slices.ContainsFunc(ops, func(op backend.Op) bool { return op.Kind == backend.IncrGuarded || b.Kind.Adds(op.Kind) }) {
 		c.Fill(b.Kind)
 	}
 	if ops[0].Kind == backend.IncrGuarded {

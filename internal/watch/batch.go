@@ -20,15 +20,27 @@ type batcher struct {
 	// timeouts counts the batches that have run out of time.
 	timeouts atomic.Int32
 
+	// ready has a token while there is a waiting batch that no sender has come for.
+	ready chan struct{}
+
 	mu sync.Mutex
 	// waiting is the batch that is sent next, or nil.
 	waiting *batch
-	senders int
+}
+
+// startBatcher returns one that works until the context ends.
+func startBatcher(ctx context.Context, b backend.Backend) *batcher {
+	r := &batcher{Backend: b, ctx: ctx, ready: make(chan struct{}, 1)}
+	// A new goroutine for each batch would have to grow its stack each time, which takes a good part of a round trip.
+	for range senders {
+		go r.keepSending()
+	}
+	return r
 }
 
 const (
-	// maxSenders is the most batches of reads that are on their way at a time, and so the most connections that they take.
-	maxSenders = 3
+	// senders is the most batches of reads that are on their way at a time, and so the most connections that they take.
+	senders = 3
 	// firstTimeout bounds a batch, since a client may wait for ever on a connection that has gone silent. It doubles with each
 	// timeout, up to maxDoublings times, so that a very large read gets through in the end.
 	firstTimeout = 5 * time.Second
@@ -105,10 +117,7 @@ func (r *batcher) join(plans []backend.ReadPlan) (b *batch, positions []int) {
 	defer r.mu.Unlock()
 	if r.waiting == nil {
 		r.waiting = &batch{sent: make(chan struct{})}
-		if r.senders < maxSenders {
-			r.senders++
-			go r.sendWaiting()
-		}
+		signal(r.ready)
 	}
 	for i, plan := range plans {
 		positions = append(positions, r.waiting.add(keys[i], plan))
@@ -116,22 +125,20 @@ func (r *batcher) join(plans []backend.ReadPlan) (b *batch, positions []int) {
 	return r.waiting, positions
 }
 
-// sendWaiting sends batches for as long as one is waiting.
-func (r *batcher) sendWaiting() {
-	for b := r.takeWaiting(); b != nil; b = r.takeWaiting() {
+func (r *batcher) keepSending() {
+	for {
+		select {
+		case <-r.ctx.Done():
+			return
+		case <-r.ready:
+		}
+		r.mu.Lock()
+		b := r.waiting
+		r.waiting = nil
+		r.mu.Unlock()
 		r.send(b)
 		close(b.sent)
 	}
-}
-
-// takeWaiting returns the next batch. If there is none, the caller no longer counts as a sender.
-func (r *batcher) takeWaiting() (b *batch) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if b, r.waiting = r.waiting, nil; b == nil {
-		r.senders--
-	}
-	return b
 }
 
 // send makes the round trip of a batch.

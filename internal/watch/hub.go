@@ -112,7 +112,7 @@ func (h *Hub) leave(topic Topic) {
 // start begins the polls and the subscription, for a first waiter.
 func (h *Hub) start() *crowd {
 	ctx, stop := context.WithCancel(context.Background())
-	reads := &batcher{Backend: h.Driver.Backend, ctx: ctx}
+	reads := startBatcher(ctx, h.Driver.Backend)
 	driver := *h.Driver
 	driver.Backend = reads
 	c := &crowd{
