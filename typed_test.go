@@ -75,8 +75,9 @@ func TestEachModelTypeAddsLittleCode(t *testing.T) {
 	}{
 		{"no list", "", 11, 190},
 		{"List and LazyList", "A automap.List[*item#]; B automap.LazyList[*item#]", 19, 280},
-		{"every other field type", `A automap.AppendList[item#]; B automap.Set[item#]; C automap.SortedSet[item#]
+		{"the live fields, AppendList and Ref", `A automap.AppendList[item#]; B automap.Set[item#]; C automap.SortedSet[item#]
 			D automap.Map[item#]; E automap.Value[item#]; F automap.Ref[model#]`, 62, 770},
+		{"Stream", "A automap.Stream[item#]", 18, 330},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for pkg, limit := range map[string]int64{"main": c.programKB, "models": c.compiledKB} {
