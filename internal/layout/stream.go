@@ -2,6 +2,7 @@ package layout
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/streamid"
@@ -26,6 +27,21 @@ func StreamLife(root, key string) string {
 func StreamTrim(root, key string) string {
 	name, _ := ManifestName(root, key)
 	return trimPrefix + name
+}
+
+// StreamOfField reverses StreamLife and StreamTrim. ok is false for any other field of the meta hash.
+func StreamOfField(root, field string) (key string, ok bool) {
+	for _, prefix := range []string{lifePrefix, trimPrefix} {
+		if name, ok := strings.CutPrefix(field, prefix); ok {
+			return KeyNamed(root, name), true
+		}
+	}
+	return "", false
+}
+
+// ReadStreamTrim returns the op that reads the field StreamTrim.
+func ReadStreamTrim(root, key string) backend.Op {
+	return Op(backend.HMGet, MetaKey(root), StreamTrim(root, key))
 }
 
 // BeginStreams returns the op that gives a new life to the streams with those keys.
