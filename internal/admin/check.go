@@ -30,6 +30,9 @@ type checker struct {
 	objects int
 	hidden  hiddenRoot
 
+	// soundRoots has the objects whose meta hashes are yet to be searched for orphan fields.
+	soundRoots batch[string]
+
 	// states is the registry at the start, and built those of its indexes whose values can be judged.
 	states map[string]string
 	built  []Index
@@ -47,7 +50,7 @@ type checker struct {
 // removes the garbage, each piece by a write whose guards prove that it is garbage at that moment.
 func (c *Collection) Check(ctx context.Context, repair bool, report func(*Finding) error) (objects int, err error) {
 	k := &checker{Collection: c, session: c.begin(ctx), repair: repair, report: report, unsound: map[string]bool{}, missingIndexes: map[string]bool{}}
-	k.recorded.process = k.lookUp
+	k.recorded.process, k.soundRoots.process = k.lookUp, k.orphanFields
 	defer k.holders.Reset()
 	if err := k.refuseInsideObject(); err != nil {
 		return 0, err
@@ -60,7 +63,7 @@ func (c *Collection) Check(ctx context.Context, repair bool, report func(*Findin
 		k.objects++
 		return k.checkObject(id, deadlines.add)
 	})
-	for _, step := range []func() error{deadlines.flush, k.recorded.flush, k.duplicates, k.garbage} {
+	for _, step := range []func() error{deadlines.flush, k.soundRoots.flush, k.recorded.flush, k.duplicates, k.garbage} {
 		if err == nil {
 			err = step()
 		}
@@ -94,7 +97,7 @@ type ownedKey struct{ key, root string }
 // checkObject looks for damage in all that an object's markers lead to, and gives found each key.
 func (k *checker) checkObject(id string, found func(ownedKey) error) error {
 	var last Finding
-	r := &reader{session: k.session, shifting: true, onDamage: func(f *Finding) error {
+	r := &reader{session: k.session, root: k.keys.Root(id), shifting: true, onDamage: func(f *Finding) error {
 		k.unsound[id] = true
 		if *f == last {
 			return nil
@@ -122,12 +125,29 @@ func (k *checker) checkObject(id string, found func(ownedKey) error) error {
 	if err := found(ownedKey{layout.MetaKey(h.Key), h.Key}); err != nil {
 		return err
 	}
-	return r.walk(layout.Markers(h.Key, h.Root), func(p layout.Place, _ []element, first bool) error {
+	extras := k.searchExtras(k.session.Context)
+	err = r.walk(layout.Markers(h.Key, h.Root), func(c *object.Cursor, page []element, first bool) error {
+		// Consumer groups are no fault, so the empty page that asks for them is passed over.
+		if len(page) > 0 {
+			if err := extras.add(c.Place, page); err != nil {
+				return err
+			}
+		}
 		if !first {
 			return nil
 		}
-		return found(ownedKey{p.Key, h.Key})
+		return found(ownedKey{c.Key, h.Key})
 	})
+	if err == nil {
+		err = extras.queries.flush()
+	}
+	if f := extras.finding(); f != nil && err == nil {
+		err = k.report(f)
+	}
+	if err != nil || k.unsound[id] {
+		return err
+	}
+	return k.soundRoots.add(h.Key)
 }
 
 // lostObject reports an object whose key with that name has been evicted, and removes the rest if that is asked for.

@@ -28,6 +28,8 @@ type Database struct {
 	AllowEmpty bool
 	// Warn, if not nil, is told what is suspicious and yet no error.
 	Warn func(message string)
+	// FindExtras answers each query, in order. It may be nil if no other client can reach the backend's streams.
+	FindExtras func(ctx context.Context, queries []ExtrasQuery) ([]Extras, error)
 }
 
 func (db Database) warn(format string, args ...any) {

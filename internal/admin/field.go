@@ -21,9 +21,13 @@ const (
 	pageBytes  = 256 << 10
 )
 
-// reader reads the fields of objects, a page at a time.
+// reader reads the fields of an object, a page at a time.
 type reader struct {
 	session *session.Session
+	// root is the key of the object that is being read.
+	root string
+	// warn, if not nil, is told of a stream that comes out short.
+	warn func(format string, args ...any)
 	// onDamage decides whether damage ends the reading. If it returns nil, the damaged part is left out.
 	onDamage func(*Finding) error
 	// shifting says that it does no harm to miss an element of a field that is being changed.
@@ -31,8 +35,8 @@ type reader struct {
 }
 
 // strictReader returns a reader that fails at the first damage.
-func strictReader(s *session.Session) *reader {
-	return &reader{session: s, onDamage: func(f *Finding) error { return f }}
+func (c *Collection) strictReader(s *session.Session, root string) *reader {
+	return &reader{session: s, root: root, warn: c.db.warn, onDamage: func(f *Finding) error { return f }}
 }
 
 // tolerate passes damage to onDamage, and returns any other error as it is.
@@ -49,7 +53,7 @@ func (r *reader) open(places []layout.Place) func() (*object.Cursor, error) {
 	return func() (*object.Cursor, error) {
 		if opened == 0 {
 			opened = min(len(cursors), openWidth)
-			if err := object.Advance(r.session, firstPage, cursors[:opened]...); err != nil {
+			if err := r.firstPages(cursors[:opened]); err != nil {
 				return nil, err
 			}
 		}
@@ -58,6 +62,13 @@ func (r *reader) open(places []layout.Place) func() (*object.Cursor, error) {
 		cursors, opened = cursors[1:], opened-1
 		return next, nil
 	}
+}
+
+func (r *reader) firstPages(cursors []*object.Cursor) error {
+	for _, c := range cursors {
+		c.Root = r.root
+	}
+	return object.Advance(r.session, firstPage, cursors...)
 }
 
 func childrenAt(places []layout.Place) []document.Child {
@@ -99,6 +110,9 @@ func (r *reader) pages(c *object.Cursor, visit func([]element) error) error {
 
 // inOrder is elements, but sorts those of a hash or a set, which arrive in any order and maybe twice.
 func (r *reader) inOrder(c *object.Cursor, visit func(element) error) error {
+	if c.Kind.IsStream() {
+		return r.streamEntries(c, visit)
+	}
 	if c.Kind.Ordered() || c.Kind.Single() {
 		return r.elements(c, visit, nil)
 	}
@@ -111,7 +125,7 @@ func (r *reader) inOrder(c *object.Cursor, visit func(element) error) error {
 	return sorter.Each(func(e spool.Entry) error { return visit(elementIn(c.Kind, e)) })
 }
 
-// elements gives visit the sound elements of a field, as they arrive. If the scan of a hash or a set starts afresh, it
+// elements gives visit the sound elements of a field, as they arrive. If the cursor starts afresh, it
 // calls forget and gives them all again.
 func (r *reader) elements(c *object.Cursor, visit func(element) error, forget func()) error {
 	reported := map[string]bool{}
@@ -136,7 +150,8 @@ func (r *reader) elements(c *object.Cursor, visit func(element) error, forget fu
 			case reported[identity]:
 				continue
 			default:
-				if distinct {
+				// A stream gives no entry twice.
+				if distinct && !c.Kind.IsStream() {
 					reported[identity] = true
 				}
 				err = r.tolerate(err)
@@ -172,18 +187,22 @@ func placesIn(p layout.Place, page []element) []layout.Place {
 }
 
 // walk gives visit each page at and beneath the places. A page of items comes before all that is beneath them.
-func (r *reader) walk(places []layout.Place, visit func(p layout.Place, page []element, first bool) error) error {
+// Each stream ends with an empty page, since it has more to it than its entries.
+func (r *reader) walk(places []layout.Place, visit func(c *object.Cursor, page []element, first bool) error) error {
 	read := func(cursors []*object.Cursor, descend func([]document.Child) error) error {
-		err := object.Advance(r.session, firstPage, cursors...)
+		err := r.firstPages(cursors)
 		for i := 0; err == nil && i < len(cursors); i++ {
-			place, pages := cursors[i].Place, 0
-			err = r.pages(cursors[i], func(page []element) error {
+			c, pages := cursors[i], 0
+			err = r.pages(c, func(page []element) error {
 				pages++
-				if err := visit(place, page, pages == 1); err != nil {
+				if err := visit(c, page, pages == 1); err != nil {
 					return err
 				}
-				return descend(childrenAt(placesIn(place, page)))
+				return descend(childrenAt(placesIn(c.Place, page)))
 			})
+			if err == nil && c.Err == nil && c.Kind.IsStream() {
+				err = visit(c, nil, pages == 0)
+			}
 			cursors[i] = nil
 		}
 		return err

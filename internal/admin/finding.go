@@ -11,13 +11,15 @@ import (
 // Problem is a class of Finding. Its text is part of the command's output.
 type Problem string
 
-// The problems. Check repairs the first four.
+// The problems. Check repairs the first five.
 const (
 	Orphan           Problem = "orphan-key"
+	OrphanField      Problem = "orphan-field"
 	DeadEntry        Problem = "dead-index-entry"
 	UnfinishedDelete Problem = "unfinished-delete"
 	Evicted          Problem = "evicted-key"
 	Damaged          Problem = "damaged-value"
+	ExtraField       Problem = "extra-field"
 	WrongType        Problem = "wrong-type"
 	UnequalDeadline  Problem = "unequal-deadline"
 	MissingIndex     Problem = "missing-index"

@@ -19,7 +19,7 @@ import (
 func (c *Collection) Get(ctx context.Context, id string, w io.Writer) error {
 	s := c.begin(ctx)
 	return c.snapshot(s, id, w, new(spool.Buffer), func(h *object.Head, w io.Writer) error {
-		a := assembler{strictReader(s), bufio.NewWriter(w)}
+		a := assembler{c.strictReader(s, h.Key), bufio.NewWriter(w)}
 		if err := a.documents([]string{h.Key}, []string{h.Root}, ""); err != nil {
 			return err
 		}
@@ -103,6 +103,8 @@ func elementJSON(kind layout.Kind, e element) string {
 		value = liveJSON(value)
 	}
 	switch {
+	case kind.IsStream():
+		return `{"id":` + codec.Quote(e.Name) + `,"value":` + value + "}"
 	case kind.Scored():
 		return `{"member":` + value + `,"score":` + liveJSON(shortScore(e.Score)) + "}"
 	case kind.Keyed() && !utf8.ValidString(e.Name):

@@ -17,7 +17,11 @@ type probe struct {
 	hash   layout.Place
 	// guards say that the documents so far are as they were read.
 	guards []backend.Op
+	// field, if it has a Name, is what the meta hash says of a stream at the key. The probe is then about that field.
+	field layout.Element
 }
+
+func (p *probe) isOfField() bool { return p.field.Name != "" }
 
 func newProbe(key, root string) *probe { return &probe{ownedKey: ownedKey{key, root}, at: root} }
 
@@ -92,7 +96,8 @@ func (p *probe) parse(stored session.Reply) *source {
 // advance takes a probe past one document, and reports whether it needs another.
 func (k *checker) advance(p *probe, s *source) (bool, error) {
 	switch {
-	case !s.sound:
+	case !s.sound, p.isOfField() && !s.stored.Present() && p.hash.Key == "":
+		// A meta hash without a root is judged as a whole.
 		return false, nil
 	case !s.stored.Present() && p.hash.Key == "":
 		h, err := readOccupant(k.session, p.root)
@@ -111,14 +116,17 @@ func (k *checker) advance(p *probe, s *source) (bool, error) {
 	}
 	i := slices.IndexFunc(s.places, func(place layout.Place) bool { return place.Key == p.key || isBeneath(p.key, place.Key) })
 	if i < 0 && marksElsewhere(p.at, s.doc, p.key) {
+		if p.isOfField() {
+			return false, nil
+		}
 		return false, k.report(damaged(p.key, "the field's marker names another key"))
 	}
 	if i >= 0 {
 		place := s.places[i]
-		if place.Key == p.key || place.Kind == 0 {
+		if place.Kind == 0 || place.Key == p.key && (!p.isOfField() || place.Kind.IsStream()) {
 			return false, nil
 		}
-		if segment, _, deeper := strings.Cut(p.key[len(place.Key)+1:], ":"); deeper && place.Kind.HasItems() {
+		if segment, _, deeper := strings.Cut(strings.TrimPrefix(p.key[len(place.Key):], ":"), ":"); deeper && place.Kind.HasItems() {
 			p.id, _ = layout.Unescape(segment)
 			p.hash, p.at = place, layout.Child(place.Key, p.id)
 			return true, nil
@@ -129,6 +137,9 @@ func (k *checker) advance(p *probe, s *source) (bool, error) {
 
 // unreachable deals with a key that no marker leads to.
 func (k *checker) unreachable(p *probe, detail string) error {
+	if p.isOfField() {
+		return k.collectField(p)
+	}
 	foreign, err := k.isForeign(p.ownedKey)
 	switch {
 	case err != nil:

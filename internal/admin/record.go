@@ -58,6 +58,9 @@ type record struct {
 	Kind   string   `json:"kind,omitempty"`
 	Base64 bool     `json:"base64,omitempty"`
 	Values []string `json:"values,omitempty"`
+	// LastID and Trimmed belong to the data record that closes a stream, which has no Values.
+	LastID  string `json:"lastId,omitempty"`
+	Trimmed string `json:"trimmed,omitempty"`
 
 	// Count is the number of an object's data records in a done, and of objects in the end.
 	Count *int `json:"count,omitempty"`

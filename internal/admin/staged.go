@@ -11,6 +11,7 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/admin/spool"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
 )
 
 // A step ends with the op that takes it to stepArgs keys and arguments, or to stepBytes.
@@ -37,6 +38,9 @@ type stagedObject struct {
 	// open has the places that data may still be given for: the root's, and then those of each page of items on
 	// the way to the last data record.
 	open []map[string]layout.Kind
+	// stream is the one whose closing record is still to come, if any. life is the token that all streams get.
+	stream openStream
+	life   string
 }
 
 // readObject reads the rest of the object that starts with the record r. The caller resets p's buffer.
@@ -53,13 +57,16 @@ func readObject(rr *recordReader, r record, from, to layout.Collection, p *stage
 	p.move, p.digest = move{from.Root(r.ID), to.Root(r.ID)}, sha256.New()
 	doc, places := p.move.document(p.move.to, r.Root)
 	p.id, p.key, p.doc = r.ID, p.move.to, doc
-	p.next, p.deadline = r.Next, r.Deadline
+	p.next, p.deadline, p.life = r.Next, r.Deadline, object.NewToken()
 	if err := p.mark(places); err != nil {
 		return err
 	}
 	for count := 0; ; count++ {
 		r, err := rr.next(dataRecord, doneRecord)
 		if err != nil {
+			return err
+		}
+		if err := p.stream.allows(rr, r); err != nil {
 			return err
 		}
 		if r.Record == doneRecord {
@@ -71,7 +78,7 @@ func readObject(rr *recordReader, r record, from, to layout.Collection, p *stage
 	}
 }
 
-// mark opens places for data, and clears their keys, so that the object inherits no orphan.
+// mark opens places for data, and clears their keys, so that the object inherits no orphan. Each stream gets a life.
 func (p *stagedObject) mark(places []layout.Place) error {
 	kinds := make(map[string]layout.Kind, len(places))
 	p.open = append(p.open, kinds)
@@ -79,6 +86,12 @@ func (p *stagedObject) mark(places []layout.Place) error {
 		kinds[place.Key] = place.Kind
 		if err := p.add(place.Kind.Clear(place.Key)); err != nil {
 			return err
+		}
+		if place.Kind.IsStream() {
+			// The life is new at each import, so it is no part of the fingerprint.
+			if err := p.stage(layout.BeginStreams(p.key, p.life, []string{place.Key})); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -93,10 +106,15 @@ func (p *stagedObject) addData(rr *recordReader, r record) error {
 		return rr.bad("the kind %.40q is unknown", r.Kind)
 	}
 	level := slices.IndexFunc(p.open, func(kinds map[string]layout.Kind) bool { return kinds[place.Key] == place.Kind })
-	if level < 0 {
+	if level < 0 && place.Kind.IsStream() {
+		return rr.bad("the Stream at %.80q has been closed, or no document before this line has its marker under the header's name and prefix", r.Path)
+	} else if level < 0 {
 		return rr.bad("no document before this line has the marker of this %s at %.80q, under the header's name and prefix", place.Kind, r.Path)
 	}
 	p.open = p.open[:level+1]
+	if place.Kind.IsStream() {
+		return p.addToStream(rr, r, place)
+	}
 	write := place.Kind.Add(place.Key, r.Values)
 	if (backend.WritePlan{Ops: []backend.Op{write}}).Validate() != nil {
 		return rr.bad("the values do not fit the kind %s", place.Kind)
@@ -120,7 +138,14 @@ func (p *stagedObject) addData(rr *recordReader, r record) error {
 	return p.mark(beneath)
 }
 
+// add stages an op, and counts it in the fingerprint.
 func (p *stagedObject) add(write backend.Op) error {
+	p.sum(write.Key)
+	p.sum(write.Args...)
+	return p.stage(write)
+}
+
+func (p *stagedObject) stage(write backend.Op) error {
 	if p.args >= stepArgs || p.bytes >= stepBytes {
 		if p.encoder == nil {
 			p.encoder = gob.NewEncoder(&p.buffer)
@@ -131,18 +156,20 @@ func (p *stagedObject) add(write backend.Op) error {
 		p.ops, p.args, p.bytes, p.earlier = nil, 0, 0, p.earlier+1
 	}
 	p.ops, p.args = append(p.ops, write), p.args+1+len(write.Args)
-	p.bytes += p.sum(write.Key) + p.sum(write.Args...)
+	p.bytes += len(write.Key)
+	for _, arg := range write.Args {
+		p.bytes += len(arg)
+	}
 	return nil
 }
 
-// sum adds texts to the digest, and returns their length.
-func (p *stagedObject) sum(texts ...string) int {
+// sum adds texts to the digest.
+func (p *stagedObject) sum(texts ...string) {
 	var framed []byte
 	for _, text := range texts {
 		framed = append(binary.AppendUvarint(framed, uint64(len(text))), text...)
 	}
-	n, _ := p.digest.Write(framed)
-	return n
+	_, _ = p.digest.Write(framed)
 }
 
 // fingerprint is a token that depends on the content alone. Call it once.

@@ -76,6 +76,9 @@ func parseStoredElement(place layout.Place, stored layout.Element) (element, err
 
 // parseElement checks what is stored for an element as far as that can be done without a model.
 func parseElement(place layout.Place, stored layout.Element) (element, error) {
+	if place.Kind.IsStream() {
+		return parseStreamEntry(place.Key, stored)
+	}
 	switch place.Kind.Encoding() {
 	case layout.Items:
 		return parseItem(place.Key, stored.Name, stored.Value)

@@ -10,7 +10,7 @@ import (
 
 type checkCommand struct {
 	CollectionArg
-	Repair bool              `help:"Remove orphan keys, dead index entries and objects that have lost a key, and finish deletes. It is safe beside running writers."`
+	Repair bool              `help:"Remove orphan keys and fields, dead index entries and objects that have lost a key, and finish deletes. It is safe beside running writers."`
 	Zero   map[string]string `placeholder:"FIELD=TEXT" mapsep:"none" help:"The text of the zero value of a unique index's last field, which many objects may have. Repeat it for each field."`
 }
 

@@ -117,7 +117,8 @@ func execute(ctx context.Context, command *kong.Context, f *flags, stdin io.Read
 	defer srv.client.Close()
 	db := admin.Database{
 		Backend: goredis.New(srv.client), Prefix: f.Prefix, HashTags: tags, Eviction: f.Eviction, AllowEmpty: f.AllowEmpty,
-		Warn: func(message string) { out.warn("warning: %s", message) },
+		Warn:       func(message string) { out.warn("warning: %s", message) },
+		FindExtras: srv.findExtras,
 	}
 	if _, lists := command.Selected().Target.Interface().(listCommand); !lists && db.Backend.Info().Sharded && !tags.On {
 		return fault.New(fault.ErrInvalid, "the server is part of a cluster, where keys need hash tags: add --hash-tags or --hash-tags-before, as automap list shows")
