@@ -56,6 +56,14 @@ func TestEachReasonLeadsToItsReaction(t *testing.T) {
 		{"a loaded field has changed", fieldChanged, nil, func(_ *bench, c *Change, _ int) { c.Overwritten = append(c.Overwritten, loadedCounter()) }, errFieldChanged},
 		{"a marker is missing", Unmarked, nil, always(Unmarked), ErrUnmarked},
 		{"a condition fails", ConditionFailed, nil, always(ConditionFailed), ErrCondition},
+		{"a marker is missing, and the change can mend that", markerMissing, nil, func(b *bench, c *Change, _ int) {
+			c.Mend = func() error { b.rival(layout.Op(backend.Set, "marker", "")); return nil }
+			c.Require(Unmarked, layout.Exists("marker"))
+		}, nil},
+		{"a counter is out of its bounds", OutOfBounds, []backend.Op{layout.Op(backend.Set, root+":hits", "7")}, func(_ *bench, c *Change, _ int) {
+			c.Explain = func(n int64) error { return map[int64]error{7: errStep}[n] }
+			c.Require(OutOfBounds, layout.Op(backend.Between, root+":hits", "0", "1"))
+		}, errStep},
 		{"the lease is lost", LeaseLost, nil, func(_ *bench, c *Change, draft int) {
 			if draft == 1 {
 				c.Require(LeaseLost, never)

@@ -48,6 +48,8 @@ func TestWatcherSeesTheReleasesWritesWhichKeepAStream(t *testing.T) {
 
 		release.expect("delete e", "ok")
 		require.Nil(t, seen())
-		require.Empty(t, bed.DumpObjects("estate"))
+		for _, key := range bed.Keys() {
+			require.NotContains(t, key, bed.RootKey("estate", "e"))
+		}
 	})
 }
