@@ -17,6 +17,7 @@ import (
 // Putting, Inserting and Deleting on a lazy field make a live change, which takes its values as they are at that moment.
 //
 // A live change checks its field's owner, gives a key that it creates the object's deadline, and leaves the rev alone.
+// One with no values does nothing.
 // It applies before the Commit's objects are written, and after the earlier changes of its field. One whose owner the
 // Commit creates or removes, or whose field it assigns, is ErrInvalid.
 type Change struct {

@@ -58,13 +58,15 @@ func Commit(ctx context.Context, changes ...Change) error {
 	}, stores...))
 }
 
+var errNoChange = invalid("a Change is empty, or its repository was not made by NewRepository")
+
 // unpack returns the request of each change, or the first error. Either way it adds their stores to those that it is given.
 func unpack(changes []Change, stores []*store.Store) (requests []store.Request, _ []*store.Store, err error) {
 	requests = make([]store.Request, len(changes))
 	for i, change := range changes {
 		requests[i], err = change.request, cmp.Or(err, change.err)
 		if st := change.request.Store; st == nil {
-			err = cmp.Or(err, errNoRepository)
+			err = cmp.Or(err, errNoChange)
 		} else if !slices.Contains(stores, st) {
 			stores = append(stores, st)
 		}

@@ -12,8 +12,9 @@ import (
 // An item without an id goes by its position, from "0".
 type Path []string
 
-// Open returns the lazy field of type F at a path, for its methods with a context. It does no I/O, and those never
-// read the rest of the object. But for Load, they may be called on the result concurrently.
+// Open returns the lazy field of type F at a path, for its methods with a context and its live changes. It does no I/O, and
+// those never read the rest of the object. But for Load, they may be called on the result concurrently. The field belongs to no
+// object in memory, so no Save stores what Add gives it.
 func Open[F, T any](r *Repository[T], path Path) (*F, error) {
 	f := new(F)
 	if err := open(r.unwrap(), f, path); err != nil {

@@ -82,7 +82,7 @@ func entries[T any](page live.Page, err error) ([]Entry[T], error) {
 // stream's owner is gone, the context's error, or one that trying again cannot mend. A damaged entry yields its ID with
 // ErrCorrupt, and the loop goes on.
 func (s *Stream[T]) Follow(ctx context.Context, after string) iter.Seq2[Entry[T], error] {
-	return eachEntry[T](follow(ctx, &s.cell, after))
+	return eachEntry[T](ctx, follow(ctx, &s.cell, after))
 }
 
 // follow yields the pages of a stream. One that comes with an error has no value, and at most one id.
@@ -113,14 +113,19 @@ func place(c *cell) field.Handle {
 	return field.Handle{Binding: h.Binding, Item: h.Item}
 }
 
+// eachEntry yields the entries of each page. It drops the rest of one when the context ends, which the next page then reports.
+//
 //go:noinline
-func eachEntry[T any](pages iter.Seq2[live.Page, error]) iter.Seq2[Entry[T], error] {
+func eachEntry[T any](ctx context.Context, pages iter.Seq2[live.Page, error]) iter.Seq2[Entry[T], error] {
 	return func(yield func(Entry[T], error) bool) {
 		pages(func(page live.Page, err error) bool {
 			if err != nil {
 				return yield(Entry[T]{ID: cmp.Or(page.IDs...)}, err)
 			}
 			for i, value := range itemsOf[T](page.Values) {
+				if ctx.Err() != nil {
+					break
+				}
 				if !yield(Entry[T]{page.IDs[i], value}, nil) {
 					return false
 				}

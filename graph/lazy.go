@@ -43,11 +43,18 @@ func (p *planner) checkPlace(place model.Place, h *field.Handle, s slot, binder 
 	case binding == nil:
 		put(&p.unbound, h, true)
 	case binding.RootKey != p.Instance.RootKey || binding.Hash != binder.Hash || h.Item != s.field || binding.Rel != place.Rel:
-		return fault.New(fault.ErrInvalid, "the %s belongs to %q, and its data does not move: load it, and put the data into a new field", place.Kind, h.StorageKey())
+		return fault.New(fault.ErrInvalid, "the %s belongs to %q, and its data does not move: %s", place.Kind, h.StorageKey(), howToMove(place.Kind))
 	case p.CheckBackend && !field.SameBackend(binding.Repository, p.Instance.Repository):
-		return fault.New(fault.ErrInvalid, "the %s came from another backend, and its data does not move: load it, and put the data into a new field", place.Kind)
+		return fault.New(fault.ErrInvalid, "the %s came from another backend, and its data does not move: %s", place.Kind, howToMove(place.Kind))
 	}
 	return nil
+}
+
+func howToMove(kind layout.Kind) fault.Safe {
+	if kind.IsStream() {
+		return "read it with After, and Add the values to a new field"
+	}
+	return "load it, and put the data into a new field"
 }
 
 func has(edits []*field.Edit, action field.Action) bool {

@@ -42,7 +42,7 @@ func (p *planner) unlink(place layout.Place) {
 	p.write(backend.Unlink, key)
 	p.checkNotLive(key, "removes the field's owner")
 	if place.Kind.IsStream() {
-		p.draft.EndedStreams = append(p.draft.EndedStreams, key)
+		p.draft.Streams.Removed = append(p.draft.Streams.Removed, key)
 	}
 	switch observed := p.Instance.Observations.Get(key); {
 	case observed.Seen() && !observed.Field.Kind.HasItems():
@@ -67,7 +67,7 @@ func (p *planner) noteIfNew(d *model.Doc, place model.Place, key string, base *s
 	}
 	p.checkNotLive(key, "creates the field's owner")
 	if place.Kind.IsStream() {
-		p.draft.NewStreams = append(p.draft.NewStreams, key)
+		p.draft.Streams.New = append(p.draft.Streams.New, key)
 	}
 }
 

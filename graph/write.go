@@ -69,8 +69,8 @@ type Draft struct {
 	Overwritten, Removed []*field.Observation
 	// Fills holds the kinds of the AppendLists and live fields that get data, which may have come from a removed one.
 	Fills map[layout.Kind]bool
-	// NewStreams and EndedStreams hold the keys of the streams whose places are made, and removed.
-	NewStreams, EndedStreams []string
+	// Streams names the streams whose places are made or removed.
+	Streams layout.StreamChanges
 	// NeedsRev says that an item's write rests on other items that were read one by one, so only the rev guards it.
 	NeedsRev bool
 
@@ -214,6 +214,9 @@ func (p *planner) doc(d *model.Doc, s slot, binder *field.Binder) (*snapshot.Doc
 			return s.base, nil
 		}
 		return s.base.With(lists), nil
+	}
+	if adoption != nil {
+		p.draft.Streams.Added = append(p.draft.Streams.Added, adoption.Streams...)
 	}
 	if fresh.JSON == "" {
 		fresh = encoded{at.Wrap(s.base.JSON), s.base.Value}

@@ -53,6 +53,9 @@ func (p *Parser) adopt(d *model.Doc, key string, doc *snapshot.Doc, found map[st
 		}
 		exact = false
 		adoption.Ops = append(adoption.Ops, backend.Op{Kind: backend.Unlink, Key: placeKey})
+		if place.Kind.IsStream() {
+			adoption.Streams = append(adoption.Streams, placeKey)
+		}
 		if value == "" || value == "null" {
 			return nil
 		}
@@ -144,6 +147,7 @@ func (p *Parser) detachItem(d *model.Doc, hash string, i int, inline string, to 
 	}
 	if doc.Adoption != nil {
 		to.Ops, to.Next = append(to.Ops, doc.Adoption.Ops...), max(to.Next, doc.Adoption.Next)
+		to.Streams = append(to.Streams, doc.Adoption.Streams...)
 	}
 	to.Next = max(to.Next, int64(i)+1)
 	return layout.Element{Name: doc.Field, Value: layout.Envelope(int64(i), doc.JSON)}, nil

@@ -44,6 +44,35 @@ func ReadStreamTrim(root, key string) backend.Op {
 	return Op(backend.HMGet, MetaKey(root), StreamTrim(root, key))
 }
 
+// StreamChanges holds the keys of the streams whose places a write makes or removes.
+type StreamChanges struct {
+	// New streams come with their owner, and Added ones get a marker in an owner that was stored without.
+	New, Added, Removed []string
+}
+
+// AppendOps appends the ops that record the changes in the meta hash, for the write with that token.
+func (c StreamChanges) AppendOps(ops []backend.Op, root, token string) []backend.Op {
+	if len(c.New) > 0 {
+		ops = append(ops, BeginStreams(root, token, c.New))
+	}
+	if len(c.Added) > 0 {
+		ops = append(ops, BeginStreams(root, addedSign+token, c.Added))
+	}
+	if len(c.Removed) > 0 {
+		ops = append(ops, EndStreams(root, c.Removed))
+	}
+	return ops
+}
+
+// addedSign starts the life of a stream that is younger than its owner.
+const addedSign = "+"
+
+// ContinuesLife reports whether a stream with the life now can be the one that had the life before, which is "" for a
+// stream with no marker yet.
+func ContinuesLife(before, now string) bool {
+	return now == before || before == "" && strings.HasPrefix(now, addedSign)
+}
+
 // BeginStreams returns the op that gives a new life to the streams with those keys.
 func BeginStreams(root, token string, keys []string) backend.Op {
 	op := Op(backend.HSet, MetaKey(root))

@@ -16,8 +16,9 @@ type Follower struct {
 	cursor streamid.ID
 	// fromStart says that the caller gave no cursor, and so has not missed what was dropped before the first read.
 	fromStart bool
-	// life is that of the stream at the first read, and nil before.
-	life *string
+	// life is that of the stream at the last read, if begun says that there has been one.
+	begun bool
+	life  string
 	// size is the number of entries to ask for next.
 	size int
 }
@@ -39,21 +40,18 @@ type Progress struct {
 
 var errOtherLife = fault.New(fault.ErrNotFound, "the stream's owner is gone, and another has taken its place")
 
-// Next reads the next page, and moves past it. After an error the Follower has not moved.
+// Next reads the next page, and moves past it. After an error it has moved past no entry.
 func (r *Follower) Next(f Field) (p Progress, err error) {
 	entries, state, err := f.readAfter(r.cursor, r.size)
 	if err != nil {
 		return p, err
 	}
-	if r.life == nil {
-		r.life = new(strings.Clone(state.life))
-		if r.fromStart {
-			r.cursor = state.trimmed
-		}
-	}
-	if state.life != *r.life {
+	if !r.begun && r.fromStart {
+		r.cursor = state.trimmed
+	} else if r.begun && !layout.ContinuesLife(r.life, state.life) {
 		return p, errOtherLife
 	}
+	r.begun, r.life = true, strings.Clone(state.life)
 	if err := state.checkCursor(r.cursor); err != nil {
 		return p, err
 	}
@@ -90,7 +88,7 @@ func (r *Follower) probe(f Field) *watch.Probe {
 	var owned bool
 	var state streamState
 	var next session.Reply
-	life, cursor := *r.life, r.cursor
+	life, cursor := r.life, r.cursor
 	return &watch.Probe{
 		Queries: append(session.Guards(&owned, guards...), f.askState(&state), next.To(layout.ReadAfter(f.key, cursor, 1))),
 		Unchanged: func() bool {

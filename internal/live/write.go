@@ -106,6 +106,7 @@ func (a adoption) Draft(_ *session.Session, token string) (*txn.Change, error) {
 	o := a.owner
 	// A successor of the rev tells other writers that only markers were added.
 	c := &txn.Change{Mode: txn.Update, Objects: a.loader.Objects, Cache: a.loader.Cache, ID: o.ID, Key: o.Key, Base: o.Meta, Token: o.Meta.Successor()}
+	c.Streams.Added = o.Doc.Adoption.Streams
 	c.RequireRoot()
 	c.Require(txn.ContentChanged, o.Meta.Unchanged(o.Key, layout.Rev))
 	c.Require(txn.ContentChanged, o.Unchanged())

@@ -141,6 +141,8 @@ type Adoption struct {
 	Inline bool
 	// Next is greater than the i of each item that Ops store.
 	Next int64
+	// Streams holds the keys of the streams that get a marker.
+	Streams []string
 }
 
 // Contents adds to a map, for each key of the adoption, the reply that reading all of it would give afterwards.

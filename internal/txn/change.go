@@ -79,6 +79,8 @@ type Change struct {
 	// ClearLeftovers removes the keys of an earlier object with the same id. A Create must set it.
 	ClearLeftovers func(*session.Session) error
 
+	// Streams is what Write is to record in the meta hash. Assume sets it.
+	Streams layout.StreamChanges
 	// LiveOps is what a Live change of a Commit does, by which a repeated call is told from a new one.
 	LiveOps []LiveOp
 	// Mend, if set, gives the field of a Live change its marker, for the next draft.
@@ -103,9 +105,8 @@ type Change struct {
 	guards   []backend.Op
 	meanings []meaning
 	// These are from the draft that was given to Assume.
-	diff                     *graph.Diff
-	fills                    map[layout.Kind]bool
-	newStreams, endedStreams []string
+	diff  *graph.Diff
+	fills map[layout.Kind]bool
 	// steps is nil unless the Deadline moves in steps.
 	steps *deadlineSteps
 	// unsettled is the change's transaction, while the change is pending.
@@ -165,12 +166,7 @@ func (c *Change) Write(ops []backend.Op, token string, next int64) layout.Meta {
 	} else {
 		c.Ops = append(c.Ops, newRev)
 	}
-	if len(c.newStreams) > 0 {
-		c.Ops = append(c.Ops, layout.BeginStreams(c.Key, token, c.newStreams))
-	}
-	if len(c.endedStreams) > 0 {
-		c.Ops = append(c.Ops, layout.EndStreams(c.Key, c.endedStreams))
-	}
+	c.Ops = c.Streams.AppendOps(c.Ops, c.Key, token)
 	if c.Objects.Evicts {
 		c.Ops = append(c.Ops, layout.OnManifest(backend.Enlist, c.Key, layout.KeysOf(ops)))
 	}

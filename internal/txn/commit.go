@@ -231,7 +231,7 @@ func (t *transaction) send(s *session.Session) error {
 	case result.Failed != nil:
 		return refusalAt(t.changes, result.Failed.Index, result.Failed.Saw)
 	case fault.ReplyLost(err):
-		return t.settle(s, err, false)
+		return t.settle(s, err, resendGuarded)
 	case fault.Applied(err) && first.Mode == Live:
 		for i, op := range t.plan.Ops {
 			if op.Key == first.Key {

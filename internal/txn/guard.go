@@ -126,7 +126,7 @@ func (t *transaction) endLoads() {
 
 // Assume guards the change by the assumptions of a draft, and notes the loaded fields that the draft discards.
 func (c *Change) Assume(diff *graph.Diff, d *graph.Draft) {
-	c.diff, c.fills, c.newStreams, c.endedStreams = diff, d.Fills, d.NewStreams, d.EndedStreams
+	c.diff, c.fills, c.Streams = diff, d.Fills, d.Streams
 	c.Overwritten, c.Removed = d.Overwritten, d.Removed
 	for _, op := range d.Assumptions {
 		wasRead := diff.ReadFirst || diff.Hash != "" && (op.Kind == backend.HEquals || op.Kind == backend.HLenIs)

@@ -35,7 +35,7 @@ func SettlePending(s *session.Session, b *field.Baseline, call Call) (*Change, e
 	c.After = nil
 	t, s := c.unsettled, s.On(c.Objects.Driver)
 	ticket := c.Cache.Begin(c.ID)
-	outcome := t.settleOnce(s)
+	outcome := t.settleOnce(s, call)
 	// Once this object is finished it has no record of the commit, so no last step of the call may be left to fail.
 	ofCall := slices.DeleteFunc(t.inSteps(), func(other *Change) bool { return !slices.Contains(call.Objects, other.Baseline) })
 	err := alignKeys(s, ofCall, outcome)
@@ -69,17 +69,23 @@ func (c *Change) KeepRecord() {
 // HadLiveChanges reports whether a settled change was committed together with live changes.
 func (c *Change) HadLiveChanges() bool { return c.unsettled.indexOf(Live) >= 0 }
 
-var errEarlier = fault.Errorf("an earlier write of this object lost its reply: fetch the object again")
+var errEarlier = fault.Errorf("an earlier write of this object lost its reply: call again, or fetch the object and look")
 
 // settleOnce settles a pending transaction, and keeps the outcome for its other objects. Were each to ask again,
 // one could learn it and the next fail to, and the repeated Commit would no longer be recognised as a repetition.
-func (t *transaction) settleOnce(s *session.Session) error {
+func (t *transaction) settleOnce(s *session.Session, call Call) error {
 	if known := t.outcome.Load(); known != nil {
 		return *known
 	}
-	// By calling again, the user asks for new objects to be stored even if they have been there and gone.
-	onlyCreates := !slices.ContainsFunc(t.changes, (*Change).writesExisting)
-	err := t.settle(s, errEarlier, onlyCreates)
+	how := resendGuarded
+	if t.fenced != nil && !t.isRepeatedBy(call) {
+		// The user now wants something else, which would be refused if the earlier write were sent again.
+		how = ruleOut
+	} else if !slices.ContainsFunc(t.changes, (*Change).writesExisting) {
+		// By calling again, the user asks for new objects to be stored even if they have been there and gone.
+		how = resendCreate
+	}
+	err := t.settle(s, errEarlier, how)
 	if !errors.Is(err, fault.ErrOutcomeUnknown) {
 		t.outcome.Store(&err)
 	}

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -113,16 +114,28 @@ const (
 	createLookups = 5
 )
 
+// tactic says what settle does about a write that has not arrived.
+type tactic int
+
+const (
+	// resendGuarded sends it again if its guards ensure that at most one copy applies. A create has no such guard, since
+	// the first copy may have been applied and its object deleted.
+	resendGuarded tactic = iota
+	// resendCreate sends a create again too.
+	resendCreate
+	// ruleOut moves the transaction's fence, so that the write never applies.
+	ruleOut
+)
+
+var errRuledOut = errors.New("the write had not arrived, and has been ruled out")
+
 // settle is step 4. It brings a write that failed with cause to a known outcome. It returns nil if the write is
-// applied, ErrChanged or a refusal if it is not, and otherwise ErrOutcomeUnknown.
-//
-// A write that has not arrived is sent again if its guards ensure that at most one copy applies. A create has no such
-// guard, since the first copy may have been applied and its object deleted. It is sent again only with resendCreate.
-func (t *transaction) settle(s *session.Session, cause error, resendCreate bool) error {
+// applied, ErrChanged, errRuledOut or a refusal if it is not, and otherwise ErrOutcomeUnknown.
+func (t *transaction) settle(s *session.Session, cause error, how tactic) error {
 	if t.changes[0].Mode.leavesNoToken() {
 		return fault.Unknown(cause)
 	}
-	pace, copies := s.Pacer(time.Millisecond, 500*time.Millisecond), resending{transaction: t}
+	pace, copies := s.Pacer(time.Millisecond, 500*time.Millisecond), resending{transaction: t, givesUp: how == ruleOut}
 	for attempt := range settleAttempts {
 		switch v, rivalry, err := t.lookUp(s); {
 		case err != nil:
@@ -133,7 +146,7 @@ func (t *transaction) settle(s *session.Session, cause error, resendCreate bool)
 			return nil
 		case v == overtaken:
 			return rivalry
-		case v == notYet, v == notCreated && resendCreate:
+		case v == notYet, v == notCreated && how != resendGuarded:
 			decided, err := copies.next(s)
 			if decided {
 				return err
@@ -155,6 +168,8 @@ func (t *transaction) settle(s *session.Session, cause error, resendCreate bool)
 // resending forces an outcome for a write that a lookup has just shown to be neither applied nor ruled out.
 type resending struct {
 	*transaction
+	// givesUp says that the write is not to be sent again.
+	givesUp bool
 	// refused is the guard that stopped the copy which was sent last, or nil.
 	refused    *backend.FailedGuard
 	fenceMoved bool
@@ -166,7 +181,9 @@ func (r *resending) next(s *session.Session) (decided bool, err error) {
 	case r.refused != nil && (r.fenced == nil || r.fenceMoved):
 		// The lookup came after the refusal and found no token, so it was not the first copy that caused it.
 		return true, refusalAt(r.changes, r.refused.Index, r.refused.Saw)
-	case r.refused != nil || r.changes[0].Mode == ItemUpdate:
+	case r.givesUp && r.fenceMoved:
+		return true, errRuledOut
+	case r.givesUp || r.refused != nil || r.changes[0].Mode == ItemUpdate:
 		// The guard that refused could hold again for a late copy, so rule all copies out before believing it. An item's
 		// write is ruled out at once: its content may have changed and come back, so two copies could both apply.
 		err = MoveFence(s, r.fenced.root())

@@ -1,6 +1,7 @@
 package checkout_test
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/automap/automap"
+	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/testbed"
 	"github.com/automap/automap/internal/testbed/must"
 )
@@ -131,5 +133,24 @@ func TestCommitThatMovesNoRevIsNeverSentAgain(t *testing.T) {
 		}
 		require.ErrorIs(t, automap.Commit(t.Context(), take, s.products.Saving(s.lamp)), automap.ErrOutcomeUnknown)
 		require.EqualValues(t, 3, s.stock())
+	})
+}
+
+func TestOtherCommitTakesThePlaceOfOneThatNeverArrived(t *testing.T) {
+	eachCheckout(t, 5, func(t *testing.T, s *shop, o *order, changes func() []automap.Change) {
+		// With its context ended, the first call cannot send its write again by itself.
+		ctx, cancel := context.WithCancel(t.Context())
+		var held backend.WritePlan
+		s.calls.SetHooks(testbed.Hooks{BeforeWrite: func(plan backend.WritePlan) error {
+			held = plan
+			cancel()
+			return errLost
+		}})
+		require.ErrorIs(t, automap.Commit(ctx, append(changes(), s.lamp.Stock.Incrementing(-3))...), automap.ErrOutcomeUnknown)
+		s.calls.SetHooks(testbed.Hooks{})
+		require.NoError(t, automap.Commit(t.Context(), changes()...))
+		require.NoError(t, s.orders.Delete(t.Context(), o.ID))
+		require.NotNil(t, must.Get(s.calls.Write(t.Context(), held))(t).Failed)
+		require.EqualValues(t, 4, s.stock())
 	})
 }

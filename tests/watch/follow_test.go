@@ -167,3 +167,39 @@ func TestFollowReportsADamagedEntryAndGoesOn(t *testing.T) {
 		f.endsWith(automap.ErrCorrupt)
 	})
 }
+
+func TestFollowOfAStreamThatWasAddedLaterEndsWithItsOwner(t *testing.T) {
+	testbed.Each(t, func(t *testing.T, bed *testbed.Bed) {
+		ctx := t.Context()
+		older, loud := must.Open[plain](t, bed.Backend, automap.WithName("board")), must.Open[board](t, bed.Backend, notified...)
+		log := must.OpenField[automap.Stream[int]](t, loud, "b", "log")
+		for _, add := range []func(n int){
+			func(n int) { must.Get(log.Append(ctx, n))(t) },
+			func(n int) { must.Get(loud.Update(ctx, "b", func(b *board) error { b.Log.Add(n); return nil }))(t) },
+		} {
+			bed.Reset()
+			must.Save(t, older, &plain{ID: "b"})
+			f := firstRead(t, bed, notified, "b", "log")
+			add(1)
+			requireEntries(t, f, 1, 1)
+			require.NoError(t, older.Delete(ctx, "b"))
+			must.Save(t, older, &plain{ID: "b"})
+			add(2)
+			f.endsWith(automap.ErrNotFound)
+		}
+	})
+}
+
+func TestFollowYieldsNoEntryOnceItsContextHasEnded(t *testing.T) {
+	_, b := newBoard(t, testbed.Memory.New(t).Backend)
+	must.Get(b.Log.Append(t.Context(), 1, 2, 3))(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var errs []error
+	for _, err := range b.Log.Follow(ctx, "") {
+		errs = append(errs, err)
+		cancel()
+	}
+	require.Len(t, errs, 2)
+	require.ErrorIs(t, errs[1], context.Canceled)
+}
