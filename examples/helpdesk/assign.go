@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/automap/automap"
 )
@@ -28,28 +27,27 @@ func (d *Desk) SetStatus(ctx context.Context, tenant, ticketID string, status St
 	return d.updateTicket(ctx, tenant, ticketID, func(ticket *Ticket) { ticket.Status = status })
 }
 
-// updateTicket edits a ticket and corrects its agents' counts, atomically. Commit does not retry, so this starts again
-// after each conflict, until ctx ends.
+// updateTicket edits a ticket and corrects its agents' counts, atomically. Transact starts again after each conflict,
+// until ctx ends, so the ticket and the agents are fetched inside it.
 func (d *Desk) updateTicket(ctx context.Context, tenant, id string, edit func(*Ticket)) (*Ticket, error) {
-	for {
-		ticket, err := d.Ticket(ctx, tenant, id)
+	var ticket *Ticket
+	err := automap.Transact(ctx, func() (changes []automap.Change, err error) {
+		ticket, err = d.Ticket(ctx, tenant, id)
 		if err != nil {
 			return nil, err
 		}
 		from := ticket.countedFor()
 		edit(ticket)
-		counts, err := d.moveCount(ctx, from, ticket.countedFor())
+		changes, err = d.moveCount(ctx, from, ticket.countedFor())
 		if err != nil {
 			return nil, err
 		}
-		err = automap.Commit(ctx, append(counts, d.tickets.Saving(ticket))...)
-		if err == nil {
-			return ticket, nil
-		}
-		if !errors.Is(err, automap.ErrConflict) {
-			return nil, err
-		}
+		return append(changes, d.tickets.Saving(ticket)), nil
+	})
+	if err != nil {
+		return nil, err
 	}
+	return ticket, nil
 }
 
 // countedFor returns the id of the agent whose OpenTickets includes the ticket, or "" if there is none.
