@@ -1,7 +1,15 @@
 // Whiteboard is an HTTP JSON service for papers that hold boards, on which many clients draw at once.
 //
 //	go run ./examples/whiteboard
-//	curl -i localhost:8080/papers -d '{"title": "Plans", "boards": [{"id": "a"}]}'
+//	curl -i localhost:8080/papers -d '{"id": "p", "title": "Plans", "boards": [{"id": "a"}]}'
+//	curl -N localhost:8080/papers/p/events
+//	curl localhost:8080/papers/p/boards/a/strokes -d '{"color": "red"}'    # in another terminal
+//
+// The second command prints each change as it happens. Read paper.go first, and then:
+//
+//	service.go    the routes, with ETags; protocol.go reads requests and chooses statuses
+//	event.go      a stream of changes, each stored in the same write as the change itself
+//	feed.go       that stream for a new client, and for one that comes back; sse.go writes it as server-sent events
 //
 // It keeps its data on the server in REDIS_URL, or in memory if that is not set. It has no authentication, and so
 // listens on loopback unless -addr says otherwise.
@@ -35,7 +43,7 @@ func main() {
 	}
 }
 
-// serve answers requests until ctx ends, and then waits for those in progress.
+// serve answers requests until ctx ends, and then closes the feeds and waits for the other requests in progress.
 func serve(ctx context.Context, listener net.Listener, url string) error {
 	store, disconnect, err := connect.Backend(ctx, url)
 	if err != nil {
@@ -43,7 +51,7 @@ func serve(ctx context.Context, listener net.Listener, url string) error {
 	}
 	defer disconnect()
 
-	handler, err := newHandler(store)
+	handler, err := newHandler(ctx, store)
 	if err != nil {
 		return err
 	}

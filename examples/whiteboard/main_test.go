@@ -13,7 +13,10 @@ import (
 
 	"github.com/automap/automap/internal/exampletest"
 	"github.com/automap/automap/internal/redistest"
+	"github.com/automap/automap/internal/testbed"
 )
+
+func TestMain(m *testing.M) { testbed.MainWithoutLeaks(m) }
 
 func TestServeUsesTheServerInTheURL(t *testing.T) {
 	redis := redistest.Start(t)
@@ -30,6 +33,11 @@ func TestServeUsesTheServerInTheURL(t *testing.T) {
 	require.NoError(t, response.Body.Close())
 	assert.Equal(t, http.StatusCreated, response.StatusCode)
 	assert.EqualValues(t, 1, redis.Must(t, "EXISTS", "paper:p"))
+
+	// An open feed does not hold the shutdown up.
+	feed := site{t, "http://" + listener.Addr().String()}.listen("")
+	feed.expect("state")
 	stop()
 	assert.NoError(t, <-done)
+	feed.expectEnd()
 }

@@ -14,6 +14,9 @@ type Paper struct {
 	ID     string               `json:"id"`
 	Title  string               `json:"title"`
 	Boards automap.List[*Board] `json:"boards"`
+	// Events holds the newest changes. LastEvent is the Key of the last of them.
+	Events    automap.Stream[Event] `json:"-" automap:"name=events,max=1000"`
+	LastEvent automap.Value[string] `json:"-" automap:"name=lastEvent"`
 }
 
 // Board is one sheet of a paper. Its strokes are null in the paper's JSON, and stay with it wherever it is moved.
@@ -23,8 +26,9 @@ type Board struct {
 	Strokes automap.AppendList[Stroke] `json:"strokes"`
 }
 
-// Stroke is one line of the pen.
+// Stroke is one line of the pen. It gets its ID when it is posted.
 type Stroke struct {
+	ID     string       `json:"id,omitempty"`
 	Color  string       `json:"color"`
 	Points [][2]float64 `json:"points"`
 }

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,7 +27,7 @@ type app struct {
 // newApp starts with the paper "p", and gives its ETag. Board "a" has a red stroke, and board "b" a blue one.
 func newApp(t *testing.T) (a app, etag string) {
 	store := memory.New()
-	handler, err := newHandler(store)
+	handler, err := newHandler(t.Context(), store)
 	require.NoError(t, err)
 	a = app{t, store, handler}
 	created := a.send(http.StatusCreated, "POST /papers", "", `{"id": "p", "boards": [{"id": "a"}, {"id": "b"}]}`)
@@ -126,6 +127,38 @@ func TestStrokesComeInPages(t *testing.T) {
 	assert.Empty(t, a.colors("a", "?offset=101"))
 }
 
+func TestAStrokeIsToldItsOwnOffsetAndKeepsTheETag(t *testing.T) {
+	a, etag := newApp(t)
+	answers := make([]*httptest.ResponseRecorder, 20)
+	var drawing sync.WaitGroup
+	for i := range answers {
+		answers[i] = httptest.NewRecorder()
+		drawing.Go(func() {
+			a.handler.ServeHTTP(answers[i], httptest.NewRequest("POST", "/papers/p/boards/a/strokes", strings.NewReader(`{"color": "same"}`)))
+		})
+	}
+	drawing.Wait()
+
+	var strokes []Stroke
+	require.NoError(t, json.Unmarshal(a.send(http.StatusOK, "GET /papers/p/boards/a/strokes", "", "").Body.Bytes(), &strokes))
+	var expected, told []string
+	for i, answer := range answers {
+		expected = append(expected, fmt.Sprintf(`{"id":%q,"offset":%d}`+"\n", strokes[1+i].ID, 1+i))
+		told = append(told, answer.Body.String())
+	}
+	assert.ElementsMatch(t, expected, told)
+	_, after := a.paper()
+	assert.Equal(t, etag, after)
+}
+
+func TestAStrokeWhoseOffsetCannotBeReadIsStillCreated(t *testing.T) {
+	a, _ := newApp(t)
+	a.store.FailNext(nil, nil, errors.New("connection refused"))
+	answer := a.send(http.StatusCreated, "POST /papers/p/boards/a/strokes", "", `{"color": "green"}`)
+	assert.NotContains(t, answer.Body.String(), "offset")
+	assert.Equal(t, []string{"red", "green"}, a.colors("a", ""))
+}
+
 func TestARefusedRequestChangesNothing(t *testing.T) {
 	a, etag := newApp(t)
 	before := a.store.Dump()
@@ -176,7 +209,7 @@ func TestWhenAReplyIsLost(t *testing.T) {
 	_, stored := a.paper()
 	assert.Equal(t, stored, etag)
 
-	// An Append cannot, and is not sent twice.
+	// A stroke keeps the rev, so it cannot, and is not sent twice.
 	a.store.FailNext(memory.ErrReplyLost)
 	a.send(http.StatusGatewayTimeout, "POST /papers/p/boards/a/strokes", "", `{"color": "green"}`)
 	assert.Equal(t, []string{"red", "green"}, a.colors("a", ""))
