@@ -21,10 +21,6 @@ func (m *Market) Deliver(ctx context.Context, shopID string, send func(automap.E
 		if err != nil {
 			return err
 		}
-		// Follow goes on through the entries that it has already read, even after ctx has ended.
-		if err := ctx.Err(); err != nil {
-			return err
-		}
 		if err := send(entry); err != nil {
 			return err
 		}
