@@ -153,7 +153,7 @@ func (d *delta) set(root reflect.Value, needed []claim, held []layout.Entry) (af
 	if d.Objects.Evicts && (len(record)+len(forget) > 0 || d.rebuilds) {
 		c.Ops = append(c.Ops, layout.ListEntries(c.Key, after))
 	}
-	if d.Objects.DatesEntryList() {
+	if d.Objects.KeepsEntriesAt() {
 		list := layout.ListEntries(c.Key, after)
 		list.Args = append(list.Args, layout.EntriesAt, d.token)
 		c.Ops = append(c.Ops, list)

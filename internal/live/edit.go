@@ -24,66 +24,66 @@ type Edit struct {
 type fieldEdits struct {
 	Field
 	edits []*Edit
-	mends int
+	// commit holds all the fields of the Commit.
+	commit []*fieldEdits
+	mends  int
 }
 
-// Edits is the live changes of a Commit, in the order of their fields' keys.
-type Edits []*fieldEdits
+// Edits is the live changes of a Commit. The zero value has none.
+type Edits struct {
+	// Keys holds the keys of the fields.
+	Keys map[string]bool
+	// fields is in the order of their keys. byRoot has one field of each object.
+	fields []*fieldEdits
+	byRoot map[string]*fieldEdits
+}
 
 // Gather sorts the edits of a Commit by field. Those of one field keep their order.
-func Gather(s *session.Session, edits []*Edit) (all Edits, err error) {
+func Gather(s *session.Session, edits []*Edit) (Edits, error) {
+	all := Edits{Keys: map[string]bool{}, byRoot: map[string]*fieldEdits{}}
+	var f *fieldEdits
 	for _, e := range slices.SortedStableFunc(slices.Values(edits), func(a, b *Edit) int { return cmp.Compare(a.Key, b.Key) }) {
-		if err := e.Field.Binding.CheckUnlocked(); err != nil {
-			return nil, e.Field.Locate(err)
+		b := e.Field.Binding
+		if err := b.CheckUnlocked(); err != nil {
+			return Edits{}, e.Field.Locate(err)
 		}
 		if len(e.Args) == 0 {
 			continue
 		}
-		if len(all) == 0 || all[len(all)-1].key != e.Key {
-			all = append(all, &fieldEdits{Field: At(s, &e.Field)})
+		if !all.Keys[e.Key] {
+			f = &fieldEdits{Field: At(s, &e.Field)}
+			all.Keys[e.Key], all.byRoot[b.RootKey], all.fields = true, f, append(all.fields, f)
 		}
-		last := all[len(all)-1]
-		if last.Binding.Kind != e.Field.Binding.Kind {
-			return nil, e.Field.Locate(fault.New(fault.ErrInvalid, "the field is changed as a %s and as a %s", last.Binding.Kind, e.Field.Binding.Kind))
+		if f.Binding.Kind != b.Kind {
+			return Edits{}, e.Field.Locate(fault.New(fault.ErrInvalid, "the field is changed as a %s and as a %s", f.Binding.Kind, b.Kind))
 		}
-		last.edits = append(last.edits, e)
+		f.edits = append(f.edits, e)
+	}
+	for _, f := range all.fields {
+		f.commit = all.fields
 	}
 	return all, nil
 }
 
 // Ops returns what the edits do, as their transaction will record it.
 func (all Edits) Ops() (ops []txn.LiveOp) {
-	for _, f := range all {
+	for _, f := range all.fields {
 		ops = append(ops, f.ops()...)
 	}
 	return ops
 }
 
-// Keys returns the keys of the fields, or nil if there are none.
-func (all Edits) Keys() map[string]bool {
-	if len(all) == 0 {
-		return nil
-	}
-	keys := make(map[string]bool, len(all))
-	for _, f := range all {
-		keys[f.key] = true
-	}
-	return keys
-}
-
 // CheckOutside refuses an edit of the object with that root key, which the Commit creates or deletes.
 func (all Edits) CheckOutside(root string) error {
-	for _, f := range all {
-		if f.Binding.RootKey == root {
-			return f.Locate(fault.New(fault.ErrInvalid, "the Commit creates or deletes the object, so it cannot also have a live change of it"))
-		}
+	if f := all.byRoot[root]; f != nil {
+		return f.Locate(fault.New(fault.ErrInvalid, "the Commit creates or deletes the object, so it cannot also have a live change of it"))
 	}
 	return nil
 }
 
 // AppendDrafters appends a drafter for each field.
 func (all Edits) AppendDrafters(drafters []txn.Drafter) []txn.Drafter {
-	for _, f := range all {
+	for _, f := range all.fields {
 		drafters = append(drafters, f)
 	}
 	return drafters
@@ -92,7 +92,7 @@ func (all Edits) AppendDrafters(drafters []txn.Drafter) []txn.Drafter {
 // Finish follows the Commit. It returns its outcome, which names the field if that is damaged.
 func (all Edits) Finish(outcome error) error {
 	wrongType, _ := errors.AsType[*backend.TypeError](outcome)
-	for _, f := range all {
+	for _, f := range all.fields {
 		for _, e := range f.edits {
 			forgetLoaded(e.Field.Binding, f.key, outcome)
 		}
@@ -135,10 +135,21 @@ func (f *fieldEdits) Draft(*session.Session, string) (*txn.Change, error) {
 	return c, nil
 }
 
-// mend gives the field the marker that a guard has missed, or finds that its owner is gone.
+// mend gives the field the marker that a guard has missed, or finds that its owner is gone. The Commit's other fields may
+// lack theirs too, so it deals with those as well, which spares a refused write for each.
 func (f *fieldEdits) mend() error {
 	if f.mends++; f.mends > maxMends {
 		return f.Locate(errNotAccepted)
 	}
-	return f.Locate(f.addMarker())
+	if err := f.addMarker(); err != nil || len(f.commit) == 1 {
+		return f.Locate(err)
+	}
+	marked := make([]bool, len(f.commit))
+	_, err := f.session.AskEach(len(marked), func(i int) []session.Query { return session.Guards(&marked[i], f.commit[i].marked()...) })
+	for i, other := range f.commit {
+		if err == nil && !marked[i] {
+			err = other.Locate(other.addMarker())
+		}
+	}
+	return err
 }

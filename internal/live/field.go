@@ -129,12 +129,19 @@ func (f Field) guarded(guards []backend.Op) session.Reader {
 // view runs fn with a reader for the field's key and those beneath it, and may run it again. It writes nothing: if
 // the field has no marker yet, the reader shows what will be stored once it has one.
 func (f Field) view(fn func(session.Reader) error) error {
+	_, err := f.viewWithOwner(fn)
+	return err
+}
+
+// viewWithOwner is view, and also returns the field's owner if the reader has shown data that is still inside that.
+func (f Field) viewWithOwner(fn func(session.Reader) error) (inline *object.Owner, err error) {
 	reader := f.guarded(f.marked())
-	return f.untilMarked(func() error { return fn(reader) }, func() error {
+	err = f.untilMarked(func() error { return fn(reader) }, func() error {
 		owner, err := f.loader.Objects.FindOwner(f.session, f.Handle)
-		switch {
+		switch inline = nil; {
 		case err != nil:
 		case owner.Inline:
+			inline = owner
 			reader, err = inlineReader(owner)
 		case owner.Doc.Adoption != nil:
 			// The marker is there, but in a spelling that its guard does not find.
@@ -144,6 +151,7 @@ func (f Field) view(fn func(session.Reader) error) error {
 		}
 		return err
 	})
+	return inline, err
 }
 
 // inlineReader moves the inline data of a document to its keys in a keyspace in memory, and returns a reader for that.

@@ -6,6 +6,7 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/streamid"
 	"github.com/automap/automap/internal/watch"
@@ -42,10 +43,11 @@ var errOtherLife = fault.New(fault.ErrNotFound, "the stream's owner is gone, and
 
 // Next reads the next page, and moves past it. After an error it has moved past no entry.
 func (r *Follower) Next(f Field) (p Progress, err error) {
-	entries, state, err := f.readAfter(r.cursor, r.size)
+	read, err := f.readAfter(r.cursor, r.size)
 	if err != nil {
 		return p, err
 	}
+	entries, state := read.entries, read.streamState
 	if !r.begun && r.fromStart {
 		r.cursor = state.trimmed
 	} else if r.begun && !layout.ContinuesLife(r.life, state.life) {
@@ -71,15 +73,27 @@ func (r *Follower) Next(f Field) (p Progress, err error) {
 	if len(p.IDs) > 0 {
 		r.cursor = streamid.Of(p.IDs[len(p.IDs)-1])
 	}
-	if more {
+	switch {
+	case more:
 		r.size = nextPage(len(p.IDs), textSize(entries))
-	} else {
+	case read.inline != nil:
+		p.Probe = probeRev(read.inline)
+	default:
 		p.Probe = r.probe(f)
 	}
 	return p, nil
 }
 
-// probe returns the poll that tells when Next would bring something. For a field with no marker yet, it always says so.
+// probeRev returns the poll for a stream that has no marker yet, and so cannot change without the rev of its object.
+func probeRev(owner *object.Owner) *watch.Probe {
+	var same bool
+	return &watch.Probe{
+		Queries:   session.Guards(&same, layout.Exists(owner.Key), owner.Meta.Unchanged(owner.Key, layout.Rev)),
+		Unchanged: func() bool { return same },
+	}
+}
+
+// probe returns the poll that tells when Next would bring something.
 func (r *Follower) probe(f Field) *watch.Probe {
 	guards := f.marked()
 	if f.loader.Objects.Evicts {

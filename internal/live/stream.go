@@ -10,6 +10,7 @@ import (
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/layout"
+	"github.com/automap/automap/internal/object"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/streamid"
 )
@@ -89,14 +90,22 @@ func (f Field) askState(state *streamState) session.Query {
 	}
 }
 
-// readAfter reads at most count entries of a stream, and its state at that moment.
-func (f Field) readAfter(cursor streamid.ID, count int) (backend.Reply, streamState, error) {
+// streamRead is some entries of a stream, and its state at that moment.
+type streamRead struct {
+	streamState
+	entries backend.Reply
+	// inline is the stream's owner, if that has no marker for it yet.
+	inline *object.Owner
+}
+
+// readAfter reads at most count entries of a stream.
+func (f Field) readAfter(cursor streamid.ID, count int) (read streamRead, err error) {
 	var entries session.Reply
-	var state streamState
-	err := f.view(func(reader session.Reader) error {
-		return reader.Ask(f.askState(&state), entries.To(layout.ReadAfter(f.key, cursor, count)))
+	read.inline, err = f.viewWithOwner(func(reader session.Reader) error {
+		return reader.Ask(f.askState(&read.streamState), entries.To(layout.ReadAfter(f.key, cursor, count)))
 	})
-	return entries.Values, state, err
+	read.entries = entries.Values
+	return read, err
 }
 
 // checkCursor gives ErrTrimmed if the stream's limit has dropped an entry that follows the cursor.
@@ -126,14 +135,14 @@ func (f Field) After(after string, limit int) (Page, error) {
 	} else if limit < 0 {
 		return Page{}, errNegativeLimit
 	}
-	entries, state, err := f.readAfter(cursor, min(max(limit, 1), maxCount))
+	read, err := f.readAfter(cursor, min(max(limit, 1), maxCount))
 	if err == nil && after != "" {
-		err = state.checkCursor(cursor)
+		err = read.checkCursor(cursor)
 	}
 	if err != nil {
 		return Page{}, err
 	}
-	return f.pageOf(entries, limit)
+	return f.pageOf(read.entries, limit)
 }
 
 // Before reads at most limit entries of a stream that precede a cursor, newest first.

@@ -50,8 +50,8 @@ func NewFences() *lru.Cache[string, string] {
 // HasLongMeta reports whether a meta hash grows with its object, so that a reader must ask for its fields by name.
 func (c *Collection) HasLongMeta() bool { return c.Evicts || c.Model != nil && c.Model.ItemStreams }
 
-// DatesEntryList reports whether writes keep layout.EntriesAt, since there is no manifest to vouch for the list of entries.
-func (c *Collection) DatesEntryList() bool { return c.Indexed && !c.Evicts && c.HasLongMeta() }
+// KeepsEntriesAt reports whether writes keep layout.EntriesAt, since there is no manifest to vouch for the list of entries.
+func (c *Collection) KeepsEntriesAt() bool { return c.Indexed && !c.Evicts && c.HasLongMeta() }
 
 // Key checks an id, and returns its root key.
 func (c *Collection) Key(id string) (string, error) {

@@ -32,12 +32,12 @@ func Commit(s *session.Session, requests ...Request) error {
 		}
 	}
 	requests, edits, err := splitOffLive(s, requests)
-	if err != nil || len(requests)+len(edits) == 0 {
+	if err != nil || len(requests)+len(edits.Keys) == 0 {
 		return err
 	}
 	if len(requests) > 0 {
 		if requests, err = settleEarlier(s, requests, edits.Ops()); len(requests) == 0 {
-			return err
+			return edits.Finish(err)
 		}
 	}
 	_, err = turnsFor(requests, queue.Sharer).Take(s, func() (bool, error) { return false, commitInTurn(s, requests, edits) })
@@ -53,7 +53,7 @@ func splitOffLive(s *session.Session, requests []Request) ([]Request, live.Edits
 		}
 	}
 	if edits == nil {
-		return requests, nil, nil
+		return requests, live.Edits{}, nil
 	}
 	gathered, err := live.Gather(s, edits)
 	return slices.DeleteFunc(slices.Clone(requests), func(r Request) bool { return r.Live != nil }), gathered, err
@@ -82,7 +82,7 @@ func commitInTurn(s *session.Session, requests []Request, edits live.Edits) (err
 			w.finish(s, err)
 		}
 	}()
-	drafters, liveKeys := make([]txn.Drafter, len(requests)), edits.Keys()
+	drafters := make([]txn.Drafter, len(requests))
 	for i, r := range requests {
 		if r.Delete {
 			var d *objectDelete
@@ -90,7 +90,7 @@ func commitInTurn(s *session.Session, requests []Request, edits live.Edits) (err
 				drafters[i], err = d, edits.CheckOutside(d.head.Key)
 			}
 		} else {
-			w := &objectWrite{store: r.Store, value: r.Value, liveKeys: liveKeys}
+			w := &objectWrite{store: r.Store, value: r.Value, liveKeys: edits.Keys}
 			writes = append(writes, w)
 			drafters[i], err = w, w.prepare(s, r.Options)
 			if err == nil && w.base == nil {
@@ -140,13 +140,13 @@ func (st *Store) writable(value reflect.Value) (*field.Baseline, error) {
 func settleEarlier(s *session.Session, requests []Request, liveOps []txn.LiveOp) (rest []Request, err error) {
 	call := txn.Call{Live: liveOps}
 	var notReplicated error
-	// usedUp holds the settled changes whose commit has applied the live changes of this call.
-	var usedUp []*txn.Change
+	// appliedLive holds the settled changes whose commit has applied the live changes of this call.
+	var appliedLive []*txn.Change
 	allDone := true
 	defer func() {
 		// Unless the call is over and has succeeded, its next repetition must still find that they are applied.
 		if !fault.Applied(err) {
-			for _, done := range usedUp {
+			for _, done := range appliedLive {
 				done.KeepRecord()
 			}
 		}
@@ -159,9 +159,9 @@ func settleEarlier(s *session.Session, requests []Request, liveOps []txn.LiveOp)
 		if b.Pending != nil && call.Objects == nil {
 			call.Objects = baselinesOf(requests)
 		}
-		done, err := txn.SettlePending(s, b, call)
+		done, err := txn.SettlePending(s, b, &call)
 		if done != nil && len(liveOps) > 0 && done.HadLiveChanges() {
-			usedUp = append(usedUp, done)
+			appliedLive = append(appliedLive, done)
 		}
 		switch {
 		case done == nil && err != nil:
@@ -187,11 +187,11 @@ func settleEarlier(s *session.Session, requests []Request, liveOps []txn.LiveOp)
 		allDone = allDone && err == nil && len(plan.Ops) == 0 && r.Options.Expiry.Equal(done.Option)
 	}
 	switch {
-	case allDone && (len(liveOps) == 0 || usedUp != nil):
+	case allDone && (len(liveOps) == 0 || appliedLive != nil):
 		return nil, notReplicated
-	case usedUp != nil:
+	case appliedLive != nil:
 		// Nothing tells whether the live changes are meant again, along with the new edits, or are only repeated.
-		return nil, fault.At(usedUp[0].Key, "", fault.New(fault.ErrConflict,
+		return nil, fault.At(appliedLive[0].Key, "", fault.New(fault.ErrConflict,
 			"an earlier Commit with these live changes, whose reply was lost, has been applied, and its objects have been edited since: Save those alone, or fetch them again"))
 	}
 	return rest, nil

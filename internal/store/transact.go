@@ -2,7 +2,7 @@ package store
 
 import (
 	"errors"
-	"slices"
+	"strings"
 
 	"github.com/automap/automap/internal/fault"
 	"github.com/automap/automap/internal/field"
@@ -15,9 +15,12 @@ import (
 // Transact commits the requests. Each time that a rival's write gets in the way, it commits those that next gives instead.
 // Calls that outrace each other take turns at the objects of their first requests.
 func Transact(s *session.Session, requests []Request, next func() ([]Request, error)) error {
-	// stale is the object that a rival had changed at the last attempt, and staleAt the snapshot that it had then.
-	var stale *field.Baseline
-	var staleAt *snapshot.Object
+	// lost is the object at which the last attempt was outraced, with the snapshot that it had then.
+	type copyAt struct {
+		object   *field.Baseline
+		snapshot *snapshot.Object
+	}
+	var lost copyAt
 	first := true
 	return txn.Retry(s, turnsFor(requests, queue.Rewriter), func() (outraced bool, err error) {
 		if !first {
@@ -26,22 +29,21 @@ func Transact(s *session.Session, requests []Request, next func() ([]Request, er
 			}
 		}
 		first = false
-		if stale != nil && stale.Snapshot == staleAt && slices.Contains(baselinesOf(requests), stale) {
-			return false, fault.At(staleAt.Key, "", fault.Errorf("%w: fetch it inside the callback, which has returned the same copy again", txn.ErrChanged))
-		}
 		err = Commit(s.On(requests[0].Store.Objects.Driver), requests...)
 		if !errors.Is(err, fault.ErrConflict) || !txn.Outraced(err) {
 			return false, err
 		}
-		stale = nil
+		at := fault.Locate(err)
 		for i, b := range baselinesOf(requests) {
-			if b == nil || b.Snapshot == nil || b.Snapshot.Key != fault.Locate(err).Key || !errors.Is(err, txn.ErrChanged) {
-				continue
-			}
-			if requests[i].Options.IfRev != nil {
+			switch {
+			case b == nil || b.Snapshot == nil || !strings.HasPrefix(at.Key+":", b.Snapshot.Key+":"):
+			case requests[i].Options.IfRev != nil:
 				return false, err
+			case lost == copyAt{b, b.Snapshot}:
+				return false, fault.At(at.Key, at.Field, fault.Errorf("%w: the callback has returned the same copy again, and should fetch the object", at.Err))
+			default:
+				lost = copyAt{b, b.Snapshot}
 			}
-			stale, staleAt = b, b.Snapshot
 		}
 		return true, err
 	})

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"reflect"
 
 	"github.com/automap/automap/backend"
@@ -11,6 +10,7 @@ import (
 	"github.com/automap/automap/internal/field"
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/live"
+	"github.com/automap/automap/internal/model"
 	"github.com/automap/automap/internal/read"
 	"github.com/automap/automap/internal/session"
 	"github.com/automap/automap/internal/watch"
@@ -43,9 +43,7 @@ func (st *Store) Watch(ctx context.Context, run Runner, id string, o Options, yi
 		var value reflect.Value
 		var err error
 		run(func(s *session.Session) error {
-			if value, err = st.loader.Fetch(s.Polling(driver), id, read.Request{Selection: sel}); errors.Is(err, fault.ErrNotFound) {
-				err = nil
-			}
+			value, err = st.fetchAlone(s.Polling(driver), id, sel)
 			return err
 		})
 		var now sighting
@@ -63,6 +61,19 @@ func (st *Store) Watch(ctx context.Context, run Runner, id string, o Options, yi
 		last = &now
 		return st.probe(key, now), nil
 	})
+}
+
+// fetchAlone returns an object, or a value that is not valid if there is none. Unlike Fetch it shares no miss of the cache
+// with other calls, which would then wait for the watchers' batch.
+func (st *Store) fetchAlone(s *session.Session, id string, sel model.Selection) (reflect.Value, error) {
+	loads, err := st.loader.FetchEach(s, []string{id}, read.Request{Selection: sel})
+	switch {
+	case err != nil:
+		return reflect.Value{}, err
+	case loads[0].Failed():
+		return reflect.Value{}, loads[0].Err
+	}
+	return loads[0].Value, nil
 }
 
 // probe returns the poll that tells when an object is no longer as it was seen. For a damaged one, it always says so.

@@ -107,6 +107,8 @@ type Change struct {
 	// These are from the draft that was given to Assume.
 	diff  *graph.Diff
 	fills map[layout.Kind]bool
+	// liveRoot is the root key of a Live change's object.
+	liveRoot string
 	// steps is nil unless the Deadline moves in steps.
 	steps *deadlineSteps
 	// unsettled is the change's transaction, while the change is pending.
@@ -154,7 +156,7 @@ func (c *Change) Write(ops []backend.Op, token string, next int64) layout.Meta {
 			after.Look = token + tag
 		}
 	}
-	if c.Mode != Create && c.Objects.DatesEntryList() {
+	if c.Mode != Create && c.Objects.KeepsEntriesAt() {
 		// A write that changes the entries goes on to list them anew.
 		c.Ops = append(c.Ops, layout.Op(backend.HFollow, layout.MetaKey(c.Key), layout.EntriesAt, layout.Rev, "", token))
 	}

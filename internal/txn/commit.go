@@ -38,6 +38,7 @@ type transaction struct {
 }
 
 // Commit applies the changes as one write, or none of them. It does not try again after a conflict: Retry does.
+// The drafters of Live changes must come last.
 func Commit(s *session.Session, drafters ...Drafter) error {
 	var known learned
 	pace, lostClaims := s.Contention(), 0
@@ -109,7 +110,7 @@ func draft(s *session.Session, drafters []Drafter, known learned) (*transaction,
 		return nil, err
 	}
 	t.endLoads()
-	t.followNewDeadlines()
+	t.shareNewDeadlines()
 	t.requireFence()
 	for _, c := range t.changes {
 		c.nameKeysToCheck()
@@ -248,6 +249,10 @@ func check(s *session.Session, changes []*Change) error {
 	var first *refusal
 	for _, c := range changes {
 		for i, guard := range c.guards {
+			if c.meanings[i].reason == OutOfBounds {
+				// A read would not tell the number that the guard saw, so this is left to the write.
+				continue
+			}
 			// A plain read needs no script, and tells what the guard would have seen.
 			read, holdsAt := guard, "1"
 			switch {

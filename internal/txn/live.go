@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/automap/automap/backend"
@@ -24,15 +25,14 @@ func (o LiveOp) equal(other LiveOp) bool {
 }
 
 // root returns the root key of the change's object.
-func (c *Change) root() string {
-	if c.Mode == Live {
-		return c.Objects.Keys.Root(c.ID)
-	}
-	return c.Key
-}
+func (c *Change) root() string { return cmp.Or(c.liveRoot, c.Key) }
+
+// hasLive reports whether the transaction has a Live change.
+func (t *transaction) hasLive() bool { return t.changes[len(t.changes)-1].Mode == Live }
 
 // WriteLive sets the ops of a Live change, with those that give its key the object's deadline and keep the manifest right.
 func (c *Change) WriteLive(root string, ops ...backend.Op) {
+	c.liveRoot = root
 	c.Ops = append(append(make([]backend.Op, 0, len(ops)+2), object.Inherit(c.Objects.Driver, root)), ops...)
 	if c.Objects.Evicts {
 		c.Ops = append(c.Ops, layout.OnManifest(backend.Enlist, root, []string{c.Key}))
@@ -42,10 +42,10 @@ func (c *Change) WriteLive(root string, ops ...backend.Op) {
 // Fill notes that the change adds data to a field of that kind, which may have come from one that the commit removes.
 func (c *Change) Fill(kind layout.Kind) { c.fills = map[layout.Kind]bool{kind: true} }
 
-// followNewDeadlines gives the key of each Live change the deadline that the commit gives to its object, if it gives one.
+// shareNewDeadlines gives the key of each Live change the deadline that the commit gives to its object, if it gives one.
 // Such a key must not inherit the old one, which may pass while the write runs.
-func (t *transaction) followNewDeadlines() {
-	if t.changes[0].Mode == Live || t.changes[len(t.changes)-1].Mode != Live {
+func (t *transaction) shareNewDeadlines() {
+	if t.changes[0].Mode == Live || !t.hasLive() {
 		return
 	}
 	owners := map[string]*Change{}

@@ -20,12 +20,27 @@ func (c *Change) Holder() *field.Baseline { return c.Baseline }
 type Call struct {
 	Objects []*field.Baseline
 	Live    []LiveOp
+	// verdicts spares each further object of a pending transaction the comparison with it.
+	verdicts map[*transaction]bool
+}
+
+// repeats reports whether the call can stand for a transaction.
+func (call *Call) repeats(t *transaction) bool {
+	verdict, known := call.verdicts[t]
+	if !known {
+		if call.verdicts == nil {
+			call.verdicts = map[*transaction]bool{}
+		}
+		verdict = t.isRepeatedBy(call)
+		call.verdicts[t] = verdict
+	}
+	return verdict
 }
 
 // SettlePending settles the pending change of an object, if it has one. If that was applied, it brings the object up
 // to date and returns the change, with no error or with ErrNotReplicated. Otherwise it returns no change, and an error
 // only if the object cannot be written now.
-func SettlePending(s *session.Session, b *field.Baseline, call Call) (*Change, error) {
+func SettlePending(s *session.Session, b *field.Baseline, call *Call) (*Change, error) {
 	// A copy of the caller's struct shares the record, but not the fields that settling would bring up to date.
 	if b.Pending == nil || b.Pending.Holder() != b {
 		return nil, nil
@@ -49,7 +64,7 @@ func SettlePending(s *session.Session, b *field.Baseline, call Call) (*Change, e
 		return nil, fault.At(c.Key, "", err)
 	case !fault.Applied(err):
 		return nil, nil
-	case t.isRepeatedBy(call):
+	case call.repeats(t):
 		return &c, fault.At(c.Key, "", err)
 	}
 	c.KeepRecord()
@@ -67,18 +82,18 @@ func (c *Change) KeepRecord() {
 }
 
 // HadLiveChanges reports whether a settled change was committed together with live changes.
-func (c *Change) HadLiveChanges() bool { return c.unsettled.indexOf(Live) >= 0 }
+func (c *Change) HadLiveChanges() bool { return c.unsettled.hasLive() }
 
 var errEarlier = fault.Errorf("an earlier write of this object lost its reply: call again, or fetch the object and look")
 
 // settleOnce settles a pending transaction, and keeps the outcome for its other objects. Were each to ask again,
 // one could learn it and the next fail to, and the repeated Commit would no longer be recognised as a repetition.
-func (t *transaction) settleOnce(s *session.Session, call Call) error {
+func (t *transaction) settleOnce(s *session.Session, call *Call) error {
 	if known := t.outcome.Load(); known != nil {
 		return *known
 	}
 	how := resendGuarded
-	if t.fenced != nil && !t.isRepeatedBy(call) {
+	if t.fenced != nil && !call.repeats(t) {
 		// The user now wants something else, which would be refused if the earlier write were sent again.
 		how = ruleOut
 	} else if !slices.ContainsFunc(t.changes, (*Change).writesExisting) {
@@ -95,7 +110,7 @@ func (t *transaction) settleOnce(s *session.Session, call Call) error {
 // isRepeatedBy reports whether a call can stand for the transaction, which has been applied.
 // One with other objects or other live changes cannot: it would pair them with a change that is used up, such as the delete of a voucher.
 // A Save on its own was paired with nothing, so any call can follow it.
-func (t *transaction) isRepeatedBy(call Call) bool {
+func (t *transaction) isRepeatedBy(call *Call) bool {
 	if len(t.changes) == 1 && t.changes[0].Mode != Delete {
 		return true
 	}

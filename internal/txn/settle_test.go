@@ -189,11 +189,11 @@ func TestAPendingCreateIsSentAgainByTheNextCall(t *testing.T) {
 	require.Zero(t, updated)
 
 	copied := *baseline
-	done, err := SettlePending(b.session, &copied, Call{})
+	done, err := SettlePending(b.session, &copied, &Call{})
 	require.NoError(t, err)
 	require.Nil(t, done, "a copy of the object does not own the write")
 
-	done, err = SettlePending(b.session, baseline, Call{Objects: []*field.Baseline{baseline}})
+	done, err = SettlePending(b.session, baseline, &Call{Objects: []*field.Baseline{baseline}})
 	require.NoError(t, err)
 	assert.NotNil(t, done)
 	assert.Equal(t, "new", b.stored())

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/automap/automap/backend"
@@ -16,10 +15,8 @@ import (
 type batcher struct {
 	backend.Backend
 	// ctx is that of the batches, each of which serves many callers.
-	ctx context.Context
-	// timeouts counts the batches that have run out of time.
-	timeouts atomic.Int32
-
+	ctx     context.Context
+	timeout timeout
 	// ready has a token while there is a waiting batch that no sender has come for.
 	ready chan struct{}
 
@@ -38,14 +35,8 @@ func startBatcher(ctx context.Context, b backend.Backend) *batcher {
 	return r
 }
 
-const (
-	// senders is the most batches of reads that are on their way at a time, and so the most connections that they take.
-	senders = 3
-	// firstTimeout bounds a batch, since a client may wait for ever on a connection that has gone silent. It doubles with each
-	// timeout, up to maxDoublings times, so that a very large read gets through in the end.
-	firstTimeout = 5 * time.Second
-	maxDoublings = 4
-)
+// senders is the most batches of reads that are on their way at a time, and so the most connections that they take.
+const senders = 3
 
 // batch is the plans of one round trip, each once.
 type batch struct {
@@ -146,11 +137,11 @@ func (r *batcher) send(b *batch) {
 	if len(b.plans) == 0 {
 		return
 	}
-	doublings := r.timeouts.Load()
-	ctx, cancel := context.WithTimeout(r.ctx, firstTimeout<<doublings)
+	length := r.timeout.length(time.Now())
+	ctx, cancel := context.WithTimeout(r.ctx, length)
 	defer cancel()
 	b.results, b.err = r.Backend.Read(ctx, b.plans...)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		r.timeouts.Store(min(doublings+1, maxDoublings))
+		r.timeout.ranOut(length, time.Now())
 	}
 }

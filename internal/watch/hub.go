@@ -64,7 +64,7 @@ func (h *Hub) Repeat(ctx context.Context, topic Topic, step Step) error {
 				c.sleep(ctx, probe, hint)
 			}
 		case ctx.Err() != nil:
-		case lasts(err):
+		case isPermanent(err):
 			return err
 		default:
 			if failure == nil {
@@ -80,8 +80,8 @@ func (h *Hub) Repeat(ctx context.Context, topic Topic, step Step) error {
 	return ctx.Err()
 }
 
-// lasts reports whether trying again would meet the same error. Those of a connection or a server have no class.
-func lasts(err error) bool {
+// isPermanent reports whether trying again would meet the same error. Those of a connection or a server have no class.
+func isPermanent(err error) bool {
 	for _, class := range []error{fault.ErrNotFound, fault.ErrTrimmed, fault.ErrInvalid, fault.ErrTooLarge, backend.ErrUnsupported, backend.ErrInvalidPlan} {
 		if errors.Is(err, class) {
 			return true

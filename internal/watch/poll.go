@@ -84,7 +84,7 @@ func (c *crowd) poll() (answered bool) {
 		result := b.result(positions[i])
 		if result.Err != nil {
 			answered = false
-			if s.failures++; s.failures >= maxFailures || lasts(result.Err) {
+			if s.failures++; s.failures >= maxFailures || isPermanent(result.Err) {
 				signal(s.woken)
 			}
 			continue

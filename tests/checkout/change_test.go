@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -223,4 +224,19 @@ func TestLiveChangesThatCannotBeOneWrite(t *testing.T) {
 		size
 	}](t, testbed.Older(memory.New()), automap.WithName("size"))
 	require.ErrorIs(t, automap.Commit(t.Context(), must.OpenField[automap.Counter](t, repo, "x", "stock").Incrementing(1)), automap.ErrUnsupported)
+}
+
+func TestMarkersOfManyFieldsAreAddedAfterOneRefusal(t *testing.T) {
+	s := newShop(t, memory.New(), 0)
+	older := must.Open[order](t, s.calls, automap.WithName("product"), automap.WithHashTagsBefore("/"))
+	var changes []automap.Change
+	for i := range 100 {
+		id := "s/" + strconv.Itoa(i)
+		must.Save(t, older, &order{ID: id})
+		changes = append(changes, must.OpenField[automap.Counter](t, s.products, id, "stock").Incrementing(1))
+	}
+	s.calls.Reset()
+	require.NoError(t, automap.Commit(t.Context(), changes...))
+	require.Len(t, s.calls.Writes(), len(changes)+2)
+	require.EqualValues(t, 1, must.Get(must.Fetch(t, s.products, "s/99").Stock.Get(t.Context()))(t))
 }

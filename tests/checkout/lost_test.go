@@ -10,6 +10,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/backend/memory"
 	"github.com/automap/automap/internal/testbed"
 	"github.com/automap/automap/internal/testbed/must"
 )
@@ -153,4 +154,15 @@ func TestOtherCommitTakesThePlaceOfOneThatNeverArrived(t *testing.T) {
 		require.NotNil(t, must.Get(s.calls.Write(t.Context(), held))(t).Failed)
 		require.EqualValues(t, 4, s.stock())
 	})
+}
+
+func TestObjectsOwnLiveChangeIsNoConflictAfterARepetition(t *testing.T) {
+	s := newShop(t, memory.New(), 0)
+	p := must.Fetch(t, s.products, "s/lamp", automap.With("notes"))
+	p.Notes.Add("added")
+	changes := []automap.Change{s.products.Saving(p), p.Notes.Appending("live")}
+	require.ErrorIs(t, automap.Commit(s.loseReply(true), changes...), automap.ErrOutcomeUnknown)
+	require.NoError(t, automap.Commit(t.Context(), changes...))
+	p.Notes = automap.AppendListOf("anew")
+	must.Save(t, s.products, p)
 }

@@ -56,6 +56,10 @@ func TestTransactStartsAgainOnlyForARivalsWrite(t *testing.T) {
 		}
 		return p
 	}
+	must.Save(t, s.products, &product{ID: "s/desk"})
+	assigned := must.Fetch(t, s.products, "s/desk", automap.With("stock"))
+	assigned.Stock = automap.CounterOf(1)
+	must.Get(must.Fetch(t, s.products, "s/desk").Stock.Incr(ctx, 5))(t)
 	type changes = []automap.Change
 	for name, c := range map[string]struct {
 		fn   func(run int) (changes, error)
@@ -82,6 +86,7 @@ func TestTransactStartsAgainOnlyForARivalsWrite(t *testing.T) {
 			outraced(run)
 			return changes{s.products.Saving(s.lamp)}, nil
 		}, 2, automap.ErrConflict},
+		"a copy with a stale field": {func(int) (changes, error) { return changes{s.products.Saving(assigned)}, nil }, 2, automap.ErrConflict},
 		"its own error": {func(run int) (changes, error) {
 			if run == 2 {
 				return nil, own

@@ -3,6 +3,7 @@ package watch_test
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/automap/automap"
 	"github.com/automap/automap/backend"
+	"github.com/automap/automap/backend/memory"
 	"github.com/automap/automap/internal/testbed"
 	"github.com/automap/automap/internal/testbed/must"
 )
@@ -202,4 +204,22 @@ func TestFollowYieldsNoEntryOnceItsContextHasEnded(t *testing.T) {
 	}
 	require.Len(t, errs, 2)
 	require.ErrorIs(t, errs[1], context.Canceled)
+}
+
+func TestIdleFollowerOnlyPolls(t *testing.T) {
+	for _, id := range []string{"marked", "unmarked"} {
+		var reads atomic.Int32
+		repo, calls := must.OpenCounted[board](t, memory.New(), automap.WithPollInterval(time.Millisecond), automap.WithObserver(func(_ context.Context, e automap.Event) {
+			if e.Op == "Stream.Follow" {
+				reads.Add(1)
+			}
+		}))
+		must.Save(t, repo, &board{ID: "marked"})
+		must.Save(t, must.Open[plain](t, calls, automap.WithName("board")), &plain{ID: "unmarked"})
+		f := follow(t, must.OpenField[automap.Stream[int]](t, repo, id, "log"), "")
+		require.Eventually(t, func() bool { return calls.RoundTrips() > 30 }, patience, time.Millisecond)
+		require.EqualValues(t, 1, reads.Load(), id)
+		require.NoError(t, repo.Delete(t.Context(), id))
+		f.endsWith(automap.ErrNotFound)
+	}
 }
