@@ -33,7 +33,7 @@ func (s script) call(checks, writes []backend.Op, sharded bool) (Command, error)
 			}
 			next := encodedOp{Op: op, key: state, words: r.countWords(op.Args)}
 			// Up to the first write, a command's own WRONGTYPE stops the plan in time. Later ops need a check in advance.
-			if keyType := op.Kind.KeyType(); (wrote || r.overwrites) && !state.free && state.verified != keyType {
+			if keyType := op.Kind.KeyType(); (wrote || r.ignoresType) && !state.free && state.verified != keyType {
 				next.verify = keyType
 			}
 			header, steps = appendHeader(header, r, &next), shortcut.appendStep(steps, r, &next)

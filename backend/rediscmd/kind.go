@@ -64,7 +64,7 @@ var rows = map[backend.Kind]*row{
 
 	backend.Set: {
 		name: "SET", effect: creates, reply: noReply, args: []string{nextArg, "KEEPTTL"},
-		probes: []string{"SET v XX"}, overwrites: true,
+		probes: []string{"SET v XX"}, ignoresType: true,
 	},
 	backend.IncrBy: {name: "INCRBY", effect: creates, reply: storedInt64, probes: []string{"INCRBY x", "GET"}, arithmetic: true},
 	backend.Unlink: {name: "UNLINK", effect: unlinks, reply: noReply, probes: []string{"UNLINK"}},
@@ -119,7 +119,7 @@ var rows = map[backend.Kind]*row{
 		probes: []string{"XTRIM MAXLEN 0"}, optional: true,
 	},
 	backend.XCap: {
-		name: "xcap", effect: creates, reply: byRoutine, namesKeys: true, afterNames: 2,
+		name: "xcap", effect: creates, reply: byRoutine, namesKeys: true, afterNames: 2, ignoresType: true,
 		probes: []string{"TYPE", "XLEN", "XRANGE - +", "XTRIM MAXLEN 0", "HSET f v f"}, optional: true,
 	},
 }

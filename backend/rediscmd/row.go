@@ -25,8 +25,9 @@ type row struct {
 	// optional says that Inspect asks about the op's commands only if its request lists the kind. A read that is a routine
 	// has probes for that alone.
 	optional bool
-	// overwrites says that the command replaces a key of another type, where other commands fail with WRONGTYPE.
-	overwrites bool
+	// ignoresType says that the op would change data though its key has another type, where other ops first fail with
+	// WRONGTYPE. So the type is checked in advance even for a plan's first write.
+	ignoresType bool
 	// namesKeys says that the arguments name further keys, as those of backend.Intact do. The script declares them.
 	// afterNames is the number of arguments at the end that name none.
 	namesKeys  bool
