@@ -41,7 +41,7 @@ return execute(function()
   if manifest then manifest.prepare(start) end
   if commands > 1 or manifest then admit(start, adds) end
 
-  local reply, replaces = {'done'}, false
+  local reply, replaces, messages = {'done'}, false, nil
   at, index, inherited = start, guards, false
   while plan[at] do
     local name, key, last = plan[at], KEYS[plan[at + 1]], first + plan[at + 2] - 1
@@ -49,7 +49,8 @@ return execute(function()
     if effect == 'inherit' then
       inherited, replaces = deadline(key), name == 'inherit'
     elseif effect == 'publish' then
-      redis.pcall('PUBLISH', key, ARGV[first])
+      messages = messages or {}
+      messages[#messages + 1] = {key, ARGV[first]}
     elseif form == 'sum' or form == 'last' then
       value = 0
       for i = first, last, 1000 do
@@ -116,6 +117,9 @@ return execute(function()
     at, index, first = at + 6, index + 1, last + 1
     reply[1 + index - guards] = value
   end
+
+  -- Messages go last, since the first write can still refuse the plan, and a Publish may come before it.
+  for i = 1, messages and #messages or 0 do redis.pcall('PUBLISH', unpack(messages[i])) end
 
   -- In the millisecond of a deadline, PEXPIREAT deletes its key, while keys that were given the same deadline earlier
   -- still live. If the clock has run into such a millisecond, keep the server busy until it is over, so that no client
