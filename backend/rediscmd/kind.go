@@ -109,7 +109,7 @@ var rows = map[backend.Kind]*row{
 
 	backend.XRange:    {name: "xrange", effect: reads, reply: byRoutine, probes: []string{"XRANGE - +"}, optional: true},
 	backend.XRevRange: {name: "xrevrange", effect: reads, reply: byRoutine, probes: []string{"XREVRANGE + -"}, optional: true},
-	backend.XLen:      {name: "XLEN", effect: reads, reply: oneValue, optional: true},
+	backend.XLen:      {name: "xlen", effect: reads, reply: byRoutine, probes: []string{"XLEN"}, optional: true},
 	backend.XLastID:   {name: "xlastid", effect: reads, reply: byRoutine, optional: true},
 	backend.XAdd:      {name: "xadd", effect: creates, reply: byRoutine, probes: []string{"XADD NOMKSTREAM * f v"}, optional: true},
 	backend.XPut:      {name: "xput", effect: creates, reply: byRoutine, probes: []string{"XADD NOMKSTREAM * f v"}, optional: true},

@@ -24,6 +24,9 @@ return execute(function()
     elseif name == 'xrange' or name == 'xrevrange' then
       values = streamRange(string.upper(name), key, first)
       count = #values
+    elseif name == 'xlen' then
+      -- On a key of another type, miniredis answers a plain XLEN twice, which puts a connection out of step.
+      values = call('XLEN', key)
     elseif name == 'xlastid' then
       values = lastID(key)
     elseif form == 'joined' then
