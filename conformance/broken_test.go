@@ -91,6 +91,16 @@ func rewriting(change func(backend.Op) []backend.Op) altered {
 	}}
 }
 
+// replacing is rewriting for the ops of one Kind.
+func replacing(kind backend.Kind, change func(backend.Op) []backend.Op) altered {
+	return rewriting(func(op backend.Op) []backend.Op {
+		if op.Kind == kind {
+			return change(op)
+		}
+		return []backend.Op{op}
+	})
+}
+
 // afterWrite lets change edit the outcome of each write.
 func afterWrite(change func(backend.WritePlan, *backend.WriteResult, *error)) altered {
 	return altered{write: func(ctx context.Context, b backend.Backend, plan backend.WritePlan) (backend.WriteResult, error) {
@@ -186,7 +196,7 @@ type fault struct {
 }
 
 func faults() []fault {
-	return slices.Concat(atomicityFaults(), dataFaults(), reportingFaults())
+	return slices.Concat(atomicityFaults(), dataFaults(), reportingFaults(), streamFaults(), incrementFaults(), messageFaults())
 }
 
 func atomicityFaults() []fault {
@@ -204,17 +214,11 @@ func atomicityFaults() []fault {
 
 func dataFaults() []fault {
 	return []fault{
-		{"pushes-twice", "story/lists", rewriting(func(op backend.Op) []backend.Op {
-			if op.Kind == backend.RPush {
-				return []backend.Op{op, op}
-			}
-			return []backend.Op{op}
+		{"pushes-twice", "story/lists", replacing(backend.RPush, func(op backend.Op) []backend.Op {
+			return []backend.Op{op, op}
 		})},
-		{"set-drops-deadline", "deadline/kept", rewriting(func(op backend.Op) []backend.Op {
-			if op.Kind == backend.Set {
-				return []backend.Op{op, {Kind: backend.Persist, Key: op.Key}}
-			}
-			return []backend.Op{op}
+		{"set-drops-deadline", "deadline/kept", replacing(backend.Set, func(op backend.Op) []backend.Op {
+			return []backend.Op{op, {Kind: backend.Persist, Key: op.Key}}
 		})},
 		{"never-inherits", "deadline/inherited", rewriting(func(op backend.Op) []backend.Op {
 			if op.Kind == backend.Inherit {
@@ -226,6 +230,10 @@ func dataFaults() []fault {
 			if op.Kind == backend.InheritIfNone {
 				op.Kind = backend.Inherit
 			}
+			return []backend.Op{op}
+		})},
+		{"closes-open-bounds", "kind/zremrangebyscore", replacing(backend.ZRemRangeByScore, func(op backend.Op) []backend.Op {
+			op.Args[0] = strings.TrimPrefix(op.Args[0], "(")
 			return []backend.Op{op}
 		})},
 		{"cuts-long-ops", "size/list", rewriting(func(op backend.Op) []backend.Op {
@@ -247,6 +255,30 @@ func dataFaults() []fault {
 		})},
 		{"scans-by-pattern", "scan/prefix", altered{scan: scanByPattern}},
 		{"scans-one-page", "scan/pages", altered{scan: scanOnePage}},
+	}
+}
+
+func incrementFaults() []fault {
+	return []fault{
+		{"guarded-sum-in-float64", "kind/incrguarded", afterWrite(func(plan backend.WritePlan, r *backend.WriteResult, _ *error) {
+			for i, reply := range r.Replies {
+				if plan.Ops[i].Kind == backend.IncrGuarded {
+					f, _ := strconv.ParseFloat(reply[0].Text, 64)
+					reply[0].Text = strconv.FormatFloat(f, 'f', 0, 64)
+				}
+			}
+		})},
+		{"increments-unguarded", "increment/unguarded", altered{
+			write: func(ctx context.Context, b backend.Backend, plan backend.WritePlan) (backend.WriteResult, error) {
+				for _, op := range plan.Ops {
+					plan.Guards = append(slices.Clip(plan.Guards), backend.Op{Kind: backend.Between, Key: op.Key, Args: []string{"0", "0"}})
+				}
+				return b.Write(ctx, plan)
+			},
+		}},
+		{"increment-drops-deadline", "increment/deadline", replacing(backend.IncrGuarded, func(op backend.Op) []backend.Op {
+			return []backend.Op{op, {Kind: backend.Persist, Key: op.Key}}
+		})},
 	}
 }
 
@@ -280,6 +312,12 @@ func reportingFaults() []fault {
 				return b.Write(context.WithoutCancel(ctx), plan)
 			},
 		}},
+		{"refuses-no-wait", "plan/no-wait", altered{read: func(ctx context.Context, b backend.Backend, plan backend.ReadPlan) backend.ReadResult {
+			if plan.NoWait {
+				return backend.ReadResult{Err: backend.ErrUnsupported}
+			}
+			return readOne(ctx, b, plan)
+		}}},
 		{"runs-undeclared-kinds", "plan/undeclared", altered{info: withoutKinds(backend.HMax)}},
 		{"declares-nothing", "plan/info", altered{info: func(info *backend.Info) { info.Kinds = nil }}},
 	}

@@ -9,7 +9,7 @@
 //
 // Each case is a subtest, and logs the rule that it checks. A case that needs a Kind which the driver does not
 // declare is skipped, and the driver must refuse that Kind, so a driver keeps passing when kinds are added.
-// Every driver must declare Get, Set and Unlink.
+// Every driver must declare Get, Set and Unlink. The cases for an Inspector or a Subscriber are skipped if Info has none.
 //
 // The suite cannot break a connection. That a write is sent at most once is for the driver's own tests to show.
 package conformance
@@ -32,7 +32,8 @@ type Config struct {
 	// share a server that New flushes.
 	New func(t *testing.T) backend.Backend
 	// Dump returns all that is in the store of b, which came from New. It must not use the driver's Read, or a fault
-	// in reading could hide one in writing. For a Redis, see DumpRedis.
+	// in reading could hide one in writing. For a Redis, see DumpRedis. If it leaves out the key or the content of a
+	// stream, the cases that store one are skipped.
 	Dump func(t *testing.T, b backend.Backend) backend.Dump
 	// Advance, if not nil, moves the clock of b's store forward. Without it, the suite sleeps.
 	Advance func(t *testing.T, b backend.Backend, d time.Duration)
@@ -63,6 +64,7 @@ type testCase struct {
 func cases() []testCase {
 	return slices.Concat(
 		planCases(), readCases(), guardCases(), writeCases(), typeCases(), deadlineCases(), manifestCases(), numberCases(),
+		incrementCases(), streamCases(), subscribeCases(),
 		sizeCases(), scanCases(), shardCases(), concurrencyCases(), staleCases(), storyCases(), inspectCases(),
 	)
 }

@@ -14,13 +14,14 @@ import (
 const moment = 50 * time.Millisecond
 
 func deadlineCases() []testCase {
+	rules := writeRules()
 	return []testCase{
-		{"deadline/kept", "A key keeps its deadline through every write that leaves it in existence.", checkDeadlineKept},
+		{"deadline/kept", "A key keeps its deadline through every write that leaves it in existence.", deadlineKeptBy(rules)},
 		{"deadline/ends-with-key", "A key that is removed and written again has no deadline.", checkDeadlineEndsWithKey},
 		{"deadline/relative", "ExpireIn counts from one instant for the whole plan.", checkExpireIn},
 		{"deadline/expiry", "Past its deadline a key is gone, for reads, guards, writes and scans.", checkExpiry},
-		{"deadline/inherited", "After Inherit, each op that can create a key gives it the deadline.", inheritedBy(backend.Inherit)},
-		{"deadline/inherited-if-none", "InheritIfNone does the same for a key that has no deadline.", inheritedBy(backend.InheritIfNone)},
+		{"deadline/inherited", "After Inherit, each op that can create a key gives it the deadline.", inheritedBy(backend.Inherit, rules)},
+		{"deadline/inherited-if-none", "InheritIfNone does the same for a key that has no deadline.", inheritedBy(backend.InheritIfNone, rules)},
 		{"deadline/inherit-keeps", "After InheritIfNone, a key that has a deadline keeps it.", checkInheritIfNoneKeeps},
 		{"deadline/inherit-scope", "Inherit reaches the later ops, up to the next Inherit.", checkInheritScope},
 		{"deadline/inherit-before", "Inherit takes the deadline that its key had before the plan.", checkInheritLooksBack},
@@ -29,16 +30,16 @@ func deadlineCases() []testCase {
 }
 
 // removes reports whether a write cannot create its key, as its example on a missing key shows.
-func removes(kind backend.Kind) bool {
+func removes(rules []kindRule[writeExample], kind backend.Kind) bool {
 	leavesMissing := func(e writeExample) bool { return e.as(kind).Key == missingKey && e.after.Type == backend.TypeNone }
-	return slices.ContainsFunc(writeRules(), func(r kindRule[writeExample]) bool {
+	return slices.ContainsFunc(rules, func(r kindRule[writeExample]) bool {
 		return r.kind == kind && slices.ContainsFunc(r.examples, leavesMissing)
 	})
 }
 
 // eachDataWrite calls check with each example of a write to a key's content.
-func (s *store) eachDataWrite(check func(o backend.Op, after backend.Entry)) {
-	for _, r := range writeRules() {
+func (s *store) eachDataWrite(rules []kindRule[writeExample], check func(o backend.Op, after backend.Entry)) {
+	for _, r := range rules {
 		if r.kind.KeyType() != "" && s.declares(r.kind) {
 			for _, e := range r.examples {
 				check(e.as(r.kind), e.after)
@@ -47,14 +48,16 @@ func (s *store) eachDataWrite(check func(o backend.Op, after backend.Entry)) {
 	}
 }
 
-func checkDeadlineKept(s *store) {
-	s.eachDataWrite(func(o backend.Op, after backend.Entry) {
-		if entry, ok := fixture()[o.Key]; ok {
-			s.replace(backend.Dump{o.Key: until(far, entry)})
-			s.write(o)
-			s.expect(changed(backend.Dump{}, backend.Dump{o.Key: until(far, after)}), "%s", o)
-		}
-	})
+func deadlineKeptBy(rules []kindRule[writeExample]) func(*store) {
+	return func(s *store) {
+		s.eachDataWrite(rules, func(o backend.Op, after backend.Entry) {
+			if entry, ok := wholeFixture()[o.Key]; ok {
+				s.replace(backend.Dump{o.Key: until(far, entry)})
+				s.write(o)
+				s.expect(changed(backend.Dump{}, backend.Dump{o.Key: until(far, after)}), "%s", o)
+			}
+		})
+	}
 }
 
 func checkDeadlineEndsWithKey(s *store) {
@@ -105,13 +108,13 @@ func checkExpiry(s *store) {
 	s.expect(changed(marked(stored), backend.Dump{hashKey: text("new")}))
 }
 
-func inheritedBy(kind backend.Kind) func(*store) {
+func inheritedBy(kind backend.Kind, rules []kindRule[writeExample]) func(*store) {
 	inherit := op(kind, mortalKey)
 	return func(s *store) {
-		s.eachDataWrite(func(o backend.Op, after backend.Entry) {
+		s.eachDataWrite(rules, func(o backend.Op, after backend.Entry) {
 			stored := s.seed(inherit, o)
 			s.write(inherit, o)
-			if !removes(o.Kind) {
+			if !removes(rules, o.Kind) {
 				after.Deadline = far
 			}
 			s.expect(changed(stored, backend.Dump{o.Key: after}), "%s", o)

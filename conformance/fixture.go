@@ -65,11 +65,13 @@ func fixture() backend.Dump {
 	}
 }
 
+func wholeFixture() backend.Dump { return changed(fixture(), streamFixture()) }
+
 // seed stores the part of the fixture that the ops name, so that a case needs no more kinds than it must.
 // It returns what it stored.
 func (s *store) seed(ops ...backend.Op) backend.Dump {
 	s.t.Helper()
-	all, named := fixture(), backend.Dump{}
+	all, named := wholeFixture(), backend.Dump{}
 	for _, o := range ops {
 		if entry, ok := all[o.Key]; ok {
 			named[o.Key] = entry

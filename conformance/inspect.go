@@ -32,10 +32,15 @@ func checkInspectWritesNothing(s *store) {
 		s.load(stored)
 		// Each key comes first once, since a driver may try its commands on that one.
 		for first := range keys {
-			setup, err := s.info.Inspector.Inspect(s.t.Context(), backend.InspectRequest{Keys: slices.Concat(keys[first:], keys[:first])})
+			req := backend.InspectRequest{Keys: slices.Concat(keys[first:], keys[:first]), Kinds: s.info.Kinds}
+			if s.info.Subscriber != nil {
+				req.Channels = keys
+			}
+			setup, err := s.info.Inspector.Inspect(s.t.Context(), req)
 			require.NoError(s.t, err)
 			assert.Empty(s.t, setup.DeniedCommands)
 			assert.Empty(s.t, setup.DeniedKeys)
+			assert.Empty(s.t, setup.DeniedChannels)
 		}
 		s.expect(stored)
 	}

@@ -53,6 +53,14 @@ func samples[E example](rules []kindRule[E]) []backend.Op {
 	return ops
 }
 
+// readSamples and writeSamples have the ops on a stream too, so they are for plans that must be refused. No sample is an
+// IncrGuarded, since that is not valid without its guard.
+func readSamples() []backend.Op { return samples(slices.Concat(readRules(), streamReadRules())) }
+
+func writeSamples() []backend.Op {
+	return append(samples(slices.Concat(writeRules(), streamWriteRules())), capping(missingKey, streamKey, 1))
+}
+
 // declared returns those of the ops that the driver can execute.
 func (s *store) declared(ops []backend.Op) []backend.Op {
 	return slices.DeleteFunc(ops, func(o backend.Op) bool { return !s.declares(o.Kind) })

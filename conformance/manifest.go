@@ -12,7 +12,7 @@ import (
 func manifestCases() []testCase {
 	return []testCase{
 		{"manifest/intact", "A listed key of any type is intact while it exists, and so is one that is not listed.", checkIntact},
-		{"manifest/each-write", "After each kind of write, Enlist lists its key if and only if that exists.", checkEnlistAfterEachWrite},
+		{"manifest/each-write", "After each kind of write, Enlist lists its key if and only if that exists.", enlistAfter(writeRules())},
 		{"manifest/in-order", "Enlist sees the keys as the ops before it have left them.", checkEnlistInOrder},
 		{"manifest/rev", "A manifest follows a new rev only if it counted before the plan.", checkManifestFollowsRev},
 		{"size/manifest", "Intact and Enlist take any number of names.", checkLargeManifest},
@@ -46,22 +46,24 @@ func checkIntact(s *store) {
 	}
 }
 
-func checkEnlistAfterEachWrite(s *store) {
-	s.eachDataWrite(func(o backend.Op, after backend.Entry) {
-		if o.Kind == backend.Enlist {
-			return
-		}
-		expected := listing(o.Key)
-		if after.Type == backend.TypeNone {
-			expected = listing()
-		}
-		for _, before := range []backend.Entry{listing(), listing(o.Key)} {
-			s.seed(o)
-			s.load(backend.Dump{manifestKey: before})
-			s.write(o, naming(backend.Enlist, o.Key))
-			s.expect(changed(backend.Dump{manifestKey: expected}, backend.Dump{o.Key: after}), "%s", o)
-		}
-	})
+func enlistAfter(rules []kindRule[writeExample]) func(*store) {
+	return func(s *store) {
+		s.eachDataWrite(rules, func(o backend.Op, after backend.Entry) {
+			if o.Kind == backend.Enlist {
+				return
+			}
+			expected := listing(o.Key)
+			if after.Type == backend.TypeNone {
+				expected = listing()
+			}
+			for _, before := range []backend.Entry{listing(), listing(o.Key)} {
+				s.seed(o)
+				s.load(backend.Dump{manifestKey: before})
+				s.write(o, naming(backend.Enlist, o.Key))
+				s.expect(changed(backend.Dump{manifestKey: expected}, backend.Dump{o.Key: after}), "%s", o)
+			}
+		})
+	}
 }
 
 func checkEnlistInOrder(s *store) {

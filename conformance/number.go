@@ -27,14 +27,20 @@ func numberCases() []testCase {
 	}
 }
 
-func checkExactSums(s *store) {
-	for _, e := range []struct{ from, add, sum string }{
+type sumExample struct{ from, add, sum string }
+
+func exactSums() []sumExample {
+	return []sumExample{
 		{"9007199254740992", "1", "9007199254740993"},
 		{"9223372036854775806", "1", maxInt},
 		{"0", minInt, minInt},
 		{maxInt, minInt, "-1"},
 		{"1", "99999999999999", "100000000000000"},
-	} {
+	}
+}
+
+func checkExactSums(s *store) {
+	for _, e := range exactSums() {
 		s.load(backend.Dump{numberKey: text(e.from)})
 		assert.Equal(s.t, []words{{e.sum}}, s.write(op(backend.IncrBy, numberKey, e.add)))
 		s.expect(backend.Dump{numberKey: text(e.sum)})

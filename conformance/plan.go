@@ -17,6 +17,7 @@ func planCases() []testCase {
 		{"plan/invalid", "A plan that fails Validate is ErrInvalidPlan, and nothing is written.", checkInvalid},
 		{"plan/empty", "A call without plans and a plan without ops succeed.", checkEmpty},
 		{"plan/batch", "Read answers each plan in order, and a plan that fails does so alone.", checkBatch},
+		{"plan/no-wait", "While nothing is in its way, a plan with NoWait is answered like any other.", checkNoWait},
 		{"plan/cancelled", "A context that has ended fails the call, and nothing is written.", checkCancelled},
 		{"plan/owned", "The caller owns its plans and its replies: changing them does not change the store.", checkOwnership},
 	}
@@ -33,14 +34,17 @@ func checkUndeclared(s *store) {
 		ops = append(ops, op("no-such-kind", textKey), op("", textKey), op("GET", textKey), op("strlen", textKey))
 		return slices.DeleteFunc(ops, func(o backend.Op) bool { return s.declares(o.Kind) })
 	}
-	for _, o := range undeclared(slices.Concat(samples(readRules()), samples(guardRules()))) {
+	for _, o := range undeclared(slices.Concat(readSamples(), samples(guardRules()))) {
 		assert.ErrorIs(s.t, s.readError(op(backend.Get, textKey), o), backend.ErrUnsupported, "%s", o)
 	}
 	for _, o := range undeclared(samples(guardRules())) {
 		assert.ErrorIs(s.t, s.refuse(guarded(o)), backend.ErrUnsupported, "%s", o)
 	}
-	for _, o := range undeclared(samples(writeRules())) {
+	for _, o := range undeclared(writeSamples()) {
 		assert.ErrorIs(s.t, s.refuse(afterMark(o)), backend.ErrUnsupported, "%s", o)
+	}
+	if !s.declares(backend.IncrGuarded) {
+		assert.ErrorIs(s.t, s.refuse(holding("0", mark(), increment("1"))), backend.ErrUnsupported, "%s", increment("1"))
 	}
 }
 
@@ -51,6 +55,7 @@ func checkInvalid(s *store) {
 		op(backend.HMGet, hashKey),
 		op(backend.LRange, listKey, "0", "end"),
 		op(backend.ZRangeByLex, wordsKey, "a", "+", "0", "-1"),
+		op(backend.XRange, missingKey, "-", "+", "1"),
 	}) {
 		assert.ErrorIs(s.t, s.readError(o), backend.ErrInvalidPlan, "%s", o)
 	}
@@ -66,6 +71,9 @@ func checkInvalid(s *store) {
 		op(backend.IncrBy, numberKey, "1"),
 		op(backend.ZAdd, scoresKey, "nan", "a"),
 		op(backend.ExpireIn, markKey, "0"),
+		op(backend.XPut, missingKey, leastID, "v"),
+		op(backend.XTrim, missingKey, "5"),
+		capping(hashKey, missingKey, 0),
 	}) {
 		assert.ErrorIs(s.t, s.refuse(writing(mark(), o)), backend.ErrInvalidPlan, "after a write: %s", o)
 	}
@@ -79,7 +87,11 @@ func checkEmpty(s *store) {
 	s.expect(backend.Dump{})
 }
 
-func checkBatch(s *store) {
+func checkBatch(s *store) { expectBatch(s, false) }
+
+func checkNoWait(s *store) { expectBatch(s, true) }
+
+func expectBatch(s *store, noWait bool) {
 	get, length := op(backend.Get, textKey), op(backend.HLen, hashKey)
 	s.need(length)
 	s.seed(get, length)
@@ -90,6 +102,9 @@ func checkBatch(s *store) {
 		reading(op(backend.Get, textKey, "extra")),
 		reading(length),
 		reading(op(backend.Get, "{elsewhere}")),
+	}
+	for i := range plans {
+		plans[i].NoWait = noWait
 	}
 	results := s.sendRead(plans...)
 	for i, expected := range map[int][]words{0: {{"hello world"}, {"4"}}, 2: {}, 4: {{"4"}}, 5: {{absent}}} {

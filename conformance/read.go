@@ -11,18 +11,18 @@ type readExample struct {
 	expected words
 }
 
-func readCases() []testCase {
-	return kindCases(readRules(), func(s *store, r kindRule[readExample]) {
-		ops := r.ops()
-		stored := s.seed(ops...)
-		expected := make([]words, len(ops))
-		for i, e := range r.examples {
-			expected[i] = e.expected
-			assert.Equal(s.t, e.expected, s.read(ops[i])[0], "%s", ops[i])
-		}
-		assert.Equal(s.t, expected, s.read(ops...), "all in one plan")
-		s.expect(stored, "a read changes nothing")
-	})
+func readCases() []testCase { return kindCases(readRules(), checkReads) }
+
+func checkReads(s *store, r kindRule[readExample]) {
+	ops := r.ops()
+	stored := s.seed(ops...)
+	expected := make([]words, len(ops))
+	for i, e := range r.examples {
+		expected[i] = e.expected
+		assert.Equal(s.t, e.expected, s.read(ops[i])[0], "%s", ops[i])
+	}
+	assert.Equal(s.t, expected, s.read(ops...), "all in one plan")
+	s.expect(stored, "a read changes nothing")
 }
 
 func readRules() []kindRule[readExample] {

@@ -107,9 +107,15 @@ func (s *store) try(plan backend.WritePlan) backend.WriteResult {
 // write applies ops and returns their replies.
 func (s *store) write(ops ...backend.Op) []words {
 	s.t.Helper()
-	result := s.try(backend.WritePlan{Ops: ops})
-	require.Nil(s.t, result.Failed, "a plan without guards cannot fail one")
-	return s.canonical(ops, result.Replies)
+	return s.apply(writing(ops...))
+}
+
+// apply writes a plan whose guards hold, and returns its replies.
+func (s *store) apply(plan backend.WritePlan) []words {
+	s.t.Helper()
+	result := s.try(plan)
+	require.Nil(s.t, result.Failed, "no guard of this plan can fail: %.500s", plan)
+	return s.canonical(plan.Ops, result.Replies)
 }
 
 // read returns the replies to one plan.

@@ -19,10 +19,10 @@ func typeCases() []testCase {
 	}
 }
 
-// eachMistyped calls check with each op that needs a type, on a key of each other type.
-func (s *store) eachMistyped(ops []backend.Op, check func(backend.Op)) {
+// eachMistyped calls check with each op that needs a type, on each of the entries that has another.
+func (s *store) eachMistyped(entries []backend.Entry, ops []backend.Op, check func(backend.Op)) {
 	ops = s.declared(ops)
-	for _, entry := range oneOfEachType() {
+	for _, entry := range entries {
 		s.load(backend.Dump{missingKey: entry})
 		for _, o := range ops {
 			if expected := o.Kind.KeyType(); expected != "" && expected != entry.Type {
@@ -39,18 +39,26 @@ func (s *store) expectTypeError(err error, cause backend.Op) {
 	assert.Equal(s.t, backend.TypeError{Key: cause.Key, Want: cause.Kind.KeyType()}, *got, "%s", cause)
 }
 
+func (s *store) expectMistypedRead(o backend.Op) {
+	s.expectTypeError(s.readError(op(backend.Get, markKey), o), o)
+}
+
+// expectMistypedWrite also sends the op alone, since a driver may leave the check of a plan's first write to its server.
+func (s *store) expectMistypedWrite(o backend.Op) {
+	s.expectTypeError(s.refuse(afterMark(o)), o)
+	s.expectTypeError(s.refuse(writing(o)), o)
+}
+
 func checkTypeOfReads(s *store) {
-	s.eachMistyped(slices.Concat(samples(readRules()), samples(guardRules())), func(o backend.Op) {
-		s.expectTypeError(s.readError(op(backend.Get, markKey), o), o)
-	})
+	s.eachMistyped(oneOfEachType(), slices.Concat(readSamples(), samples(guardRules())), s.expectMistypedRead)
 }
 
 func checkTypeOfGuards(s *store) {
-	s.eachMistyped(samples(guardRules()), func(o backend.Op) { s.expectTypeError(s.refuse(guarded(o)), o) })
+	s.eachMistyped(oneOfEachType(), samples(guardRules()), func(o backend.Op) { s.expectTypeError(s.refuse(guarded(o)), o) })
 }
 
 func checkTypeOfWrites(s *store) {
-	s.eachMistyped(samples(writeRules()), func(o backend.Op) { s.expectTypeError(s.refuse(afterMark(o)), o) })
+	s.eachMistyped(oneOfEachType(), writeSamples(), s.expectMistypedWrite)
 }
 
 func checkTypeBeforeUnlink(s *store) {

@@ -177,6 +177,19 @@ func writeRules() []kindRule[writeExample] {
 			{on(scoresKey, "0.25", "low"), words{"-1.25"}, zset(scores{"low": -1.25, "tie-a": 2, "tie-b": 2, "high": 10})},
 			{on(missingKey, "-2", "a"), words{"-2"}, zset(scores{"a": -2})},
 		}},
+		{backend.ZRemRangeByScore, "ZRemRangeByScore removes the members within open or closed bounds, and counts them.", examples{
+			{on(scoresKey, "-1.5", "2"), words{"3"}, zset(scores{"high": 10})},
+			{on(scoresKey, "(-1.5", "(10"), words{"2"}, zset(scores{"low": -1.5, "high": 10})},
+			{on(scoresKey, "0x1p1", "Infinity"), words{"3"}, zset(scores{"low": -1.5})},
+			{on(scoresKey, "10", "2"), words{"0"}, before[scoresKey]},
+			{on(scoresKey, "-inf", "+inf"), words{"4"}, gone()},
+			{on(missingKey, "-inf", "+inf"), words{"0"}, gone()},
+		}},
+		{backend.Publish, "Publish changes nothing, on a key of any type, and needs no subscriber.", examples{
+			{on(mortalKey, "message"), words{}, before[mortalKey]},
+			{on(hashKey, ""), words{}, before[hashKey]},
+			{on(missingKey, "message"), words{}, gone()},
+		}},
 		{backend.Inherit, "Inherit alone changes nothing, on a key of any type.", examples{
 			{on(mortalKey), words{}, before[mortalKey]},
 			{on(hashKey), words{}, before[hashKey]},
