@@ -39,12 +39,51 @@ func TestValidatePlans(t *testing.T) {
 		"two pairs":                {writing(op(backend.HSet, "k", "f", "v", "g", "w")), nil},
 		"an increment and Inherit": {writing(inherit, incr), nil},
 		"an increment and a write": {writing(incr, set), invalid},
+		"an increment and Publish": {writing(incr, op(backend.Publish, "n", "hint")), nil},
 		"two increments":           {writing(incr, op(backend.ZIncrBy, "z", "1", "m")), invalid},
 		"one key as two types":     {writing(set, push), invalid},
 		"Unlink between the types": {writing(set, op(backend.Unlink, "k"), push), nil},
 		"Unlink of another key":    {writing(set, op(backend.Unlink, "j"), push), invalid},
 	} {
 		assert.ErrorIs(t, c.got, c.want, name)
+	}
+}
+
+func TestValidateGuardedIncrements(t *testing.T) {
+	const least, greatest = "-9223372036854775808", "9223372036854775807"
+	type ops = []backend.Op
+	between := func(low, high string) backend.Op { return op(backend.Between, "n", low, high) }
+	add := func(delta string) backend.Op { return op(backend.IncrGuarded, "n", delta) }
+	zero, anything := between("0", "0"), between(least, greatest)
+	for name, c := range map[string]struct {
+		guards, ops ops
+		valid       bool
+	}{
+		"no guard":                  {nil, ops{add("0")}, false},
+		"a guard on another key":    {ops{op(backend.Between, "m", "0", "0")}, ops{add("1")}, false},
+		"another kind of guard":     {ops{op(backend.Equals, "n", "0")}, ops{add("1")}, false},
+		"up to the greatest":        {ops{between(least, "1")}, ops{add("9223372036854775806")}, true},
+		"past the greatest":         {ops{between(least, "1")}, ops{add(greatest)}, false},
+		"down to the least":         {ops{between("0", greatest)}, ops{add(least)}, true},
+		"past the least":            {ops{between("-1", greatest)}, ops{add(least)}, false},
+		"nothing added to anything": {ops{anything}, ops{add("0")}, true},
+		"two that overflow":         {ops{zero}, ops{add(greatest), add("1")}, false},
+		"two that cancel":           {ops{zero}, ops{add(greatest), add(least), add(greatest)}, true},
+		"a guard that never holds":  {ops{between("1", "0")}, ops{add(greatest), add(greatest)}, true},
+		"the narrow guard first":    {ops{zero, anything}, ops{add("1")}, true},
+		"the narrow guard last":     {ops{anything, zero}, ops{add("1")}, true},
+		"after a Set":               {ops{zero}, ops{op(backend.Set, "n", "x"), add("1")}, false},
+		"after an Unlink":           {ops{zero}, ops{op(backend.Unlink, "n"), add("1")}, false},
+		"before a Set":              {ops{zero}, ops{add("1"), op(backend.Set, "n", "x")}, true},
+		"after Inherit and Publish": {ops{zero}, ops{op(backend.Inherit, "n"), op(backend.Publish, "n", ""), add("1")}, true},
+		"beside an IncrBy":          {ops{zero}, ops{add("1"), op(backend.IncrBy, "m", "1")}, false},
+	} {
+		err := backend.WritePlan{Guards: c.guards, Ops: c.ops}.Validate()
+		if c.valid {
+			assert.NoError(t, err, name)
+		} else {
+			assert.ErrorIs(t, err, backend.ErrInvalidPlan, name)
+		}
 	}
 }
 
@@ -73,6 +112,15 @@ func TestValidateArguments(t *testing.T) {
 		"score bound": {
 			func(arg string) error { return reading(op(backend.ZRangeByScore, "k", arg, "+inf", "0", "-1")) },
 			[]string{"1", "(1", "-inf"}, []string{"(", "((1", "[1", "nan"},
+		},
+		"stream id": {
+			func(arg string) error { return writing(op(backend.XDel, "k", "1-1", arg)) },
+			[]string{"0-0", "18446744073709551615-18446744073709551615"},
+			[]string{"", "-", "+", "*", "$", "5", "5-", "5-*", "(5-0", "05-0", "+5-0", "5-0-0", "18446744073709551616-0", "0-18446744073709551616"},
+		},
+		"id of a new entry": {
+			func(arg string) error { return writing(op(backend.XPut, "k", "1-1", "v", arg, "w")) },
+			[]string{"0-1", "9223372036854775807-18446744073709551615"}, []string{"0-0", "*", "9223372036854775808-0"},
 		},
 		"byte bound": {
 			func(arg string) error { return guarding(op(backend.ZOnly, "k", "-", arg)) },

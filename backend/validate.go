@@ -175,9 +175,14 @@ func (p WritePlan) validateIncrements() error {
 	}
 	known := map[string]bounds{}
 	for _, op := range p.Guards {
-		if op.Kind == Between {
-			known[op.Key] = bounds{number(op.Args[0]), number(op.Args[1])}
+		if op.Kind != Between {
+			continue
 		}
+		b := bounds{number(op.Args[0]), number(op.Args[1])}
+		if earlier, ok := known[op.Key]; ok {
+			b = bounds{max(b.low, earlier.low), min(b.high, earlier.high)}
+		}
+		known[op.Key] = b
 	}
 	for _, op := range p.Ops {
 		if op.Kind != IncrGuarded {
