@@ -110,7 +110,7 @@ var rows = map[backend.Kind]*row{
 	backend.XRange:    {name: "xrange", effect: reads, reply: byRoutine, probes: []string{"XRANGE - +"}, optional: true},
 	backend.XRevRange: {name: "xrevrange", effect: reads, reply: byRoutine, probes: []string{"XREVRANGE + -"}, optional: true},
 	backend.XLen:      {name: "xlen", effect: reads, reply: byRoutine, probes: []string{"XLEN"}, optional: true},
-	backend.XLastID:   {name: "xlastid", effect: reads, reply: byRoutine, optional: true},
+	backend.XLastID:   {name: "xlastid", effect: reads, reply: byRoutine, probes: []string{"XLEN", "XINFO|STREAM"}, optional: true},
 	backend.XAdd:      {name: "xadd", effect: creates, reply: byRoutine, probes: []string{"XADD NOMKSTREAM * f v"}, optional: true},
 	backend.XPut:      {name: "xput", effect: creates, reply: byRoutine, probes: []string{"XADD NOMKSTREAM * f v"}, optional: true},
 	backend.XDel:      {name: "XDEL", effect: edits, reply: sumOfChunks, probes: []string{"XDEL 0-1"}, optional: true},

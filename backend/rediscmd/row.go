@@ -23,7 +23,7 @@ type row struct {
 	probes       []string
 	probeCreates bool
 	// optional says that Inspect asks about the op's commands only if its request lists the kind. A read that is a routine
-	// has probes for that alone.
+	// has probes for that alone, in which "|" joins a command and its subcommand.
 	optional bool
 	// ignoresType says that the op would change data though its key has another type, where other ops first fail with
 	// WRONGTYPE. So the type is checked in advance even for a plan's first write.

@@ -3,7 +3,7 @@
 -- ARGV[1] is a number of keys and ARGV[2] one of channels, which follow in that order. The keys are not in KEYS, since
 -- they may be denied or on other shards.
 -- Each further argument is a sample of a command: '+' if it is safe to run on a missing key and otherwise '-', and then
--- its words, with spaces between and '<key>' for its key.
+-- its words, with spaces between, '|' before a subcommand, and '<key>' for its key.
 --
 -- The reply has a pair for each denial: 'key', 'channel' or 'command', and its name.
 local lastKey, reply = 2 + ARGV[1], {}
@@ -29,7 +29,7 @@ end
 
 local function words(sample, key)
   local list = {}
-  for word in string.gmatch(string.sub(sample, 2), '%S+') do list[#list + 1] = word == '<key>' and key or word end
+  for word in string.gmatch(string.sub(sample, 2), '[^ |]+') do list[#list + 1] = word == '<key>' and key or word end
   return list
 end
 
@@ -71,6 +71,6 @@ end
 
 local samples = {modern and '+PEXPIRETIME <key>' or '+PTTL <key>', unpack(ARGV, lastChannel + 1)}
 for _, sample in ipairs(samples) do
-  if mayNotRun(sample) then report('command', words(sample, '')[1]) end
+  if mayNotRun(sample) then report('command', string.match(sample, '[^ ]+', 2)) end
 end
 return reply
