@@ -60,7 +60,7 @@ func clusterUser(t *testing.T, cluster *redistest.Cluster, name string) {
 	require.NoError(t, err)
 	// The clients send the last three to connect.
 	rules := []string{"on", ">secret", "~app:*", "+ping", "+command", "+cluster"}
-	for _, line := range regexp.MustCompile(`(?m)^//(?:\t| On a cluster it also needs )(\+[+a-z ]*)`).FindAllStringSubmatch(string(source), -1) {
+	for _, line := range regexp.MustCompile(`(?m)^//(?:\t| On a cluster it also needs )(\+[a-z|]+(?: \+[a-z|]+)*)`).FindAllStringSubmatch(string(source), -1) {
 		rules = append(rules, strings.Fields(line[1])...)
 	}
 	for _, node := range cluster.Nodes {

@@ -15,6 +15,9 @@ import (
 	"github.com/automap/automap/internal/redistest"
 )
 
+// future is a time in the year 2100, in Unix milliseconds.
+const future = "4102444800000"
+
 // tour runs every kind on an empty store and compares each answer with that of the memory backend.
 func tour(t *testing.T, b backend.Backend) {
 	many := make([]string, 6000)
@@ -44,6 +47,13 @@ func tour(t *testing.T, b backend.Backend) {
 			op(backend.InheritIfNone, "s"), op(backend.SAdd, "e", "a"), op(backend.ExpireAt, "m", "1"), op(backend.Persist, "l"), op(backend.Unlink, "none"),
 			op(backend.ExpireAlong, "e"), op(backend.HSetFrom, "q", "q", "s", "f", `"quoted"`), op(backend.HFollow, "meta", "manifest", "rev", "", "1"),
 		}},
+		// The ids are ahead of any clock, so that XAdd gives the same ones on both backends.
+		writes(op(backend.XPut, "log", "1-1", "a", "1-2", "b", "1-3", "c", "1-4", "d", future+"-0", "e"), op(backend.XDel, "log", "1-2"),
+			op(backend.XTrim, "log", "1-3"), op(backend.XAdd, "log", "f"), op(backend.XCap, "caps", "caps", "log", "last", "2")),
+		{Guards: []backend.Op{op(backend.Between, "c", "0", "0")}, Ops: []backend.Op{
+			op(backend.IncrGuarded, "c", "-9223372036854775807"), op(backend.ZAdd, "y", "1", "a", "2", "b"),
+			op(backend.ZRemRangeByScore, "y", "(1", "Inf"), op(backend.Publish, "s", "hint"),
+		}},
 		{Guards: []backend.Op{guards[0], op(backend.HEquals, "h", "x", "")}},
 		{Guards: []backend.Op{op(backend.ZOnly, "x", "-", "+", "a")}},
 	}
@@ -66,6 +76,8 @@ func tour(t *testing.T, b backend.Backend) {
 		op(backend.ZRange, "z", "0", "-1"), op(backend.ZRevRange, "z", "0", "0"),
 		op(backend.ZRangeByScore, "z", "(1.75", "Inf", "0", "-1"), op(backend.ZRevRangeByScore, "z", "9", "-inf", "1", "1"),
 		op(backend.ZRangeByLex, "x", "(a", "+", "0", "-1"), op(backend.ZRevRangeByLex, "x", "+", "-", "0", "1"),
+		op(backend.XRange, "log", "0-0", future+"-9", "9"), op(backend.XRevRange, "log", future+"-9", "0-0", "1"),
+		op(backend.XLen, "log"), op(backend.XLastID, "log"), op(backend.HGetAll, "caps"),
 	}
 	toured := []backend.Kind{backend.Deadline}
 	for _, plan := range append(plans, backend.WritePlan{Ops: ops}) {
@@ -74,7 +86,10 @@ func tour(t *testing.T, b backend.Backend) {
 		}
 	}
 	require.Subset(t, toured, b.Info().Kinds, "the tour lacks a kind")
-	for _, ops := range [][]backend.Op{ops, slices.Concat(ops, guards), ops[2:3], ops[4:5], {op(backend.Deadline, "l")}} {
+	commands := slices.DeleteFunc(slices.Clone(ops), func(op backend.Op) bool {
+		return op.Kind == backend.HScanQuoted || op.Kind.KeyType() == backend.TypeStream
+	})
+	for _, ops := range [][]backend.Op{commands, slices.Concat(ops, guards), ops[2:3], ops[4:5], {op(backend.Deadline, "l")}} {
 		require.Equal(t, read(t, model, ops...), read(t, b, ops...))
 	}
 	deadline, err := strconv.ParseInt(read(t, b, op(backend.Deadline, "n"))[0], 10, 64)

@@ -38,7 +38,7 @@ func TestFullServer(t *testing.T) {
 	eachDriver(t, func(t *testing.T, open opener) {
 		server := redistest.Start(t)
 		b := open(t, at(server.Addr))
-		write(t, b, op(backend.Set, "s", "v"), op(backend.HSet, "h", "f", "v"))
+		write(t, b, op(backend.Set, "s", "v"), op(backend.HSet, "h", "f", "v"), op(backend.XPut, "log", "1-1", "a", "1-2", "b"), op(backend.ZAdd, "z", "1", "m"))
 		server.Must(t, "CONFIG", "SET", "maxmemory", "1")
 
 		for _, plan := range []backend.WritePlan{
@@ -46,13 +46,22 @@ func TestFullServer(t *testing.T) {
 			writes(op(backend.Set, "s", "new"), op(backend.RPush, "l", "x")),
 			writes(op(backend.Unlink, "h"), op(backend.HSet, "h", "f", "new")),
 			writes(op(backend.Unlink, "none"), op(backend.Set, "s", "new")),
+			writes(op(backend.XAdd, "log", "c", "d")),
+			writes(op(backend.XAdd, "log", "c"), op(backend.XCap, "h", "h", "log", "last", "1")),
+			writes(op(backend.XPut, "log", "1-1", "skipped", "2-0", "c")),
+			writes(op(backend.XCap, "h", "h", "log", "last", "1")),
+			writes(op(backend.XTrim, "log", "1-2"), op(backend.HSet, "h", "last", "1-1")),
+			writes(op(backend.Publish, "s", "hint"), op(backend.XDel, "log", "1-1"), op(backend.XAdd, "log", "c")),
+			{Guards: []backend.Op{op(backend.Between, "n", "0", "0")}, Ops: []backend.Op{op(backend.Unlink, "s"), op(backend.IncrGuarded, "n", "1")}},
 		} {
 			_, err := b.Write(t.Context(), plan)
 			require.ErrorIs(t, err, backend.ErrNotApplied, plan)
 			require.ErrorContains(t, err, "maxmemory")
 		}
 		require.Equal(t, []string{"v", "f", "v"}, read(t, b, op(backend.Get, "s"), op(backend.HGetAll, "h")))
-		write(t, b, op(backend.HDel, "h", "f"), op(backend.Unlink, "s"))
+		require.Equal(t, []string{"2", "1-2"}, read(t, b, op(backend.XLen, "log"), op(backend.XLastID, "log")))
+		write(t, b, op(backend.XDel, "log", "1-1"), op(backend.XTrim, "log", "2-0"), op(backend.ZRemRangeByScore, "z", "1", "1"))
+		write(t, b, op(backend.HDel, "h", "f"), op(backend.Unlink, "s"), op(backend.Unlink, "log"), op(backend.Publish, "s", "hint"))
 		require.Empty(t, scan(t, b, ""))
 	})
 }
@@ -118,45 +127,58 @@ func TestNoDeniedCommandStopsAnyKindOfWriteHalfway(t *testing.T) {
 		op(backend.ZAdd, "k", "1", "m"), op(backend.ZRem, "k", "m"), op(backend.ZIncrBy, "k", "1", "m"),
 		op(backend.ExpireAt, "old", "9000000000000"), op(backend.ExpireIn, "old", "900000"), op(backend.ExpireAlong, "meta"), op(backend.Persist, "old"),
 		op(backend.Enlist, "meta", "meta", "old", "gone"), op(backend.Enlist, "k", "k", "old"),
+		op(backend.ZRemRangeByScore, "k", "0", "1"), op(backend.IncrGuarded, "k", "9223372036854775807"), op(backend.Publish, "k", "hint"),
+		op(backend.XAdd, "log", "v", "w"), op(backend.XPut, "log", "1-1", "v", "2-0", "w"), op(backend.XDel, "log", "1-1"),
+		op(backend.XTrim, "log", "1-2"), op(backend.XCap, "k", "k", "log", "f", "1"),
 	} {
 		first, newHash := op(backend.HSet, "first", "f", "v"), op(backend.HSet, "k", "rev", "1")
 		for _, before := range [][]backend.Op{
 			nil, {first}, {newHash}, {op(backend.Inherit, "old")}, {op(backend.InheritIfNone, "old")}, {op(backend.InheritIfNone, "old"), first},
 		} {
-			if plan := writes(append(before, last)...); plan.Validate() == nil {
+			plan := writes(append(before, last)...)
+			if last.Kind == backend.IncrGuarded {
+				plan.Guards = []backend.Op{op(backend.Between, "k", "0", "0")}
+			}
+			if plan.Validate() == nil {
 				plans = append(plans, plan)
 			}
 		}
 	}
+	// The shortcut takes an XCap only right after its XAdd.
+	plans = append(plans, writes(op(backend.XAdd, "log", "v"), op(backend.XCap, "k", "k", "log", "f", "1")))
 	eachDriver(t, func(t *testing.T, open opener) {
 		server := redistest.Start(t)
-		server.Must(t, "ACL", "SETUSER", "app", "on", ">secret", "~*", "+@all")
+		server.Must(t, "ACL", "SETUSER", "app", "on", ">secret", "~*", "&*", "+@all")
 		admin, b := open(t, at(server.Addr)), open(t, access{addrs: []string{server.Addr}, user: "app"})
 		for _, rule := range append(documentedRules(t), "+pttl") {
-			if _, err := server.Do(t.Context(), "ACL", "SETUSER", "app", "+@all", "-"+rule[1:]); err != nil {
+			// Redis 6.2 cannot deny a subcommand alone.
+			command, _, _ := strings.Cut(rule[1:], "|")
+			if _, err := server.Do(t.Context(), "ACL", "SETUSER", "app", "+@all", "-"+command); err != nil {
 				require.Equal(t, "+pexpiretime", rule)
 				continue
 			}
 			for _, plan := range plans {
-				write(t, admin, op(backend.Unlink, "k"), op(backend.Unlink, "first"), op(backend.Set, "old", "v"), op(backend.ExpireIn, "old", "900000"),
+				write(t, admin, op(backend.Unlink, "log"), op(backend.XPut, "log", "1-1", "a", "1-2", "b", "1-3", "c"), op(backend.Unlink, "k"), op(backend.Unlink, "first"), op(backend.Set, "old", "v"), op(backend.ExpireIn, "old", "900000"),
 					op(backend.Unlink, "meta"), op(backend.HSet, "meta", "rev", "1", "manifest", "1", "k:gone", "1", "f", "v"))
 				if _, err := b.Write(t.Context(), plan); err != nil {
 					require.ErrorIs(t, err, backend.ErrNotApplied, "without %s: %v", rule, plan)
+					require.Equal(t, []string{"3", "none", "none"},
+						read(t, admin, op(backend.XLen, "log"), op(backend.Type, "first"), op(backend.Type, "k")), "without %s: %v", rule, plan)
 				}
 			}
 		}
 	})
 }
 
-// documentedRules returns the ACL rules of the package's doc, which must be those of the manual too.
+// documentedRules returns the ACL rules of the package's doc, the optional ones too, which must be those of the manual too.
 func documentedRules(t *testing.T) (rules []string) {
 	t.Helper()
 	source, err := os.ReadFile("rediscmd.go")
 	require.NoError(t, err)
 	manual, err := os.ReadFile("../../docs/guarantees.md")
 	require.NoError(t, err)
-	for _, line := range regexp.MustCompile(`(?m)^//\t(\+.*)$`).FindAllStringSubmatch(string(source), -1) {
-		require.Contains(t, string(manual), line[1], "the manual has another list")
+	for _, line := range regexp.MustCompile(`(?m)^//\t(\+\S+(?: \+\S+)*)`).FindAllStringSubmatch(string(source), -1) {
+		require.Contains(t, strings.ReplaceAll(string(manual), `\|`, "|"), line[1], "the manual has another list")
 		rules = append(rules, strings.Fields(line[1])...)
 	}
 	require.NotEmpty(t, rules)

@@ -16,9 +16,9 @@ import (
 
 // validOp returns an op of the kind with n arguments that Validate accepts where the effect belongs, if there is one.
 func validOp(kind backend.Kind, e effect, n int) (backend.Op, bool) {
-	// Each argument is a number, except that a range by bytes begins with two bounds, and an op on a
-	// manifest with the end of its key.
-	for _, start := range [][]string{nil, {"-", "+"}, {"k"}} {
+	// Each argument is a number, except that a range by bytes begins with two bounds, an op on a
+	// manifest with the end of its key, and an op on a stream with ids.
+	for _, start := range [][]string{nil, {"-", "+"}, {"k"}, {"1-1", "1-1"}, slices.Repeat([]string{"1-1"}, n)} {
 		op := backend.Op{Kind: kind, Key: "k", Args: slices.Repeat([]string{"1"}, n)}
 		copy(op.Args, start)
 		ops := []backend.Op{op}
@@ -30,7 +30,8 @@ func validOp(kind backend.Kind, e effect, n int) (backend.Op, bool) {
 		case reads:
 			valid = !isGuard && backend.ReadPlan{Ops: ops}.Validate() == nil
 		default:
-			valid = backend.WritePlan{Ops: ops}.Validate() == nil
+			guard := backend.Op{Kind: backend.Between, Key: "k", Args: []string{"0", "0"}} // for IncrGuarded
+			valid = backend.WritePlan{Guards: []backend.Op{guard}, Ops: ops}.Validate() == nil
 		}
 		if valid {
 			return op, true
@@ -42,16 +43,17 @@ func validOp(kind backend.Kind, e effect, n int) (backend.Op, bool) {
 func TestEveryKindHasACompleteRow(t *testing.T) {
 	// The tests of package conformance hold keyspace, through the memory backend, to every Kind in the source.
 	require.ElementsMatch(t, keyspace.Kinds(), slices.Collect(maps.Keys(rows)))
-	names := map[string]bool{}
+	named := map[string]*row{}
 	for kind, r := range rows {
 		t.Run(string(kind), func(t *testing.T) {
 			require.NotEmpty(t, r.name)
 			require.NotEmpty(t, r.effect)
 			require.True(t, r.statesReply(), "the row needs a form of reply that suits its effect")
-			if r.probes != nil || r.arithmetic {
-				assert.False(t, names[r.name], "the scripts find these fields by name, so no other row may have it")
-				names[r.name] = true
+			if other := named[r.name]; other != nil {
+				assert.Equal(t, other.probes, r.probes, "the scripts find the probes by name")
+				assert.Equal(t, other.probeCreates, r.probeCreates, "the scripts find the probes by name")
 			}
+			named[r.name] = r
 			checkName(t, r)
 			checkProbes(t, r)
 			checkArguments(t, kind, r)
@@ -64,7 +66,8 @@ func checkName(t *testing.T, r *row) {
 		assert.Equal(t, strings.ToUpper(r.name), r.name, "a command is in upper case")
 		return
 	}
-	if r.effect == inherits {
+	if r.effect == inherits || r.effect == publishes {
+		// The script goes by these effects, and not by the name.
 		return
 	}
 	file := "lua/write.lua"
@@ -80,6 +83,10 @@ func checkName(t *testing.T, r *row) {
 }
 
 func checkProbes(t *testing.T, r *row) {
+	if r.effect == reads && r.optional && !r.isCommand() {
+		assert.NotEmpty(t, r.probes, "without a probe, Inspect would not ask about the routine's commands")
+		return
+	}
 	if !r.effect.changesData() {
 		assert.Empty(t, r.probes)
 		return
@@ -107,7 +114,11 @@ func checkArguments(t *testing.T, kind backend.Kind, r *row) {
 		_, even := validOp(kind, r.effect, 2*chunk)
 		_, odd := validOp(kind, r.effect, 2*chunk+1)
 		chunked := r.reply == joinedChunks || r.reply == sumOfChunks || r.reply == lastOfChunks
-		assert.Equal(t, even || odd, chunked, "a command is run in chunks if and only if it takes any number of arguments")
+		if r.effect == shrinks {
+			assert.Equal(t, sumOfChunks, r.reply, "Enlist learns from that sum whether the key is left")
+		} else {
+			assert.Equal(t, even || odd, chunked, "a command is run in chunks if and only if it takes any number of arguments")
+		}
 	}
 }
 

@@ -47,12 +47,14 @@ func newScript(files ...string) script {
 // It goes by the order of the kinds, so that every process has the same scripts.
 func generatedLua() *strings.Replacer {
 	var arithmetic, probes strings.Builder
+	probed := map[string]bool{}
 	for _, kind := range slices.Sorted(maps.Keys(rows)) {
 		r := rows[kind]
 		if r.arithmetic {
 			fmt.Fprintf(&arithmetic, "%s = true, ", r.name)
 		}
-		if r.probes != nil && r.effect.isWrite() {
+		if r.probes != nil && r.effect.isWrite() && !probed[r.name] {
+			probed[r.name] = true
 			fmt.Fprintf(&probes, "if name == '%s' then\n", r.name)
 			for _, probe := range r.probes {
 				fmt.Fprintf(&probes, "need(key, %t, '%s')\n", r.probeCreates, strings.ReplaceAll(probe, " ", "', '"))

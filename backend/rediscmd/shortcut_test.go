@@ -15,6 +15,7 @@ import (
 	"github.com/automap/automap/backend"
 	"github.com/automap/automap/backend/goredis"
 	"github.com/automap/automap/internal/sample"
+	"github.com/automap/automap/internal/streamid"
 	"github.com/automap/automap/internal/testbed"
 	"github.com/automap/automap/internal/testbed/must"
 )
@@ -33,7 +34,7 @@ func pick[T any](d planDraw, choices ...T) T { return choices[d.IntN(len(choices
 // key mostly returns the usual one.
 func (d planDraw) key(usual string) string {
 	if d.IntN(12) == 0 {
-		return pick(d, "root", "meta", "n", "l", "s", "z")
+		return pick(d, "root", "meta", "n", "l", "s", "z", "x")
 	}
 	return usual
 }
@@ -42,7 +43,7 @@ func (d planDraw) store() (ops []backend.Op) {
 	for _, o := range []backend.Op{
 		op(backend.Set, "root", pick(d, "a marker", "a marker", "other")), op(backend.HSet, "meta", "rev", "1", pick(d, "f", "f", "look"), "1t"),
 		op(backend.Set, "n", pick(d, "7", "9223372036854775800", "-9007199254740992", "x")), op(backend.RPush, "l", "a"),
-		op(backend.SAdd, "s", "m"), op(backend.ZAdd, "z", "inf", "m"),
+		op(backend.SAdd, "s", "m"), op(backend.ZAdd, "z", "inf", "m"), op(backend.XPut, "x", "1-1", "a", "1-2", "b", future+"-0", "c"),
 	} {
 		if d.IntN(5) > 0 {
 			ops = append(ops, o)
@@ -67,7 +68,17 @@ func (d planDraw) plan() (plan backend.WritePlan) {
 	}
 	if d.IntN(5) == 0 {
 		plan.Ops = append(plan.Ops, pick(d, op(backend.IncrBy, d.key("n"), pick(d, "-1", "9")), op(backend.ZIncrBy, d.key("z"), pick(d, "1.5", "-inf"), "m")))
-		return plan
+		return d.maybePublish(plan)
+	}
+	if d.IntN(4) == 0 {
+		stream, hash := d.key("x"), d.key(pick(d, "meta", "meta", "new"))
+		plan.Ops = append(plan.Ops, op(backend.XAdd, stream, slices.Repeat([]string{"v"}, pick(d, 1, 3))...))
+		if d.IntN(4) > 0 {
+			plan.Ops = append(plan.Ops, op(backend.XCap, hash, hash, d.key(stream), "f", pick(d, "1", "3", "9")))
+		}
+		if d.IntN(2) == 0 {
+			return d.maybePublish(plan)
+		}
 	}
 	for range 1 + d.IntN(4) {
 		plan.Ops = append(plan.Ops, pick(d,
@@ -78,12 +89,19 @@ func (d planDraw) plan() (plan backend.WritePlan) {
 			op(backend.ExpireIn, d.key("root"), "3600000"),
 		))
 	}
+	return d.maybePublish(plan)
+}
+
+func (d planDraw) maybePublish(plan backend.WritePlan) backend.WritePlan {
+	if d.IntN(4) == 0 {
+		plan.Ops = slices.Insert(plan.Ops, d.IntN(len(plan.Ops)+1), op(backend.Publish, "root", "hint"))
+	}
 	return plan
 }
 
 // manifest returns the ops that give the hash "meta" a manifest, which mostly counts, and mostly lists the keys.
 func (d planDraw) manifest() (ops []backend.Op) {
-	for _, pair := range [][]string{{"manifest", pick(d, "1", "1", "1", "0")}, {"k:l", "1"}, {"k:s", "1"}, {"k:n", "1"}} {
+	for _, pair := range [][]string{{"manifest", pick(d, "1", "1", "1", "0")}, {"k:l", "1"}, {"k:s", "1"}, {"k:n", "1"}, {"k:x", "1"}} {
 		if d.IntN(8) > 0 {
 			ops = append(ops, op(backend.HSet, "meta", pair...))
 		}
@@ -93,7 +111,9 @@ func (d planDraw) manifest() (ops []backend.Op) {
 
 // onManifest returns a plan with the guards and the Enlist that WithEviction adds, which mostly name the same keys.
 func (d planDraw) onManifest(plan backend.WritePlan) backend.WritePlan {
-	names := func() []string { return pick(d, []string{"meta"}, []string{"meta", "l"}, []string{"meta", "s", "n"}) }
+	names := func() []string {
+		return pick(d, []string{"meta"}, []string{"meta", "l"}, []string{"meta", "x"}, []string{"meta", "s", "n"})
+	}
 	checked := names()
 	plan.Guards = append(plan.Guards, op(backend.Intact, "meta", checked...))
 	if d.IntN(3) == 0 {
@@ -107,22 +127,44 @@ func (d planDraw) onManifest(plan backend.WritePlan) backend.WritePlan {
 	return plan
 }
 
+// withoutClock hides an id that XAdd has taken from the clock, since that differs between two runs.
+func withoutClock(text string) string {
+	if id, ok := streamid.Parse(text); ok && id.Millis > 1 && !strings.HasPrefix(text, future) {
+		return "now"
+	}
+	return text
+}
+
 func TestShortcutAgreesWithTheGeneralCase(t *testing.T) {
 	testbed.EachRedis(t, func(t *testing.T, bed *testbed.Bed) {
 		d := planDraw{rand.New(rand.NewPCG(testbed.Seed(t), 0))}
 		run := func(store []backend.Op, plan backend.WritePlan) []any {
 			bed.Server.Must(t, "FLUSHALL")
 			write(t, bed.Backend, store...)
+			require.NoError(t, bed.Server.ResetCounts())
 			result, err := bed.Backend.Write(t.Context(), plan)
+			published := must.Get(bed.Server.CommandCounts())(t)["publish"]
 			after := bed.Dump()
+			for _, reply := range result.Replies {
+				for i := range reply {
+					reply[i].Text = withoutClock(reply[i].Text)
+				}
+			}
 			for key, entry := range after {
 				// A deadline that ExpireIn gave differs between two runs.
 				if left := time.UnixMilli(entry.Deadline).Sub(time.Now().Add(time.Hour)); left.Abs() < time.Minute {
 					entry.Deadline = 1
-					after[key] = entry
 				}
+				entry.LastID = withoutClock(entry.LastID)
+				for i := range entry.Stream {
+					entry.Stream[i].ID = withoutClock(entry.Stream[i].ID)
+				}
+				for field, value := range entry.Hash {
+					entry.Hash[field] = withoutClock(value)
+				}
+				after[key] = entry
 			}
-			return []any{result, err, after}
+			return []any{result, err, after, published}
 		}
 		for i := range testbed.Scale(800, 6000) {
 			store, plan := d.store(), d.plan()
@@ -154,16 +196,28 @@ func (headerSpoiler) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	}
 }
 
-func TestEverydayCallsTakeTheShortcut(t *testing.T) {
+// shortcutOnly returns a bed, and a backend on its server whose writes fail unless they take the shortcut.
+func shortcutOnly(t *testing.T) (*testbed.Bed, backend.Backend) {
 	bed := testbed.GoRedis.New(t)
 	if strings.HasPrefix(must.Get(bed.Server.Info("server"))(t)["redis_version"], "6.") {
 		t.Skip("Redis 6.2 always takes the general case")
 	}
 	client := redis.NewClient(&redis.Options{Addr: bed.Addr})
-	defer client.Close()
+	t.Cleanup(func() { require.NoError(t, client.Close()) })
 	client.AddHook(headerSpoiler{})
-	b := goredis.New(client)
-	for id, options := range map[string][]automap.RepoOption{"lasting": nil, "mortal": {automap.WithTTL(time.Hour)}} {
+	return bed, goredis.New(client)
+}
+
+func everydayOptions() map[string][]automap.RepoOption {
+	return map[string][]automap.RepoOption{
+		"lasting": nil, "mortal": {automap.WithTTL(time.Hour)},
+		"notifying": {automap.WithNotifications()}, "both": {automap.WithTTL(time.Hour), automap.WithNotifications()},
+	}
+}
+
+func TestEverydayCallsTakeTheShortcut(t *testing.T) {
+	bed, b := shortcutOnly(t)
+	for id, options := range everydayOptions() {
 		repo := must.Open[sample.Building](t, b, options...)
 		building := &sample.Building{ID: id, Flats: automap.List[*sample.Flat]{{ID: "1"}, {ID: "2"}}}
 		must.Save(t, repo, building)
@@ -187,4 +241,31 @@ func TestEverydayCallsTakeTheShortcut(t *testing.T) {
 
 	_, err := b.Write(t.Context(), viaGeneralCase(writes(op(backend.Set, "k", "v"))))
 	require.Error(t, err, "the hook does not stop the general case")
+}
+
+func TestAppendsToAStreamTakeTheShortcut(t *testing.T) {
+	type chat struct {
+		automap.Root
+		ID     string              `json:"id"`
+		Log    automap.Stream[int] `json:"log"`
+		Recent automap.Stream[int] `json:"recent" automap:"max=2"`
+	}
+	bed, b := shortcutOnly(t)
+	appendSome := func(c *chat) {
+		for _, values := range [][]int{{1}, {2}, {3}, {4, 5, 6}} {
+			must.Get(c.Log.Append(t.Context(), values...))(t)
+			must.Get(c.Recent.Append(t.Context(), values...))(t)
+		}
+		require.Equal(t, 2, must.Get(c.Recent.Len(t.Context()))(t))
+	}
+	for id, options := range everydayOptions() {
+		must.Save(t, must.Open[chat](t, bed.Backend, options...), &chat{ID: id})
+		appendSome(must.Fetch(t, must.Open[chat](t, b, options...), id))
+	}
+
+	// Under WithEviction, the append that makes the stream takes the general case.
+	c := &chat{ID: "evictable"}
+	must.Save(t, must.Open[chat](t, bed.Backend, automap.WithEviction()), c)
+	appendSome(c)
+	appendSome(must.Fetch(t, must.Open[chat](t, b, automap.WithEviction(), automap.WithNotifications()), c.ID))
 }
