@@ -170,8 +170,8 @@ func TestMiniredis(t *testing.T) {
 var miniredisGaps = map[string]string{
 	"/number/malformed": `increments "+1" and "01"`,
 	"/number/nan":       "stores a score of NaN",
-	"/stream/emptied": "takes an id below that of an entry which it has removed",
-	"/stream/carry": "has no id after the greatest second number",
+	"/stream/emptied":   "takes an id below that of an entry which it has removed",
+	"/stream/carry":     "has no id after the greatest second number",
 }
 
 func onMiniredis(t *testing.T, open opener) {

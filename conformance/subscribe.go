@@ -10,6 +10,7 @@ import (
 	"github.com/automap/automap/backend"
 )
 
+// subscribeCases gives each case channels of its own, since in a cluster a message can reach a node after its case has ended.
 func subscribeCases() []testCase {
 	return []testCase{
 		{"subscribe/confirm", "Listen confirms each channel with an empty message, once that is subscribed.", checkConfirmations},
@@ -131,12 +132,13 @@ func checkMessages(s *store) {
 }
 
 func checkRemovedChannel(s *store) {
-	l := s.listen(textKey, hashKey)
-	l.change(backend.ChannelChange{Channels: []string{textKey, hashKey}, Remove: true})
-	l.add(hashKey)
-	s.write(publish(textKey, "unheard"))
-	s.write(publish(hashKey, "heard"))
-	l.hears(message{hashKey, "heard"})
+	const removed, restored = tag + "removed", tag + "restored"
+	l := s.listen(removed, restored)
+	l.change(backend.ChannelChange{Channels: []string{removed, restored}, Remove: true})
+	l.add(restored)
+	s.write(publish(removed, "unheard"))
+	s.write(publish(restored, "heard"))
+	l.hears(message{restored, "heard"})
 }
 
 func checkPublishBesideWrites(s *store) {
@@ -153,7 +155,8 @@ func checkPublishBesideWrites(s *store) {
 }
 
 func checkRefusedPlanIsSilent(s *store) {
-	l, hint := s.listen(markKey), publish(markKey, "refused")
+	const channel = tag + "refusals"
+	l, hint := s.listen(channel), publish(channel, "refused")
 	s.need(hint)
 	s.load(backend.Dump{textKey: text("no number")})
 	for _, failing := range s.declared([]backend.Op{op(backend.RPush, textKey, "a"), op(backend.IncrBy, textKey, "1"), op(backend.Set, textKey)}) {
@@ -161,15 +164,16 @@ func checkRefusedPlanIsSilent(s *store) {
 		_ = s.refuse(writing(failing, hint))
 	}
 	require.NotNil(s.t, s.try(backend.WritePlan{Guards: []backend.Op{op(backend.HasType, textKey, "none")}, Ops: []backend.Op{hint}}).Failed)
-	s.write(publish(markKey, "applied"))
-	l.hears(message{markKey, "applied"})
+	s.write(publish(channel, "applied"))
+	l.hears(message{channel, "applied"})
 }
 
 func checkListenObeysContext(s *store) {
+	const channel = tag + "ending"
 	assert.ErrorIs(s.t, s.listen().stop(), context.Canceled, "with no channel")
-	ended, other := s.listen(markKey), s.listen(markKey)
+	ended, other := s.listen(channel), s.listen(channel)
 	assert.ErrorIs(s.t, ended.stop(), context.Canceled)
-	s.write(mark(), publish(markKey, "later"))
-	other.hears(message{markKey, "later"})
+	s.write(mark(), publish(channel, "later"))
+	other.hears(message{channel, "later"})
 	assert.Empty(s.t, ended.heard, "a subscription that has ended hears nothing")
 }
