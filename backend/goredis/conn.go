@@ -21,11 +21,12 @@ type conn struct {
 	cluster        *redis.ClusterClient
 	replicaTimeout time.Duration
 	err            error
+	subscriber     subscriber
 	idlePools      sync.Map // an *idlePool for the address of each primary that is reached over TLS
 }
 
 func (c *conn) Info() rediscmd.ConnInfo {
-	return rediscmd.ConnInfo{Sharded: c.cluster != nil, Err: c.err, Subscriber: c}
+	return rediscmd.ConnInfo{Sharded: c.cluster != nil, Err: c.err, Subscriber: &c.subscriber}
 }
 
 func (c *conn) Pipeline(ctx context.Context, cmds []rediscmd.Command) []rediscmd.Result {

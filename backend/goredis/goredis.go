@@ -70,7 +70,7 @@ func New(client redis.UniversalClient, opts ...Option) backend.Backend {
 			opt.apply(&config)
 		}
 	}
-	c := &conn{client: client, replicaTimeout: config.ReplicaTimeout}
+	c := &conn{client: client, replicaTimeout: config.ReplicaTimeout, subscriber: subscriber{client, pingInterval}}
 	switch client := unwrap(client).(type) {
 	case *redis.Client:
 		c.single = client

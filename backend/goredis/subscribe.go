@@ -1,10 +1,12 @@
 package goredis
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,15 +19,24 @@ import (
 // counts as broken.
 const pingInterval = 5 * time.Second
 
-// Listen implements backend.Subscriber. On a cluster any node will do, since each gets every message.
-func (c *conn) Listen(ctx context.Context, changes <-chan backend.ChannelChange, hear func(channel, message string)) error {
-	pubsub := c.client.Subscribe(ctx)
-	defer pubsub.Close()
-	var silent atomic.Bool
-	broken := make(chan error, 1)
-	go func() { broken <- receive(ctx, pubsub, &silent, hear) }()
+type subscriber struct {
+	client       redis.UniversalClient
+	pingInterval time.Duration
+}
 
-	pings := time.NewTicker(pingInterval)
+// Listen implements backend.Subscriber. On a cluster any node will do, since each gets every message.
+func (s *subscriber) Listen(ctx context.Context, changes <-chan backend.ChannelChange, hear func(channel, message string)) error {
+	pubsub := s.client.Subscribe(ctx)
+	var (
+		silent    atomic.Bool
+		receiving sync.WaitGroup
+	)
+	defer receiving.Wait()
+	defer pubsub.Close()
+	broken := make(chan error, 1)
+	receiving.Go(func() { broken <- receive(ctx, pubsub, &silent, hear) })
+
+	pings := time.NewTicker(s.pingInterval)
 	defer pings.Stop()
 	var err error
 	for err == nil {
@@ -46,7 +57,7 @@ func (c *conn) Listen(ctx context.Context, changes <-chan backend.ChannelChange,
 			err = pubsub.Ping(ctx)
 		}
 	}
-	return classify(err)
+	return cmp.Or(ctx.Err(), classify(err))
 }
 
 // receive passes messages on until the connection fails or is closed. Whatever arrives resets silent.
