@@ -20,6 +20,7 @@ func streamCases() []testCase {
 		{"stream/clock", "XAdd takes its ids from the clock, and they grow within one millisecond too.", checkIDsFromTheClock},
 		{"stream/emptied", "A stream with no entry keeps its key, its deadline and its last id, until Unlink.", checkEmptiedStream},
 		{"stream/extreme-ids", "Both numbers of an id are exact over their whole range.", checkExtremeIDs},
+		{"stream/far-apart", "XTrim removes just the lesser ids of entries that are months apart.", checkTrimOfFarApartIDs},
 		{"stream/carry", "After the greatest second number, XAdd goes on to the next first number.", checkIDCarry},
 		{"stream/binary", "The key and the values of a stream are arbitrary bytes.", checkBinaryStream},
 		{"stream/any-type", "An op that takes a key of any type takes a stream.", checkStreamAsAnyKey},
@@ -113,6 +114,22 @@ func checkExtremeIDs(s *store) {
 	}
 	assert.Equal(s.t, []words{{"4"}, {"1"}}, s.write(op(backend.XTrim, streamKey, ids[4]), op(backend.XDel, streamKey, ids[6], leastID, greatestID)))
 	s.expect(backend.Dump{streamKey: stream(last, ids[4], "4", ids[5], "5", last, "7")})
+}
+
+func checkTrimOfFarApartIDs(s *store) {
+	// In milliseconds, a month is more than an int32 holds.
+	const start, month int64 = 1_700_000_000_000, 30 * 24 * 60 * 60 * 1000
+	var pairs words
+	for i := range int64(250) {
+		pairs = append(pairs, decimal(start+i*month)+"-0", "v")
+	}
+	last := pairs[len(pairs)-2]
+	for _, removed := range []int{1, 100, 230} {
+		s.load(backend.Dump{streamKey: stream(last, pairs...)})
+		kept := pairs[2*removed:]
+		assert.Equal(s.t, []words{{decimal(removed)}}, s.write(op(backend.XTrim, streamKey, kept[0])))
+		same(s, backend.Dump{streamKey: stream(last, kept...)}, s.dump(), "the store")
+	}
 }
 
 func checkIDCarry(s *store) {

@@ -114,10 +114,7 @@ var rows = map[backend.Kind]*row{
 	backend.XAdd:      {name: "xadd", effect: creates, reply: byRoutine, probes: []string{"XADD NOMKSTREAM * f v"}, optional: true},
 	backend.XPut:      {name: "xput", effect: creates, reply: byRoutine, probes: []string{"XADD NOMKSTREAM * f v"}, optional: true},
 	backend.XDel:      {name: "XDEL", effect: edits, reply: sumOfChunks, probes: []string{"XDEL 0-1"}, optional: true},
-	backend.XTrim: {
-		name: "XTRIM", effect: edits, reply: oneValue, args: []string{"MINID", nextArg},
-		probes: []string{"XTRIM MAXLEN 0"}, optional: true,
-	},
+	backend.XTrim:     {name: "xtrim", effect: edits, reply: byRoutine, probes: []string{"XTRIM MAXLEN 0", "XRANGE - +", "XLEN"}, optional: true},
 	backend.XCap: {
 		name: "xcap", effect: creates, reply: byRoutine, namesKeys: true, afterNames: 2, ignoresType: true,
 		probes: []string{"TYPE", "XLEN", "XRANGE - +", "XTRIM MAXLEN 0", "HSET f v f"}, optional: true,

@@ -21,7 +21,7 @@ func TestInspectAsksAboutAnOptionalKindOnlyIfItIsListed(t *testing.T) {
 		require.Empty(t, denied())
 		for kind, commands := range map[backend.Kind][]string{
 			backend.XRange: {"xrange"}, backend.XRevRange: {"xrevrange"}, backend.XLen: {"xlen"}, backend.XLastID: {"xinfo|stream", "xlen"},
-			backend.XAdd: {"xadd"}, backend.XPut: {"xadd"}, backend.XDel: {"xdel"}, backend.XTrim: {"xtrim"},
+			backend.XAdd: {"xadd"}, backend.XPut: {"xadd"}, backend.XDel: {"xdel"}, backend.XTrim: {"xlen", "xrange", "xtrim"},
 			backend.XCap: {"xlen", "xrange", "xtrim"}, backend.ZRemRangeByScore: {"zremrangebyscore"},
 		} {
 			require.Equal(t, commands, denied(kind), kind)

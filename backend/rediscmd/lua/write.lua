@@ -90,6 +90,17 @@ return execute(function()
           if problem and not string.find(problem, 'equal or smaller', 1, true) then error(problem, 0) end
           written = true
         end
+      elseif name == 'xtrim' and modern then
+        value = call('XTRIM', key, 'MINID', ARGV[first])
+      elseif name == 'xtrim' then
+        -- On Redis 6.2, MINID can remove entries beyond the id if their ids are over 24 days apart. So they are counted here.
+        value = 0
+        repeat
+          local page = call('XRANGE', key, '-', ARGV[first], 'COUNT', '100')
+          local count = #page
+          if count > 0 and page[count][1] == ARGV[first] then count = count - 1 end
+          value, written = value + call('XTRIM', key, 'MAXLEN', decimal(call('XLEN', key) - count)), true
+        until count < 100
       elseif name == 'xcap' then
         local stream = string.sub(key, 1, #key - #ARGV[first]) .. ARGV[first + 1]
         local dropped = call('TYPE', stream).ok == 'stream' and capStream(stream, ARGV[last])
