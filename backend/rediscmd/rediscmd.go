@@ -55,7 +55,7 @@
 // Only a program that uses the feature needs these:
 //
 //	+xadd +xrange +xrevrange +xlen +xdel +xtrim  for a Stream
-//	+xinfo|stream                                to export a Stream
+//	+xinfo|stream                                for the command, on a Stream
 //	+zremrangebyscore                            for SortedSet.DeleteByScore
 //	+publish +subscribe +unsubscribe             for WithNotifications, with the channels that are named as its keys
 //
