@@ -12,7 +12,7 @@ import (
 )
 
 // methods lists the methods with a context of the lazy fields.
-var methods = slices.Concat(listMethods, counterMethods, valueMethods, setMethods, mapMethods, sortedSetMethods)
+var methods = slices.Concat(listMethods, counterMethods, valueMethods, setMethods, mapMethods, sortedSetMethods, liveChanges)
 
 type (
 	realMethod = func(context.Context, invocation) (string, error)
@@ -84,9 +84,26 @@ var listMethods = []method{
 			all, err := in.guests.Load(ctx)
 			return spellGuests(all), err
 		}),
+	reads("LazyList.GetMany", []place{guests},
+		func(ctx context.Context, in invocation) (string, error) {
+			found, err := in.guests.GetMany(ctx, keysBut(in.key))
+			var all []string
+			for id, g := range found {
+				all = append(all, entry(id, g.Stamp))
+			}
+			return sorted(all), err
+		},
+		func(stored string, a argument) string {
+			isUnasked := func(word string) bool { return !slices.Contains(keysBut(a.key), keyOf(word)) }
+			return sorted(slices.DeleteFunc(strings.Fields(stored), isUnasked))
+		}),
 	reads("LazyList.Len", []place{guests},
 		func(ctx context.Context, in invocation) (string, error) { return text(in.guests.Len(ctx)) },
 		size),
+}
+
+func keysBut(key string) []string {
+	return slices.DeleteFunc(slices.Clone(keys), func(other string) bool { return other == key })
 }
 
 var counterMethods = []method{
@@ -215,6 +232,17 @@ var sortedSetMethods = []method{
 		func(ctx context.Context, in invocation) (string, error) { return text(in.scores.Delete(ctx, in.key)) },
 		timesKey,
 		lessKey),
+	writes("SortedSet.DeleteByScore", 4, []place{scores},
+		func(ctx context.Context, in invocation) (string, error) {
+			return text(in.scores.DeleteByScore(ctx, 0, float64(in.n)))
+		},
+		func(stored string, a argument) string { return size(upTo(ascending(stored), a.n), a) },
+		func(stored string, a argument) string {
+			for word := range strings.FieldsSeq(upTo(ascending(stored), a.n)) {
+				stored = without(stored, keyOf(word))
+			}
+			return stored
+		}),
 	writes("SortedSet.Clear", 1, []place{scores},
 		func(ctx context.Context, in invocation) (string, error) { return "", in.scores.Clear(ctx) },
 		nothing,
