@@ -22,6 +22,9 @@ const (
 	exists    outcome = "exists"
 	conflict  outcome = "conflict"
 	duplicate outcome = "duplicate"
+	// trimmed is ErrTrimmed, and outOfRange is ErrOutOfRange.
+	trimmed    outcome = "trimmed"
+	outOfRange outcome = "out of range"
 	// failed is an error of the connection or the context. It promises that nothing was stored.
 	failed outcome = "failed"
 	// unbuilt is the refusal to use an index that was evicted. It promises that nothing was stored.
@@ -41,7 +44,7 @@ var outcomes = []struct {
 	{automap.ErrUnsupported, wrong}, {automap.ErrNotReplicated, wrong},
 	{automap.ErrOutcomeUnknown, unknown}, {context.Canceled, failed}, {context.DeadlineExceeded, failed},
 	{automap.ErrNotFound, notFound}, {automap.ErrExists, exists}, {automap.ErrConflict, conflict},
-	{automap.ErrDuplicate, duplicate},
+	{automap.ErrDuplicate, duplicate}, {automap.ErrTrimmed, trimmed}, {automap.ErrOutOfRange, outOfRange},
 }
 
 func outcomeOf(err error) outcome {

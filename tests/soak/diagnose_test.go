@@ -36,6 +36,23 @@ const (
 	leftKey          class = "a key is left after all objects were deleted"
 	evictedEarly     class = "an object was evicted with too few newer ones"
 	overLimit        class = "a bounded collection holds too many objects"
+
+	wrongStream     class = "no order of the calls on a channel explains their answers"
+	twoIDs          class = "a value that was appended once has had two ids"
+	ownerlessStream class = "a stream's key or meta field has outlived its owner"
+	wrongFollower   class = "a follower got an entry or an error that the stream does not explain"
+	stuckFollower   class = "a follower did not come to the end"
+	wrongWatcher    class = "a watcher got a state that its object did not have then"
+	repeatedState   class = "a watcher got a state twice in a row"
+	stuckWatcher    class = "a watcher did not come to the last state"
+	leftGoroutine   class = "a goroutine has outlived the watchers"
+
+	wrongCheckout class = "the outbox disagrees with the answers to the checkouts"
+	tornCheckout  class = "the stock, the orders, the carts and the outbox disagree"
+	oversold      class = "more was sold than was in stock"
+	falseSoldOut  class = "a checkout was refused though there was enough in stock"
+	wrongPayment  class = "the ledger disagrees with the answers to the payments"
+	wrongCredit   class = "the wallets disagree with the ledger"
 )
 
 // violation is a broken promise, with what a reader needs to follow it.

@@ -69,6 +69,13 @@ func (e *evictor) stop() {
 	e.repairs.Wait()
 }
 
+// note records an eviction that a round has made by itself.
+func (e *evictor) note(key string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.evicted[key] = true
+}
+
 func (e *evictor) hasEvicted(key string) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -17,7 +17,10 @@ const (
 )
 
 // movedIn names, for each play in which slots move, what the tally counts them as.
-var movedIn = map[play]string{callsRound: "slots moved", transferRound: "bank: slots moved", deployRound: "profile: slots moved"}
+var movedIn = map[play]string{
+	callsRound: "slots moved", transferRound: "bank: slots moved", deployRound: "profile: slots moved", shopRound: "shop: slots moved",
+	steadyStreamRound: "channel: slots moved", evictedStreamRound: "channel: slots moved",
+}
 
 // migrates reports whether slots move during the round. A move sets the deadlines of an object apart, and only
 // WithEviction keeps a read between the first and the last from being partial. So without it no deadline may be near.
@@ -25,7 +28,7 @@ func (r *round) migrates() bool {
 	switch playOf(r.number) {
 	case callsRound:
 		return r.cluster != nil && (r.others.evicts || r.reprieve > 0)
-	case transferRound, deployRound:
+	case transferRound, deployRound, shopRound, steadyStreamRound, evictedStreamRound:
 		return r.cluster != nil
 	default:
 		return false

@@ -32,6 +32,13 @@ const (
 	transferRound
 	// deployRound has two versions of a struct share an object.
 	deployRound
+	// These write, follow and watch a channel. In a steady round the owners of its streams stay. In a mortal one they are
+	// removed and expire, and in an evicted one they are removed and lose keys.
+	steadyStreamRound
+	mortalStreamRound
+	evictedStreamRound
+	// shopRound has checkouts and payments.
+	shopRound
 )
 
 // playCycle is the number of rounds after which the frequent plays repeat.
@@ -48,10 +55,31 @@ func playOf(number int) play {
 		return deployRound
 	case number%24 == 6:
 		return longRound
+	case number%24 == 2:
+		return steadyStreamRound
+	case number%24 == 14:
+		return mortalStreamRound
+	case number%24 == 19:
+		return evictedStreamRound
+	case number%24 == 12:
+		return shopRound
 	case number%96 == 3:
 		return wideRound
 	}
 	return callsRound
+}
+
+// earlierRounds returns how many rounds before the given one have its play.
+func earlierRounds(number int) int {
+	// All the plays repeat after this many rounds.
+	const period = 96
+	count := 0
+	for n := range period {
+		if playOf(n) == playOf(number) {
+			count += (number - n + period - 1) / period
+		}
+	}
+	return count
 }
 
 // round is a short run of clients on keys of their own, and its check.
@@ -90,6 +118,8 @@ type conditions struct {
 	oddSpellings bool
 	// favoured names the calls that are made more often, and the eager edits that each write tries.
 	favoured map[string]bool
+	// patience is how long followers and watchers have to come to the end, and their goroutines to stop.
+	patience time.Duration
 }
 
 // newRound draws a round from the seed and its number. serial makes its keys its own, even when it is a replay.
@@ -99,11 +129,11 @@ func newRound(l *lane, seed uint64, number, serial int) *round {
 	r := &round{lane: l, number: number, prefix: fmt.Sprintf("r%d:", serial), random: random, sharedTag: random.IntN(2) == 0}
 	r.conditions = conditions{
 		faultRate: oneOf(0, 0.01, 0.03, 0.08), lifetimeRate: oneOf(0, 0.2, 0.6), aimRate: oneOf(0.1, 0.5),
-		oddSpellings: random.IntN(10) == 0, favoured: map[string]bool{},
+		oddSpellings: random.IntN(10) == 0, favoured: map[string]bool{}, patience: hangLimit,
 	}
 	table := calls[plain]()
 	// The kinds and half of the favoured calls take turns, so that a short run has them all.
-	turn := int(seed%1000) + number
+	turn := int(seed%1000) + earlierRounds(number)
 	for n := range 4 {
 		r.favoured[table[random.IntN(len(table))].name] = true
 		r.favoured[table[(turn+n*len(table)/4)%len(table)].name] = true
@@ -124,8 +154,8 @@ func newRound(l *lane, seed uint64, number, serial int) *round {
 	case longRound, wideRound:
 		// These rounds are few, so each has faults. A look takes many reads, so at a higher rate none would finish.
 		r.faultRate = 0.015
-	case transferRound, deployRound:
-		r.faultRate = max(r.faultRate, 0.03)
+	case transferRound, deployRound, steadyStreamRound, mortalStreamRound, evictedStreamRound, shopRound:
+		r.faultRate, r.reprieve = max(r.faultRate, 0.03), 0
 	default:
 	}
 	r.owners, r.others, r.evictor.round = newCollection("owner", first), newCollection("other", second), r
@@ -195,7 +225,8 @@ func (r *round) newClient(n int, about string, c conditions) *client {
 func (r *round) run() ([]violation, error) {
 	play := map[play]func() error{
 		callsRound: r.playCalls, boundedRound: r.playBounded, longRound: r.playLong, wideRound: r.playLong,
-		transferRound: r.playTransfers, deployRound: r.playDeploy,
+		transferRound: r.playTransfers, deployRound: r.playDeploy, shopRound: r.playShop,
+		steadyStreamRound: r.playStreams, mortalStreamRound: r.playStreams, evictedStreamRound: r.playStreams,
 	}[playOf(r.number)]
 	if r.cluster != nil {
 		// The lanes share the slots, so a round that moves them plays alone.

@@ -33,6 +33,13 @@ const (
 	tags
 	prices
 	scores
+	// These are the places of a channel. A life is the token of the write that made the root, or the thread.
+	rootLife
+	threadLife
+	feed
+	recent
+	threadFeed
+	threadRecent
 	placeCount
 )
 
@@ -40,6 +47,8 @@ var placeNames = [placeCount]string{
 	stamp: "stamp", group: "group", email: "email", owner: "owner", roomOrder: "rooms", roomA: "rooms.a",
 	roomB: "rooms.b", notesA: "rooms.a.notes", notesB: "rooms.b.notes", guests: "guests", log: "log", stock: "stock",
 	motto: "motto", tags: "tags", prices: "prices", scores: "scores", tenant: "tenant", floor: "floor", handle: "handle",
+	rootLife: "life", threadLife: "threads.a.life", feed: "feed", recent: "recent", threadFeed: "threads.a.feed",
+	threadRecent: "threads.a.recent",
 }
 
 func (p place) String() string { return placeNames[p] }
@@ -172,6 +181,9 @@ func (s *state) shows(v view) bool {
 
 // has reports whether the item that a place belongs to is there.
 func (s *state) has(p place) bool {
+	if isInThread(p) {
+		return s.content[threadLife] != ""
+	}
 	return !slices.ContainsFunc(roomSlots, func(r roomSlot) bool { return r.notes == p && s.content[r.room] == "" })
 }
 
@@ -181,7 +193,9 @@ func (s state) String() string {
 	}
 	all := view{}
 	for p, content := range s.content {
-		all[place(p)] = content
+		if content != "" {
+			all[place(p)] = content
+		}
 	}
 	rev := s.rev
 	if s.revMoved {

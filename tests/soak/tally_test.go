@@ -34,6 +34,7 @@ func required() []string {
 	names = append(names, ledgerTouch, ledgerUpdate, ledgerWrite, recalledLook, movedInSteps, lockTakenOver)
 	names = append(names, sharedTagCommit, "Find"+byWhere, "Count"+byWhere, "UpdateWhere"+byWhere, "DeleteWhere"+byWhere)
 	names = append(append(names, transferCall, indexedTransferCall), deployCalls()...)
+	names = slices.Concat(names, streamCalls(), audienceCalls(), shopCalls())
 	for _, c := range calls[plain]() {
 		names = append(names, c.name)
 	}
@@ -77,7 +78,7 @@ func (t *tally) missing(names []string) []string {
 func (t *tally) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	columns := []outcome{ok, notFound, exists, conflict, duplicate, unbuilt, unknown, failed, wrong}
+	columns := []outcome{ok, notFound, exists, conflict, duplicate, trimmed, outOfRange, unbuilt, unknown, failed, wrong}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
 	for _, o := range columns {
