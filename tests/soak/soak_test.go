@@ -90,7 +90,9 @@ type run struct {
 
 	mu              sync.Mutex
 	started, failed int
-	findings        map[class]*finding
+	// number is that of the last round. It runs ahead of started where overtime has passed over some.
+	number   int
+	findings map[class]*finding
 }
 
 // finding counts the rounds that had one class of violation, and keeps the shortest example.
@@ -116,12 +118,17 @@ func (r *run) playOn(l *lane) error {
 func (r *run) nextRound(l *lane) *round {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	needsOvertime := r.failed == 0 && r.started < overtimeRounds && len(r.tally.missing(r.required)) > 0
-	if r.failed >= *failuresFlag || time.Now().After(r.end) && !needsOvertime {
+	missing, isOvertime := r.tally.missing(r.required), time.Now().After(r.end)
+	needsOvertime := r.failed == 0 && r.started < overtimeRounds && len(missing) > 0
+	if r.failed >= *failuresFlag || isOvertime && !needsOvertime {
 		return nil
 	}
 	r.started++
-	number := r.started
+	r.number++
+	for isOvertime && !mayExercise(playOf(r.number), missing) {
+		r.number++
+	}
+	number := r.number
 	if *roundFlag >= 0 {
 		number = *roundFlag
 	}

@@ -50,6 +50,24 @@ func required() []string {
 	return names
 }
 
+// mayExercise reports whether a play is worth its time in a run that goes on only for the missing names.
+func mayExercise(p play, missing []string) bool {
+	var names []string
+	switch p {
+	case steadyStreamRound, mortalStreamRound, evictedStreamRound:
+		names = append(streamCalls(), audienceCalls()...)
+	case shopRound:
+		names = shopCalls()
+	case transferRound:
+		names = []string{transferCall, indexedTransferCall}
+	case deployRound:
+		names = deployCalls()
+	default:
+		return true
+	}
+	return slices.ContainsFunc(missing, func(name string) bool { return name == movedIn[p] || slices.Contains(names, name) })
+}
+
 // tally counts what a run has exercised, by name and outcome. The zero value is ready.
 type tally struct {
 	mu     sync.Mutex
