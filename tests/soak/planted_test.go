@@ -275,31 +275,36 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			// A Commit compares the backends of its repositories, which takes a pointer here.
-			store, counts := &planted{memory.New(), c.write}, &tally{}
-			l := &lane{
-				network: &network{tally: counts}, drivers: []driver{{"planted", store}},
-				direct: store, kinds: []kind{c.in}, tally: counts,
-			}
-			found, played := map[class]int{}, 0
-			for n := 0; played < overtimeRounds && found[c.want] == 0; n++ {
-				if playOf(n) != plays[name] {
-					continue
-				}
-				played++
-				r := newRound(l, seed, n, n)
-				// Faults would only slow the round down.
-				r.faultRate = 0
-				for _, favourite := range favours[name] {
-					r.favoured[favourite] = true
-				}
-				violations, err := r.run()
-				require.NoError(t, err)
-				for _, v := range violations {
-					found[v.class]++
-				}
-			}
-			t.Logf("played %d of at most %d rounds", played, overtimeRounds)
-			require.Contains(t, found, c.want)
+			hunt(t, seed, &planted{memory.New(), c.write}, c.in, plays[name], favours[name], c.want)
 		})
 	}
+}
+
+// hunt plays rounds of one play on a broken store, until one has a violation of the wanted class.
+func hunt(t *testing.T, seed uint64, store backend.Backend, in kind, p play, favourites []string, want class) {
+	counts := &tally{}
+	l := &lane{
+		network: &network{tally: counts}, drivers: []driver{{"planted", store}},
+		direct: store, kinds: []kind{in}, tally: counts,
+	}
+	found, played := map[class]int{}, 0
+	for n := 0; played < overtimeRounds && found[want] == 0; n++ {
+		if playOf(n) != p {
+			continue
+		}
+		played++
+		r := newRound(l, seed, n, n)
+		// Faults would only slow the round down, and so would waiting long for a watcher that the fault has stopped.
+		r.faultRate, r.patience = 0, 2*maxDelay
+		for _, favourite := range favourites {
+			r.favoured[favourite] = true
+		}
+		violations, err := r.run()
+		require.NoError(t, err)
+		for _, v := range violations {
+			found[v.class]++
+		}
+	}
+	t.Logf("played %d of at most %d rounds", played, overtimeRounds)
+	require.Contains(t, found, want)
 }
