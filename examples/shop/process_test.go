@@ -70,7 +70,7 @@ func TestAWorkerProcessThatGetsSIGKILLDeliversEveryEvent(t *testing.T) {
 			if at != beforeDelivery {
 				delivered = append(delivered, offers.Text())
 			}
-			ack := redistest.Containing("XTRIM")
+			ack := redistest.Containing("xtrim")
 			switch at {
 			case beforeDelivery, afterDelivery:
 				kill(redistest.Request{})
