@@ -21,7 +21,7 @@ var errReload = errors.New("the client must reload")
 //	deleted    the paper is gone, with any events that were not yet sent, and the feed ends
 //
 // A browser's EventSource connects again by itself, with the last id that it got in Last-Event-ID. Any instance of the
-// service can go on from there.
+// service can go on from there. A Last-Event-ID that is no stream id is answered with 400.
 func (s service) getEvents(w http.ResponseWriter, r *http.Request) error {
 	if r.Method == http.MethodHead {
 		// The client takes the header for the whole answer, and would never hang up.

@@ -62,15 +62,6 @@ func (c *Collection) begin(ctx context.Context) *session.Session {
 	return c.store.Objects.Driver.Begin(ctx)
 }
 
-// Remove deletes an object. If there is none, it clears away what one left behind, and returns ErrNotFound.
-func (c *Collection) Remove(ctx context.Context, id string) error {
-	existed, err := c.store.Delete(c.begin(ctx), id, store.Options{})
-	if err == nil && !existed {
-		return fault.At(c.keys.Root(id), "", fault.ErrNotFound)
-	}
-	return err
-}
-
 // IDs gives visit the id of each object once, in byte order. To find none while there are some under another prefix,
 // or with other hash tags, is ErrInvalid.
 func (c *Collection) IDs(ctx context.Context, visit func(id string) error) error {

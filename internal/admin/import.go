@@ -11,7 +11,6 @@ import (
 	"github.com/automap/automap/internal/layout"
 	"github.com/automap/automap/internal/object"
 	"github.com/automap/automap/internal/session"
-	"github.com/automap/automap/internal/store"
 )
 
 // Imported counts the objects of an export by what became of them.
@@ -197,7 +196,7 @@ func (im *importer) vacate(id string, h *object.Head) (err error) {
 	}
 	switch tombstone, unfinished := h.Tombstone(); {
 	case h.Exists():
-		_, err = im.store.Delete(im.session, id, store.Options{})
+		_, err = im.delete(im.session, id)
 	case unfinished:
 		err = im.store.Objects.Purge(im.session, tombstone)
 	case h.MetaType != backend.TypeNone:

@@ -52,13 +52,17 @@ func (p *stagedObject) closeStream(rr *recordReader, r record, place layout.Plac
 	if err != nil && r.LastID != "" {
 		return rr.bad(`"lastId": %v`, err)
 	}
-	var ops []backend.Op
-	switch order := last.Compare(p.stream.newest); {
-	case order < 0:
+	if last.Compare(p.stream.newest) < 0 {
 		return rr.bad(`the entry %s is past "lastId"`, p.stream.newest)
-	case order > 0:
+	}
+	// A new entry below the trim mark would look to its readers as if they had fallen behind.
+	if trimmed, err := parseEntryID(r.Trimmed); err == nil && trimmed.Compare(last) > 0 {
+		last = trimmed
+	}
+	var ops []backend.Op
+	if last != p.stream.newest {
 		// A stream remembers the id of an entry that is deleted. Unlike XSETID, this needs no key and no further permission.
-		ops = append(ops, place.Kind.Add(place.Key, []string{r.LastID, "null"}), layout.Op(backend.XDel, place.Key, r.LastID))
+		ops = append(ops, place.Kind.Add(place.Key, []string{last.String(), "null"}), layout.Op(backend.XDel, place.Key, last.String()))
 	}
 	if _, ok := streamid.Parse(r.Trimmed); ok {
 		ops = append(ops, layout.Op(backend.HSet, layout.MetaKey(p.key), layout.StreamTrim(p.key, place.Key), r.Trimmed))

@@ -415,3 +415,14 @@ func TestCheckRemovesWhatAStreamHasLeft(t *testing.T) {
 		require.ElementsMatch(t, append(sound, "s:threads:b:posts", "t:threads:b:posts"), streamFields())
 	})
 }
+
+func TestAnImportUsesNoIDBelowTheTrimMarkAgain(t *testing.T) {
+	each(t, func(t *testing.T, bed *testbed.Bed) {
+		const mark = "9000000000000-0"
+		r := plainRooms(t, bed.Backend)
+		r.mustImport(strings.Replace(streamExport, `"trimmed":"8-0"`, `"trimmed":"`+mark+`"`, 1), false)
+		id := must.Get(r.chat().Append(t.Context(), 3))(t)
+		require.Equal(t, "9000000000000-1", id)
+		require.Empty(t, must.Get(r.chat().After(t.Context(), id, 1))(t))
+	})
+}

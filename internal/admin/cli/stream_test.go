@@ -44,7 +44,8 @@ func TestWhatOtherClientsAddToAStreamIsNotLostInSilence(t *testing.T) {
 		require.NoError(t, client.Do(t.Context(), "XADD", "feed:{a}:events", "9000000000000-0", "trace", "x", "json", `"kept"`).Err())
 		const extra = `entry 9000000000000-0 has fields beside "json"[^\n]*`
 		play(t,
-			step{"--hash-tags export feed", 4, `.*kept.*"end","count":1}`, `automap: [^\n]*left out: "feed:{a}:events": ` + extra + "\n" + groups + "\n.*incomplete.*"},
+			step{"--hash-tags export feed", 4, `.*kept.*"end","count":1}`, `automap: [^\n]*left out: "feed:{a}:events": ` + extra + "\n" + groups + "\n" +
+				`.*incomplete: 1 exported \(1 without their extra fields\), 0 left out`},
 			step{"--hash-tags check feed --repair", 4, `extra-field feed:{a}:events: ` + extra + "\nobjects: 1, problems: 1, remaining: 1", ``},
 		)
 	}, testbed.GoRedis, testbed.GoRedisCluster)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -55,18 +56,26 @@ func (s *session) export(c *admin.Collection, w io.Writer, showProgress bool) (i
 		defer stop()
 		w = io.MultiWriter(w, progress)
 	}
-	leftOut, atLeast := 0, ""
+	leftOut, withoutExtras, atLeast := 0, 0, ""
 	exported, err := c.Export(s.ctx, w, func(cause error) {
-		leftOut++
+		if f, ok := errors.AsType[*admin.Finding](cause); ok && f.Problem == admin.ExtraField {
+			withoutExtras++
+		} else {
+			leftOut++
+		}
 		if errors.Is(cause, admin.ErrOtherHashTags) {
 			atLeast = "at least "
 		}
 		s.warn("left out: %v", cause)
 	})
-	if err != nil || leftOut == 0 {
+	if err != nil || leftOut+withoutExtras == 0 {
 		return exported, err
 	}
-	s.warn("the export is incomplete: %d exported, %s%d left out", exported, atLeast, leftOut)
+	extras := ""
+	if withoutExtras > 0 {
+		extras = fmt.Sprintf(" (%d without their extra fields)", withoutExtras)
+	}
+	s.warn("the export is incomplete: %d exported%s, %s%d left out", exported, extras, atLeast, leftOut)
 	return exported, errProblems
 }
 
