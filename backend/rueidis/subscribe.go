@@ -33,19 +33,27 @@ func (c *conn) Listen(ctx context.Context, changes <-chan backend.ChannelChange,
 			}
 		},
 	})
+	// Under RESP2, rueidis repeats a SUBSCRIBE on a broken connection until its context ends. So the break ends that.
+	connected, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	go func() {
+		select {
+		case err := <-broken:
+			end(cmp.Or(err, rueidis.ErrClosing))
+		case <-connected.Done():
+		}
+	}()
 	for err == nil {
 		select {
-		case <-ctx.Done():
-			err = ctx.Err()
-		case err = <-broken:
-			err = cmp.Or(err, rueidis.ErrClosing)
+		case <-connected.Done():
+			err = connected.Err()
 		case change := <-changes:
 			if change.Remove {
-				err = l.client.Do(ctx, l.client.B().Unsubscribe().Channel(change.Channels...).Build()).Error()
+				err = l.client.Do(connected, l.client.B().Unsubscribe().Channel(change.Channels...).Build()).Error()
 			} else {
-				err = l.client.Do(ctx, l.client.B().Subscribe().Channel(change.Channels...).Build()).Error()
+				err = l.client.Do(connected, l.client.B().Subscribe().Channel(change.Channels...).Build()).Error()
 			}
 		}
 	}
-	return cmp.Or(ctx.Err(), classify(err))
+	return cmp.Or(ctx.Err(), classify(cmp.Or(context.Cause(connected), err)))
 }

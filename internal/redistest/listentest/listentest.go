@@ -114,7 +114,8 @@ func Works(t *testing.T, b backend.Backend) {
 // OnServer checks a client of one server. Like OnCluster and Pings, it needs every other call of Listen to have ended.
 func OnServer(t *testing.T, open Open) {
 	throughProxy(t, open, map[string]proxyTest{
-		"broken": broken, "down": down, "cancelled-while-stalled": cancelledWhileStalled, "denied-channel": deniedChannel,
+		"broken": broken, "broken-during-a-change": brokenDuringChange, "down": down,
+		"cancelled-while-stalled": cancelledWhileStalled, "denied-channel": deniedChannel,
 	})
 	t.Run("leaves-nothing", func(t *testing.T) {
 		server := redistest.Start(t)
@@ -157,6 +158,15 @@ func broken(t *testing.T, b backend.Backend, server *redistest.Server, _ *redist
 	l := Start(t, b)
 	l.Add("a")
 	server.Must(t, "CLIENT", "KILL", "TYPE", "pubsub")
+	require.Error(t, l.Wait())
+	Works(t, b)
+}
+
+func brokenDuringChange(t *testing.T, b backend.Backend, _ *redistest.Server, proxy *redistest.Proxy) {
+	l := Start(t, b)
+	l.Add("a")
+	proxy.Inject(redistest.Command("subscribe").Once(), redistest.Fault{Action: redistest.Cut})
+	l.Ask("b")
 	require.Error(t, l.Wait())
 	Works(t, b)
 }
