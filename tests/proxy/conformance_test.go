@@ -40,6 +40,8 @@ func conform(t *testing.T, b backend.Backend, runs func(name string) bool, serve
 	})
 }
 
+func subscribes(name string) bool { return strings.Contains(name, "/subscribe/") }
+
 // scans reports whether a case needs Scan. A collection's first indexed Save does.
 func scans(name string) bool {
 	return strings.Contains(name, "/scan/") || strings.HasSuffix(name, "/deadline/expiry") || strings.Contains(name, "/story/indexes")
@@ -47,8 +49,8 @@ func scans(name string) bool {
 
 func TestConformanceThroughTwemproxy(t *testing.T) {
 	eachDriver(t, func(t *testing.T, open opener) {
-		// The small scale runs each case on one driver.
-		runs := func(name string) bool { return testbed.Long() || scans(name) != onGoRedis(t) }
+		// twemproxy hangs up on SUBSCRIBE. The small scale runs each other case on one driver.
+		runs := func(name string) bool { return !subscribes(name) && (testbed.Long() || scans(name) != onGoRedis(t)) }
 		proxy := redistest.StartTwemproxy(t)
 		conform(t, open(t, proxy.Addr, true), runs, proxy.Shards...)
 	})
